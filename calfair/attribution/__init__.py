@@ -1,0 +1,1 @@
+"""ΔP and influence from margins and SHAP values."""

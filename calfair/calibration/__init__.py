@@ -1,0 +1,1 @@
+"""Calibrators: fitting them, guarding a refit and scoring their probabilities."""

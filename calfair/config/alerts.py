@@ -1,0 +1,13 @@
+"""When an incident opens."""
+
+from datetime import timedelta
+
+from pydantic import Field
+
+from calfair.config.base import Duration, Section
+
+
+class Alerts(Section):
+    budget: float = Field(0.05, gt=0, lt=1)
+    """The chance of any false breach or drift incident in a year."""
+    remind_every: Duration = timedelta(days=28)

@@ -1,0 +1,138 @@
+"""A whole monitor file, and the rules that tie its sections together."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from croniter import croniter
+from pydantic import Field, PrivateAttr, field_validator, model_validator
+
+from calfair.config.airflow import AirflowSettings
+from calfair.config.alerts import Alerts
+from calfair.config.base import Duration, Location, Section
+from calfair.config.model import Calibration, ModelSettings
+from calfair.config.notify import Channel
+from calfair.config.source import Columns, Outcomes, Source, Validation
+
+
+class Decision(Section):
+    threshold: float | None = Field(None, allow_inf_nan=False)
+    applies_to: Literal["score", "calibrated"] | None = None
+    top: int | None = Field(None, ge=1)
+    settles_after: Duration = timedelta(0)
+
+
+class Fairness(Section):
+    reference: str | None = None
+    band: float = Field(0.8, gt=0, lt=1)
+    window: Duration = timedelta(days=90)
+    also: list[str | list[str]] = []
+    """More columns to compare by. A list of columns is their intersection."""
+    regions: dict[str, list[str]] = {}
+    """Groups to merge under one name."""
+
+
+class Report(Section):
+    templates: Location | None = None
+    note: str | None = None
+    """Shown at the top of every report and email."""
+    base_url: str | None = None
+    """Where the store's `reports/` folder is served, for links in alerts."""
+
+
+class StoreSettings(Section):
+    path: Location | None = None
+    conn_id: str | None = None
+    """The connection of the ledger's database. Without it, SQLite in `path`."""
+    storage_conn_id: str | None = None
+    """The connection of the object store that `path` is in."""
+    retention: Duration | None = None
+
+
+class Monitor(Section):
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=100)
+    schedule: str = "0 6 * * 1"
+    timezone: str = "UTC"
+    source: Source
+    columns: Columns
+    model: ModelSettings | None = None
+    outcomes: Outcomes = Outcomes()
+    validation: Validation = Validation()
+    calibration: Calibration = Calibration()
+    decision: Decision = Decision()
+    fairness: Fairness = Fairness()
+    alerts: Alerts = Alerts()
+    notify: list[Channel] = []
+    report: Report = Report()
+    store: StoreSettings = StoreSettings()
+    airflow: AirflowSettings = AirflowSettings()
+
+    _file: Path = PrivateAttr(default_factory=lambda: Path("monitor.yml").absolute())
+
+    @property
+    def file(self) -> Path:
+        return self._file
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @property
+    def store_path(self) -> str:
+        return self.store.path or str(self.file.parent / ".calfair" / self.name)
+
+    @property
+    def applies_to(self) -> Literal["score", "calibrated"]:
+        """What the cut is compared with."""
+        return self.decision.applies_to or ("calibrated" if self.model else "score")
+
+    @property
+    def views(self) -> dict[str, list[str]]:
+        """Each comparison's name and columns; the first is `columns.group`."""
+        views = [[view] if isinstance(view, str) else view for view in self.fairness.also]
+        return {" × ".join(view): view for view in [[self.columns.group], *views]}
+
+    @property
+    def other_attributes(self) -> list[str]:
+        named = dict.fromkeys(column for view in self.views.values() for column in view)
+        return [column for column in named if column != self.columns.group]
+
+    @field_validator("schedule")
+    @classmethod
+    def _is_cron(cls, schedule: str) -> str:
+        if len(schedule.split()) > 5 or not croniter.is_valid(schedule):
+            raise ValueError(f'{schedule!r} is not a cron schedule such as "0 6 * * 1".')
+        return schedule
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone such as Europe/Berlin.") from None
+        return name
+
+    @model_validator(mode="after")
+    def _has_one_way_to_decide(self) -> Self:
+        columns, decision = self.columns, self.decision
+        if self.model and columns.score:
+            raise ValueError("`model` and `columns.score` both give scores. Remove one.")
+        if self.model and columns.model_version:
+            raise ValueError("`columns.model_version` goes with `columns.score`, not with `model`.")
+        if not (self.model or columns.score or columns.decision):
+            raise ValueError(
+                "nothing to judge. Add `columns.score`, `columns.decision` or `model`."
+            )
+        if decision.top and decision.threshold is not None:
+            raise ValueError(
+                "`decision.top` and `decision.threshold` both set the cut. Remove one."
+            )
+        low, high = columns.score_range if self.applies_to == "score" else (0.0, 1.0)
+        if decision.threshold is not None and not low <= decision.threshold <= high:
+            raise ValueError(
+                f"`decision.threshold` is {decision.threshold:g}, outside {low:g} to {high:g}. "
+                "If scores are not probabilities, set `columns.score_range`."
+            )
+        return self

@@ -1,0 +1,1 @@
+"""Sequential tests on the count table."""

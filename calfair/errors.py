@@ -1,0 +1,29 @@
+"""Errors whose message tells a person what to do."""
+
+
+class CalfairError(Exception):
+    """The root of every error that calfair raises on purpose."""
+
+
+class ConfigError(CalfairError):
+    """A monitor file, suite or option is wrong."""
+
+
+class DataError(CalfairError):
+    """The source cannot be read as declared. In a run, this opens a `data` incident."""
+
+
+class ModelError(CalfairError):
+    """A model cannot be loaded, trained or applied."""
+
+
+class StoreError(CalfairError):
+    """The store cannot be opened or written."""
+
+
+class LedgerMovedError(StoreError):
+    """Another process committed first, so work based on the older state must start again."""
+
+
+class DeliveryError(CalfairError):
+    """A channel did not take its message, which stays in the outbox."""

@@ -1,0 +1,1 @@
+"""From scored rows to a result, for monitor, audit and study alike."""

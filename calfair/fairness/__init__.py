@@ -1,0 +1,1 @@
+"""Rates, ratios and verdicts from counts."""

@@ -1,0 +1,1 @@
+"""Models that give margins and SHAP values."""

@@ -1,0 +1,1 @@
+"""Remedies for unfair models, in scikit-learn style."""

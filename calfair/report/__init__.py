@@ -1,0 +1,1 @@
+"""Rendering results as pages, mail and tables."""

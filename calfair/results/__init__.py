@@ -1,0 +1,1 @@
+"""Typed results. JSON, terminal, HTML, email and alerts are all renderings of these."""

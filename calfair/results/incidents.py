@@ -1,0 +1,56 @@
+"""Incidents, and what a monitor could and could not have seen."""
+
+from datetime import datetime
+from typing import Literal
+
+from calfair.results.base import Result
+
+Kind = Literal["drift", "breach", "model", "data"]
+Severity = Literal["page", "ticket"]
+
+
+class Waiver(Result):
+    """An acceptance or a silence."""
+
+    by: str
+    reason: str
+    at: datetime
+    until: datetime | None = None
+
+
+class Incident(Result):
+    key: str
+    kind: Kind
+    metric: str | None = None
+    group: str | None = None
+    state: Literal["open", "resolved"] = "open"
+    severity: Severity = "ticket"
+    opened_at: datetime
+    resolved_at: datetime | None = None
+    summary: str
+    """One sentence: who, which metric, how large, since when."""
+    since: datetime | None = None
+    """The first leads that show it."""
+    ratio: float | None = None
+    ratio_low: float | None = None
+    ratio_high: float | None = None
+    baseline: float | None = None
+    moved_with: list[str] = []
+    escalations: int = 0
+    """Goes up each time the incident gets worse, which is announced again."""
+    verifiable_from: datetime | None = None
+    accepted: Waiver | None = None
+    silenced: Waiver | None = None
+    next_step: str = ""
+    """The command to type."""
+
+
+class Sensitivity(Result):
+    """The drop in a group's PPV that its volume lets the monitor see, and how soon."""
+
+    group: str
+    selected_per_week: float
+    detectable_ratio: float | None
+    """The mildest ratio that would be caught within a year; None if not even 0 would."""
+    weeks_to_detect_half: float | None
+    """Weeks of mature leads needed to catch a ratio of 0.5; None if over a year."""

@@ -1,0 +1,106 @@
+"""The result of one run, and the smaller records that make up a monitor's history."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from calfair.results.assessment import Assessment
+from calfair.results.base import Result
+from calfair.results.calibration import Refit
+from calfair.results.incidents import Incident, Sensitivity
+
+Status = Literal["ok", "alert", "inconclusive", "warming_up", "no_data", "invalid_data"]
+
+
+class Rows(Result):
+    """`read` is the sum of the others."""
+
+    read: int = 0
+    used: int = 0
+    updated: int = 0
+    already_known: int = 0
+    not_yet_due: int = 0
+    in_training: int = 0
+    set_aside: int = 0
+
+
+class Check(Result):
+    """One expectation of the suite, over the rows that were new."""
+
+    name: str
+    failed: int
+    checked: int
+
+
+class Span(Result):
+    """The table covers leads from `start`; those after `mature_through` are pending."""
+
+    start: datetime
+    mature_through: datetime
+    end: datetime
+
+
+class Serving(Result):
+    """What is live after a run."""
+
+    model: str | None = None
+    calibrator: int = 0
+    cut: float | None = None
+    applies_to: Literal["score", "calibrated"] = "score"
+    decided_by: Literal["log", "threshold", "top", "f2", "command", "nothing"] = "nothing"
+
+
+class Run(Assessment):
+    format: int = 1
+    monitor: str
+    as_of: datetime
+    status: Status
+    stopped: str | None = None
+    """Why bad data stopped this run. It took nothing in, and can be retried."""
+    rows: Rows = Rows()
+    checks: list[Check] = []
+    set_aside: dict[str, int] = {}
+    """Rows by reason."""
+    span: Span | None = None
+    serving: Serving = Serving()
+    refit: Refit | None = None
+    breakdowns: list[Assessment] = []
+    """The tables of `fairness.also`."""
+    incidents: list[Incident] = []
+    sensitivity: list[Sensitivity] = []
+    settings: dict[str, Any] = {}
+    """The monitor file, less its sources, channels and paths."""
+    packages: dict[str, str] = {}
+    report: str | None = None
+
+
+class Point(Result):
+    """A run in brief, for trends and lists."""
+
+    as_of: datetime
+    status: Status
+    stopped: bool = False
+    used: int = 0
+    serving: Serving = Serving()
+    open_incidents: list[str] = []
+    ratios: dict[str, dict[str, tuple[float | None, float | None, float | None]]] = {}
+    """Metric (`ppv`, `selection_rate`, `influence`), then group, then ratio, low and high."""
+
+
+class Event(Result):
+    """A line of the journal: something that changed, and who changed it."""
+
+    at: datetime
+    kind: Literal[
+        "model", "calibrator", "cut", "settings", "accept", "silence", "forget", "retention"
+    ]
+    summary: str
+    by: str = "calfair"
+    detail: dict[str, Any] = {}
+
+
+class History(Result):
+    """Everything on record up to some run, oldest first."""
+
+    points: list[Point] = []
+    events: list[Event] = []
+    incidents: list[Incident] = []

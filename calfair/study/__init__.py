@@ -1,0 +1,1 @@
+"""Offline work: training and the calibration study."""

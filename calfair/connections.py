@@ -4,10 +4,21 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from calfair.errors import ConfigError
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL
+
+_DRIVERS = {
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+    "mysql": "mysql+pymysql",
+    "mariadb": "mysql+pymysql",
+}
+_DRIVER_OPTIONS = ("ssl", "charset", "options", "connect_timeout", "unix_socket")
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,3 +74,41 @@ def _from_uri(text: str) -> Connection:
         schema=unquote(uri.path[1:]) or None,
         extra=json.loads(query["__extra__"]) if "__extra__" in query else query,
     )
+
+
+def database_url(connection: Connection) -> "URL":
+    """The SQLAlchemy URL of a connection.
+
+    Airflow's extras mix driver options with its own, so only the usual driver options pass.
+    `sqlalchemy_scheme` and `sqlalchemy_query` give any other driver and its options.
+    """
+    from sqlalchemy import URL
+
+    extra = connection.extra
+    if connection.conn_type == "sqlite":
+        return URL.create("sqlite", database=connection.host or connection.schema)
+    query = {key: value for key, value in extra.items() if key.startswith(_DRIVER_OPTIONS)}
+    query |= extra.get("sqlalchemy_query", {})
+    return URL.create(
+        extra.get("sqlalchemy_scheme") or _DRIVERS.get(connection.conn_type, connection.conn_type),
+        username=connection.login or None,
+        password=connection.password or None,
+        host=connection.host or None,
+        port=connection.port,
+        database=connection.schema or None,
+        query={key: str(value) for key, value in query.items()},
+    )
+
+
+def storage_options(connection: Connection) -> dict[str, Any]:
+    """The fsspec options of a connection: an `aws` one is translated, others give their extras."""
+    extra = connection.extra
+    if connection.conn_type not in ("aws", "s3"):
+        return dict(extra)
+    return {
+        "key": connection.login or None,
+        "secret": connection.password or None,
+        "token": extra.get("aws_session_token"),
+        "endpoint_url": extra.get("endpoint_url"),
+        "client_kwargs": {"region_name": extra.get("region_name")},
+    }

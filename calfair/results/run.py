@@ -9,6 +9,8 @@ from calfair.results.calibration import Refit
 from calfair.results.incidents import Incident, Sensitivity
 
 Status = Literal["ok", "alert", "inconclusive", "warming_up", "no_data", "invalid_data"]
+Basis = Literal["score", "calibrated"]
+DecidedBy = Literal["log", "threshold", "top", "f2", "command", "nothing"]
 
 
 class Rows(Result):
@@ -45,8 +47,8 @@ class Serving(Result):
     model: str | None = None
     calibrator: int = 0
     cut: float | None = None
-    applies_to: Literal["score", "calibrated"] = "score"
-    decided_by: Literal["log", "threshold", "top", "f2", "command", "nothing"] = "nothing"
+    applies_to: Basis = "score"
+    decided_by: DecidedBy = "nothing"
 
 
 class Run(Assessment):
@@ -71,6 +73,25 @@ class Run(Assessment):
     """The monitor file, less its sources, channels and paths."""
     packages: dict[str, str] = {}
     report: str | None = None
+
+    def point(self) -> "Point":
+        ratios = {
+            name: {
+                group.group: (metric.ratio, metric.ratio_low, metric.ratio_high)
+                for group in self.groups
+                if (metric := group.metrics.get(name)) and metric.ratio is not None
+            }
+            for name in ("ppv", "selection_rate", "influence")
+        }
+        return Point(
+            as_of=self.as_of,
+            status=self.status,
+            stopped=self.stopped is not None,
+            used=self.rows.used,
+            serving=self.serving,
+            open_incidents=[each.key for each in self.incidents if each.state == "open"],
+            ratios=ratios,
+        )
 
 
 class Point(Result):

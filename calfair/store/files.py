@@ -1,0 +1,88 @@
+"""The store's folder, on a disk or in an object store."""
+
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Self
+from uuid import uuid4
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from calfair.config import Monitor
+from calfair.connections import Connect, from_environment, storage_options
+from calfair.errors import ConfigError
+
+_SWEPT = ("rows", "staging")
+
+
+def new_name(folder: str, revision: int) -> str:
+    """A name that says which revision of the ledger its content was made from."""
+    return f"{folder}/{revision:08d}-{uuid4().hex}"
+
+
+class Files:
+    def __init__(self, location: str, options: dict) -> None:
+        self.location = location.rstrip("/")
+        try:
+            self._fs, self._root = fsspec.url_to_fs(location, use_listings_cache=False, **options)
+        except (ImportError, ValueError) as error:
+            raise ConfigError(f"`store.path` cannot be opened: {error}") from None
+
+    @classmethod
+    def open(cls, monitor: Monitor, connect: Connect = from_environment) -> Self:
+        conn_id = monitor.store.storage_conn_id
+        return cls(monitor.store_path, storage_options(connect(conn_id)) if conn_id else {})
+
+    def url(self, name: str) -> str:
+        return f"{self.location}/{name}"
+
+    def exists(self, name: str) -> bool:
+        return self._fs.exists(self._path(name))
+
+    def read(self, name: str) -> bytes:
+        with self.reader(name) as file:
+            return file.read()
+
+    def reader(self, name: str) -> IO[bytes]:
+        return self._fs.open(self._path(name), "rb")
+
+    def write(self, name: str, content: bytes) -> None:
+        """Readers see the whole file or none, and it is durable before the ledger can name it."""
+        if not isinstance(self._fs, LocalFileSystem):
+            self._fs.pipe_file(self._path(name), content)
+            return
+        target = Path(self._path(name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f"{target.name}.{uuid4().hex}.partial")
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def sweep(self, revision: int, keep: Collection[str]) -> None:
+        """Delete what was made before `revision` and is not in `keep`: it can never be committed."""
+        for folder in _SWEPT:
+            for name in self._names(folder):
+                made_at = name.removeprefix(f"{folder}/").partition("-")[0]
+                if made_at.isdigit() and int(made_at) < revision and name not in keep:
+                    self.remove(name)
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self._fs.rm(self._path(name), recursive=True)
+
+    def _names(self, folder: str) -> list[str]:
+        try:
+            paths = self._fs.ls(self._path(folder), detail=False)
+        except FileNotFoundError:
+            return []
+        return [f"{folder}/{path.rstrip('/').rpartition('/')[2]}" for path in paths]
+
+    def _path(self, name: str) -> str:
+        return f"{self._root}/{name}"

@@ -1,0 +1,164 @@
+"""The ledger: a monitor's state, results and journal, and the list of files that count."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from datetime import datetime
+from typing import Any, Self
+
+from sqlalchemy import Engine, Row, Select, Table, func, select
+from sqlalchemy.exc import DBAPIError
+
+from calfair.config import Monitor
+from calfair.connections import Connect, from_environment
+from calfair.errors import ConfigError, StoreError
+from calfair.results.calibration import Refit
+from calfair.results.incidents import Incident
+from calfair.results.run import Event, History, Point, Run
+from calfair.store import schema
+from calfair.store.change import Change
+from calfair.store.database import open_engine, upgrade
+from calfair.store.records import State, StoredCalibrator, StoredFile, Switch
+
+
+class Ledger:
+    def __init__(self, engine: Engine, name: str) -> None:
+        self.engine = engine
+        self.name = name
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls, monitor: Monitor, connect: Connect = from_environment, *, create: bool = False
+    ) -> Iterator[Self]:
+        """A failure of the database or the disk inside the block becomes a `StoreError`."""
+        engine = None
+        try:
+            engine = open_engine(monitor, connect, create=create)
+            upgrade(engine)
+            ledger = cls(engine, monitor.name)
+            if not monitor.store.conn_id:
+                ledger._refuse_another_monitors_folder(monitor.store_path)
+            yield ledger
+        except DBAPIError as error:
+            cause = " ".join(str(error.orig).split())
+            raise StoreError(f"The ledger of {monitor.name} failed: {cause}") from error
+        except OSError as error:
+            raise StoreError(f"The store of {monitor.name} failed: {error}") from error
+        finally:
+            if engine:
+                engine.dispose()
+
+    @contextmanager
+    def change(self, state: State) -> Iterator[Change]:
+        """One transaction, refused with `LedgerMovedError` unless `state` is still current."""
+        with self.engine.begin() as connection:
+            change = Change(connection, self.name, state)
+            yield change
+            change.save_state()
+
+    def state(self) -> State:
+        found = self._all(select(schema.monitors.c.state).filter_by(name=self.name))
+        return State.model_validate_json(found[0].state) if found else State()
+
+    def latest(self) -> Run | None:
+        return self._run(self._select(schema.runs, "result").order_by(schema.runs.c.id.desc()))
+
+    def run_at(self, as_of: datetime) -> Run | None:
+        """The run in force at `as_of`. One that took nothing in yields to any that went past it."""
+        runs = schema.runs
+        query = self._select(runs, "result").where(runs.c.as_of <= as_of)
+        head = self.state().head
+        if head and as_of <= head:
+            query = query.filter_by(provisional=False)
+        return self._run(query.order_by(runs.c.as_of.desc(), runs.c.id.desc()))
+
+    def first(self) -> Run | None:
+        query = self._select(schema.runs, "result").filter_by(provisional=False)
+        return self._run(query.order_by(schema.runs.c.as_of))
+
+    def runs_as_json(self) -> Iterator[str]:
+        """Each result exactly as it was stored, oldest first."""
+        query = self._select(schema.runs, "result").order_by(schema.runs.c.as_of, schema.runs.c.id)
+        return (zlib.decompress(row.result).decode() for row in self._all(query))
+
+    def runs(self) -> Iterator[Run]:
+        return map(Run.model_validate_json, self.runs_as_json())
+
+    def points(self, until: datetime | None = None) -> list[Point]:
+        runs = schema.runs
+        query = self._select(runs, "point").order_by(runs.c.as_of, runs.c.id)
+        found = self._all(query.where(runs.c.as_of <= until) if until else query)
+        return [Point.model_validate_json(row.point) for row in found]
+
+    def events(self) -> list[Event]:
+        return [Event.model_validate_json(body) for body in self._bodies(schema.events)]
+
+    def history(self, until: datetime | None = None) -> History:
+        """With `until`, what happened later is left out and later resolutions are undone."""
+        events = sorted(self.events(), key=lambda event: event.at)
+        incidents = [Incident.model_validate_json(body) for body in self._bodies(schema.incidents)]
+        if until:
+            events = [event for event in events if event.at <= until]
+            incidents = [_as_of(until, each) for each in incidents if each.opened_at <= until]
+        return History(points=self.points(until), events=events, incidents=incidents)
+
+    def open_incidents(self) -> list[Incident]:
+        bodies = self._bodies(schema.incidents, open=True)
+        return [Incident.model_validate_json(body) for body in bodies]
+
+    def switches(self) -> list[Switch]:
+        return [Switch.model_validate_json(body) for body in self._bodies(schema.switches)]
+
+    def calibrators(self, **equal: Any) -> list[StoredCalibrator]:
+        table = schema.calibrators
+        query = select(table).filter_by(monitor=self.name, **equal).order_by(table.c.version)
+        return [
+            StoredCalibrator(
+                row.version, row.model, row.state, Refit.model_validate_json(row.evidence), row.body
+            )
+            for row in self._all(query)
+        ]
+
+    def newest_calibrator(self) -> int:
+        table = schema.calibrators
+        query = select(func.max(table.c.version)).where(table.c.monitor == self.name)
+        return self._all(query)[0][0] or 0
+
+    def files(self) -> list[StoredFile]:
+        """In the order of their commits, so a later file's rows replace an earlier one's."""
+        query = self._select(schema.files, *(field.name for field in fields(StoredFile)))
+        return [StoredFile(*row) for row in self._all(query.order_by(schema.files.c.id))]
+
+    def forgotten(self) -> list[int]:
+        return [row.key for row in self._all(self._select(schema.forgotten, "key"))]
+
+    def _refuse_another_monitors_folder(self, folder: str) -> None:
+        names = [row.name for row in self._all(select(schema.monitors.c.name))]
+        if names and self.name not in names:
+            raise ConfigError(
+                f"The store in {folder} belongs to the monitor {names[0]!r}. "
+                f"Restore that `name`, or give {self.name!r} its own `store.path`."
+            )
+
+    def _select(self, table: Table, *columns: str) -> Select:
+        return select(*(table.c[name] for name in columns)).where(table.c.monitor == self.name)
+
+    def _bodies(self, table: Table, **equal: Any) -> list[str]:
+        query = self._select(table, "body").filter_by(**equal).order_by(table.c.id)
+        return [row.body for row in self._all(query)]
+
+    def _run(self, query: Select) -> Run | None:
+        found = self._all(query.limit(1))
+        return Run.model_validate_json(zlib.decompress(found[0].result)) if found else None
+
+    def _all(self, query: Select) -> Sequence[Row]:
+        with self.engine.connect() as connection:
+            return connection.execute(query).all()
+
+
+def _as_of(moment: datetime, incident: Incident) -> Incident:
+    if incident.resolved_at and incident.resolved_at > moment:
+        return incident.model_copy(update={"state": "open", "resolved_at": None})
+    return incident

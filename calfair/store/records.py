@@ -1,0 +1,68 @@
+"""What the ledger keeps besides results."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from calfair.results.base import Result
+from calfair.results.calibration import Refit
+from calfair.results.run import Basis, DecidedBy
+
+FileKind = Literal["leads", "outcomes", "counts", "waiting", "aside", "refused"]
+
+
+class State(Result):
+    """Where a monitor stands. Every commit raises `revision` by one."""
+
+    revision: int = 0
+    head: datetime | None = None
+    """The as-of of the last run that took its rows in."""
+    newest: datetime | None = None
+    """The time of the newest lead."""
+    horizon: datetime | None = None
+    """Leads up to here have been dropped by `store.retention`."""
+    cursors: dict[str, dict[str, Any]] = {}
+    settings: dict[str, Any] = {}
+    references: dict[str, str] = {}
+    logs_refusals: bool = False
+    """Whether the decision column has ever held a no."""
+    judged: dict[str, Any] = {}
+    announced: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """A Parquet file, with the bounds that let a reader skip it."""
+
+    kind: FileKind
+    name: str
+    first_time: datetime | None = None
+    last_time: datetime | None = None
+    quiet_after: datetime | None = None
+    """From here on, time alone changes nothing about its leads."""
+    first_id: str | None = None
+    last_id: str | None = None
+    block: int | None = None
+    """For counts: which run of days it holds."""
+
+
+class Switch(Result):
+    """A model, calibrator or cut that serves the leads after `live_from` (None: all of them)."""
+
+    what: Literal["model", "calibrator", "cut"]
+    model: str
+    live_from: datetime | None
+    calibrator: int = 0
+    cut: float | None = None
+    applies_to: Basis = "score"
+    decided_by: DecidedBy = "nothing"
+    trained_through: datetime | None = None
+
+
+@dataclass(frozen=True)
+class StoredCalibrator:
+    version: int
+    model: str
+    state: Literal["promoted", "waiting", "rejected"]
+    evidence: Refit
+    body: dict[str, Any]

@@ -24,6 +24,8 @@ class Metric(Estimate):
     within_band: bool | None = None
     verdict: Verdict = "undefined"
     reason: str | None = None
+    disadvantaged: bool | None = None
+    """Outside the band: whether it is this group, not the reference, that comes off worse."""
 
 
 class Bin(Result):
@@ -96,6 +98,8 @@ class Assessment(Result):
     band: float = 0.8
     favourable: bool = True
     groups: list[Group] = []
+    overall: dict[str, Estimate] = {}
+    """Each rate over all groups together."""
     total_loss: float | None = None
     parity_loss: dict[str, float | None] = {}
     calibration: BeforeAfter | None = None

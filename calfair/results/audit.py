@@ -1,0 +1,145 @@
+"""The result of auditing one table."""
+
+from html import escape
+from importlib import import_module
+from typing import Literal
+
+from calfair.results.assessment import Assessment, Estimate, Verdict
+from calfair.results.base import Result
+from calfair.results.run import Rows
+
+FailOn = Literal["breach", "outside", "inconclusive"]
+
+
+class Criterion(Result):
+    """A named fairness criterion, judged over every group but the reference."""
+
+    name: str
+    """Such as "Equalized odds"."""
+    metrics: list[str]
+    within_band: bool | None = None
+    """Whether every defined ratio is in the band; null if none is defined."""
+    verdict: Verdict = "undefined"
+    """`breach` if any group's is; `pass` only if every group's is."""
+    outside: list[str] = []
+    """The groups with a ratio outside the band, worst first."""
+    breached: list[str] = []
+
+
+class Density(Result):
+    """A group's share of scores in each bin of `Scores.edges`, and the same by outcome."""
+
+    group: str
+    share: list[float]
+    positive: list[float] | None = None
+    negative: list[float] | None = None
+
+
+class Sweep(Result):
+    """What each cut in `cuts` would give, if it were used for all groups."""
+
+    cuts: list[float]
+    parity_loss: dict[str, list[float | None]]
+    """For accuracy, PPV, TPR, FPR and selection rate."""
+    total_loss: list[float | None]
+    accuracy: list[float | None]
+    selection_rate: list[float | None]
+
+
+class Scores(Result):
+    """At most 41 edges, the 8 largest groups' densities and 49 cuts, whatever the row count."""
+
+    edges: list[float]
+    densities: list[Density]
+    sweep: Sweep
+
+
+class Table(Assessment):
+    """One model's table of groups for one attribute or intersection."""
+
+    model: str = ""
+    """The score or decision column."""
+    threshold: float | None = None
+    criteria: list[Criterion] = []
+    base_rates: dict[str, Estimate] = {}
+    """Each group's share of positive outcomes."""
+
+
+class Proxy(Result):
+    """How well the group can be told from a feature, on rows that the guess was not fitted on."""
+
+    feature: str
+    auc: float
+    """Each group against the rest, weighted by size: 0.5 is chance and 1 gives the group away."""
+    group: str
+    """The group that it gives away best."""
+    group_auc: float
+
+
+class Proxies(Result):
+    rows: int
+    features: list[Proxy]
+    """Strongest first."""
+    together: Proxy
+
+
+class GroupConsistency(Result):
+    group: str
+    n: int
+    selection_rate: float
+    neighbours_rate: float | None
+    """The selection rate of the most similar leads of other groups."""
+    gap: Estimate
+    """`selection_rate` less `neighbours_rate`."""
+
+
+class Swap(Result):
+    """The same leads, scored again as members of the reference group."""
+
+    group: str
+    n: int
+    as_group: str
+    gained: int
+    """Selected only as `as_group`."""
+    lost: int
+    """Selected only as themselves."""
+    mean_change: float
+    """Of the score, on becoming `as_group`."""
+
+
+class Individual(Result):
+    rows: int
+    features: list[str] = []
+    consistency: float | None = None
+    """The share of a lead's most similar leads that get its decision, averaged over leads."""
+    groups: list[GroupConsistency] = []
+    swaps: list[Swap] = []
+
+
+class Audit(Table):
+    """The table of the first model and attribute, with all the others beside it."""
+
+    format: int = 1
+    source: str = ""
+    status: Literal["ok", "alert", "inconclusive", "no_data", "invalid_data"] = "no_data"
+    headline: str = ""
+    """The finding in one sentence."""
+    rows: Rows = Rows()
+    set_aside: dict[str, int] = {}
+    """Rows by reason."""
+    breakdowns: list[Table] = []
+    """The first model by further attributes, and by their intersection."""
+    models: list[Table] = []
+    """With several models: each one's table by the first attribute, the first model included."""
+    scores: Scores | None = None
+    proxies: Proxies | None = None
+    individual: Individual | None = None
+
+    def _repr_html_(self) -> str:
+        # Looked up by name because results sit below the report package, which imports them.
+        page = import_module("calfair.report.page").render_audit(self)
+        # A frame keeps the page's styles and the notebook's apart.
+        return (
+            f'<iframe srcdoc="{escape(page)}" title="Fairness audit" '
+            'style="width:100%;height:720px;border:0"></iframe>'
+        )

@@ -1,0 +1,144 @@
+"""One DAG per monitor file. Airflow imports this every half minute, so it imports nothing heavy."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import pendulum
+from airflow.sdk import DAG, get_parsing_context
+
+from calfair.airflow import names, tasks
+from calfair.airflow.assets import awaited_assets, monitor_asset
+from calfair.config import Monitor, load_monitor
+from calfair.errors import ConfigError
+
+PATTERNS = ("*.yml", "*.yaml", "*/monitor.yml")
+
+
+def monitor_dags(
+    folder: str | Path, patterns: Iterable[str] = PATTERNS, **task_args: Any
+) -> dict[str, DAG]:
+    """The DAGs of the monitor files in a folder, by id. `task_args` go to every task.
+
+    A file that cannot be loaded gets a DAG that fails with the reason. An import error would
+    stop every DAG of the importing file, and a log line would be read by nobody.
+    """
+    wanted = get_parsing_context().dag_id  # set in a task, which needs only its own DAG
+    dags = []
+    for file, loaded in _load_all(Path(folder), patterns):
+        if isinstance(loaded, ConfigError):
+            dags.append(_broken_dag(file.relative_to(folder), loaded))
+            continue
+        if wanted in (None, names.dag_id(loaded.name)):
+            dags.append(monitor_dag(loaded, **task_args))
+        if loaded.calibration.approval and wanted in (None, names.approval_dag_id(loaded.name)):
+            dags.append(approval_dag(loaded, **task_args))
+    return {dag.dag_id: dag for dag in dags}
+
+
+def monitor_dag(monitor: Monitor, **task_args: Any) -> DAG:
+    settings, file = monitor.airflow, str(monitor.file)
+    dag = _dag(
+        names.dag_id(monitor.name),
+        monitor,
+        task_args,
+        schedule=awaited_assets(settings) if settings.assets else monitor.schedule,
+        description=f"Fairness and calibration of {monitor.name}, by {monitor.columns.group}",
+    )
+    with dag:
+        pull = tasks.Pull(task_id="read_and_validate", monitor=file)
+        batch = pull.output["batch"]
+        score = tasks.Score.partial(task_id="score", monitor=file, batch=batch).expand(
+            parts=pull.output
+        )
+        # With no new rows there are no parts, and Airflow skips `score`.
+        advance = tasks.Advance(
+            task_id="measure_and_judge", monitor=file, batch=batch, trigger_rule="none_failed"
+        )
+        publish = tasks.Publish(
+            task_id="publish_report",
+            monitor=file,
+            run_as_of=advance.output,
+            outlets=[monitor_asset(monitor)],
+        )
+        deliver = tasks.Deliver(task_id="deliver", monitor=file, run_as_of=advance.output)
+        alert = tasks.AlertOnFailure(
+            task_id="alert_on_failure", monitor=file, trigger_rule="one_failed"
+        )
+        score >> advance
+        publish >> deliver
+        [pull, score, advance, publish, deliver] >> alert
+    return dag
+
+
+def approval_dag(monitor: Monitor, **task_args: Any) -> DAG:
+    """A DAG of its own, because a waiting run would hold up the monitor's next one."""
+    from calfair.airflow import approval
+
+    dag = _dag(
+        names.approval_dag_id(monitor.name),
+        monitor,
+        task_args,
+        schedule=[monitor_asset(monitor)],
+        description=f"Asks a person before a new calibrator of {monitor.name} goes live",
+        is_paused_upon_creation=False,
+    )
+    with dag:
+        approval.add_tasks(monitor)
+    return dag
+
+
+def _dag(dag_id: str, monitor: Monitor, task_args: dict[str, Any], **options: Any) -> DAG:
+    settings = monitor.airflow
+    return DAG(
+        dag_id,
+        # Early, so that unpausing runs the latest period and any past date can be backfilled.
+        start_date=pendulum.datetime(1970, 1, 2, tz=monitor.timezone),
+        catchup=False,  # one run goes through every missed period itself
+        max_active_runs=1,
+        tags={names.TAG, *settings.tags},
+        default_args={
+            **settings.model_dump(
+                include={"retries", "retry_delay", "owner", "queue", "pool"}, exclude_none=True
+            ),
+            "execution_timeout": settings.timeout,
+            **task_args,
+        },
+        **options,
+    )
+
+
+def _load_all(
+    folder: Path, patterns: Iterable[str]
+) -> Iterator[tuple[Path, Monitor | ConfigError]]:
+    taken: dict[str, Path] = {}
+    for file in sorted({file for pattern in patterns for file in folder.glob(pattern)}):
+        try:
+            monitor = load_monitor(file)
+            if taken.setdefault(monitor.name, file) != file:
+                raise ConfigError(
+                    f"{file}: the name {monitor.name!r} is taken by {taken[monitor.name]}."
+                )
+            if ".." in monitor.name:
+                raise ConfigError(f"{file}: Airflow does not allow `..` in a name.")
+            yield file, monitor
+        except ConfigError as error:
+            yield file, error
+
+
+def _broken_dag(file: Path, error: ConfigError) -> DAG:
+    readable = re.sub(r"\W+", "_", str(file), flags=re.ASCII)[:100]
+    with DAG(
+        f"{names.BROKEN}{readable}_{crc32(bytes(file)):08x}",
+        dag_display_name=f"Broken monitor file: {file}",
+        description=str(error),
+        schedule="@daily",
+        start_date=pendulum.datetime(1970, 1, 2),
+        catchup=False,
+        is_paused_upon_creation=False,
+        tags={names.TAG},
+    ) as dag:
+        tasks.BrokenFile(task_id="load_monitor_file", problem=str(error))
+    return dag

@@ -1,0 +1,26 @@
+"""The way from a DAG run to its report."""
+
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from airflow.providers.common.compat.sdk import conf
+from airflow.sdk import BaseOperatorLink
+
+from calfair.airflow import names
+
+
+def page_url(path: str = "/") -> str:
+    """Absolute where `[api] base_url` is set, else from the root of Airflow's site."""
+    return f"{(conf.get('api', 'base_url', fallback='') or '').rstrip('/')}{names.PAGE}{path}"
+
+
+def report_url(monitor_name: str, as_of: str) -> str:
+    return page_url(f"/monitors/{monitor_name}/report?{urlencode({'as_of': as_of})}")
+
+
+class ReportLink(BaseOperatorLink):
+    name = "Fairness report"
+
+    def get_link(self, operator: Any, *, ti_key: Any) -> str:
+        run = f"/dags/{ti_key.dag_id}/runs/{quote(ti_key.run_id, safe='')}"
+        return page_url(f"{run}?{urlencode({'task_id': ti_key.task_id})}")

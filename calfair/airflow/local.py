@@ -1,0 +1,119 @@
+"""A private Airflow in one folder, on loopback. Nothing here imports Airflow itself."""
+
+import os
+import re
+import secrets
+import subprocess
+import sys
+from base64 import urlsafe_b64encode
+from collections.abc import Callable, Mapping
+from configparser import ConfigParser
+from dataclasses import dataclass, field
+from datetime import datetime
+from glob import escape
+from pathlib import Path
+
+from calfair.airflow import names
+from calfair.config import load_monitor
+from calfair.errors import CalfairError
+
+AIRFLOW = [sys.executable, "-m", "airflow"]
+
+_DAG_FILE = '''\
+"""The Airflow DAG of one calfair monitor."""
+
+from calfair.airflow.dags import monitor_dags
+
+globals().update(monitor_dags({folder!r}, [{pattern!r}], retries=0))
+'''
+_TASK_STARTS = re.compile(r"\[DAG TEST\] starting task_id=(\w+)")
+
+
+@dataclass(frozen=True)
+class LocalAirflow:
+    home: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """More environment variables, such as `AIRFLOW_CONN_SMTP_DEFAULT`."""
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Without the caller's Airflow settings, which may point at a real installation."""
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("AIRFLOW__", "AIRFLOW_CONFIG"))
+        }
+        return {
+            **inherited,
+            "AIRFLOW_HOME": str(self.home.absolute()),
+            "GX_ANALYTICS_ENABLED": "false",
+            **self.variables,
+        }
+
+    def create(self) -> None:
+        """Write the settings and make the database. This takes seconds and needs no monitor."""
+        (self.home / "dags").mkdir(parents=True, exist_ok=True)
+        if not (self.home / "airflow.cfg").exists():
+            _write_settings(self.home / "airflow.cfg")
+        self.command("db", "migrate")
+
+    def add(self, monitor_file: Path) -> str:
+        """Give the monitor a DAG, without retries since a person is waiting, and return its id."""
+        file, dag_id = monitor_file.absolute(), names.dag_id(load_monitor(monitor_file).name)
+        text = _DAG_FILE.format(folder=str(file.parent), pattern=escape(file.name))
+        (self.home / "dags" / f"{dag_id}.py").write_text(text, encoding="utf-8")
+        return dag_id
+
+    def run_monitor(
+        self, monitor_file: Path, as_of: datetime, on_task: Callable[[str], None] | None = None
+    ) -> None:
+        """One real DAG run, without a scheduler. `on_task` is told each task's id as it starts."""
+
+        def watch(line: str) -> None:
+            if on_task and (started := _TASK_STARTS.search(line)):
+                on_task(started[1])
+
+        self.command("dags", "test", self.add(monitor_file), as_of.isoformat(), watch=watch)
+
+    def command(self, *arguments: str, watch: Callable[[str], None] = lambda line: None) -> None:
+        """Run `airflow` with these arguments, adding its output to `airflow.log`."""
+        log_file = self.home / "airflow.log"
+        with (
+            log_file.open("a", encoding="utf-8") as log,
+            subprocess.Popen(
+                [*AIRFLOW, *arguments],
+                cwd=self.home,
+                env={**self.environment, "PYTHONUNBUFFERED": "1"},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                encoding="utf-8",
+                errors="replace",
+            ) as process,
+        ):
+            for line in process.stdout or ():
+                log.write(line)
+                watch(line)
+        if process.returncode:
+            raise CalfairError(f"`airflow {' '.join(arguments)}` failed. See {log_file}.")
+
+
+def _write_settings(file: Path) -> None:
+    settings = ConfigParser()
+    settings.read_dict(
+        {
+            "core": {
+                "load_examples": False,
+                "dags_are_paused_at_creation": False,
+                "parallelism": 2,
+                "hostname_callable": "socket.gethostname",  # the default asks DNS
+                "fernet_key": urlsafe_b64encode(secrets.token_bytes(32)).decode(),
+            },
+            "api": {"host": "127.0.0.1", "secret_key": secrets.token_hex(32)},
+            "api_auth": {"jwt_secret": secrets.token_hex(32)},
+            "logging": {"colored_console_log": False},
+            "workers": {"min_heartbeat_interval": 1},  # or a short task holds its slot for 5 s
+        }
+    )
+    file.touch(0o600)
+    with file.open("w", encoding="utf-8") as text:
+        settings.write(text)

@@ -1,19 +1,22 @@
 """A private Airflow in one folder, on loopback. Nothing here imports Airflow itself."""
 
+import json
 import os
 import re
 import secrets
 import subprocess
 import sys
 from base64 import urlsafe_b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from configparser import ConfigParser
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from glob import escape
 from pathlib import Path
 
 from calfair.airflow import names
+from calfair.airflow.processes import Services, answers, services
 from calfair.config import load_monitor
 from calfair.errors import CalfairError
 
@@ -24,8 +27,9 @@ _DAG_FILE = '''\
 
 from calfair.airflow.dags import monitor_dags
 
-globals().update(monitor_dags({folder!r}, [{pattern!r}], retries=0))
+globals().update(monitor_dags({folder!r}, [{pattern!r}], **{task_args!r}))
 '''
+_SERVICES = [["api-server"], ["dag-processor"], ["scheduler", "--skip-serve-logs"]]
 _TASK_STARTS = re.compile(r"\[DAG TEST\] starting task_id=(\w+)")
 
 
@@ -34,6 +38,10 @@ class LocalAirflow:
     home: Path
     variables: Mapping[str, str] = field(default_factory=dict)
     """More environment variables, such as `AIRFLOW_CONN_SMTP_DEFAULT`."""
+
+    @property
+    def passwords_file(self) -> Path:
+        return self.home / "simple_auth_manager_passwords.json.generated"
 
     @property
     def environment(self) -> dict[str, str]:
@@ -55,14 +63,27 @@ class LocalAirflow:
         (self.home / "dags").mkdir(parents=True, exist_ok=True)
         if not (self.home / "airflow.cfg").exists():
             _write_settings(self.home / "airflow.cfg")
+            # Airflow would make up a password too, but write it to its log.
+            self.passwords_file.touch(0o600)
+            self.passwords_file.write_text(json.dumps({"admin": secrets.token_urlsafe(12)}))
         self.command("db", "migrate")
 
     def add(self, monitor_file: Path) -> str:
         """Give the monitor a DAG, without retries since a person is waiting, and return its id."""
-        file, dag_id = monitor_file.absolute(), names.dag_id(load_monitor(monitor_file).name)
-        text = _DAG_FILE.format(folder=str(file.parent), pattern=escape(file.name))
-        (self.home / "dags" / f"{dag_id}.py").write_text(text, encoding="utf-8")
+        dag_id = names.dag_id(load_monitor(monitor_file).name)
+        write_dag_file(self.home / "dags" / f"{dag_id}.py", monitor_file, retries=0)
         return dag_id
+
+    @contextmanager
+    def serve(self, port: int) -> Iterator[Services]:
+        """Airflow's site, scheduler and DAG processor, from when the site answers."""
+        url = f"http://127.0.0.1:{port}"
+        address = {"AIRFLOW__API__PORT": str(port), "AIRFLOW__API__BASE_URL": url}
+        with services(self.home.absolute() / "logs") as started:
+            for arguments in _SERVICES:
+                started.start(arguments[0], [*AIRFLOW, *arguments], self.environment | address)
+                started.wait_until(lambda: answers(f"{url}/api/v2/version"))
+            yield started
 
     def run_monitor(
         self, monitor_file: Path, as_of: datetime, on_task: Callable[[str], None] | None = None
@@ -95,6 +116,12 @@ class LocalAirflow:
                 watch(line)
         if process.returncode:
             raise CalfairError(f"`airflow {' '.join(arguments)}` failed. See {log_file}.")
+
+
+def write_dag_file(target: Path, monitor_file: Path, **task_args: int) -> None:
+    folder, pattern = str(monitor_file.absolute().parent), escape(monitor_file.name)
+    text = _DAG_FILE.format(folder=folder, pattern=pattern, task_args=task_args)
+    target.write_text(text, encoding="utf-8")
 
 
 def _write_settings(file: Path) -> None:

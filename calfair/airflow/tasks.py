@@ -76,8 +76,8 @@ class MonitorTask(BaseOperator):
     def failed(self, error: Exception, context: Context) -> None:
         """Only calfair's own messages are known to hold no secret and no lead."""
         text = str(error) if isinstance(error, CalfairError) else type(error).__name__
-        failure = {"text": text, "announced": isinstance(error, DataError)}
-        context["ti"].xcom_push("failure", failure)
+        announced = isinstance(self, Deliver) and isinstance(error, DataError)  # as an incident
+        context["ti"].xcom_push("failure", {"text": text, "announced": announced})
 
 
 class Pull(MonitorTask):

@@ -2,17 +2,17 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from croniter import croniter
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, field_validator, model_validator
 
 from calfair.config.airflow import AirflowSettings
 from calfair.config.alerts import Alerts
 from calfair.config.base import Duration, Location, Section
 from calfair.config.model import Calibration, ModelSettings
-from calfair.config.notify import Channel
+from calfair.config.notify import Channel, distinct
 from calfair.config.source import Columns, Outcomes, Source, Validation
 
 
@@ -63,7 +63,7 @@ class Monitor(Section):
     decision: Decision = Decision()
     fairness: Fairness = Fairness()
     alerts: Alerts = Alerts()
-    notify: list[Channel] = []
+    notify: Annotated[list[Channel], AfterValidator(distinct)] = []
     report: Report = Report()
     store: StoreSettings = StoreSettings()
     airflow: AirflowSettings = AirflowSettings()
@@ -86,6 +86,14 @@ class Monitor(Section):
     def applies_to(self) -> Literal["score", "calibrated"]:
         """What the cut is compared with."""
         return self.decision.applies_to or ("calibrated" if self.model else "score")
+
+    @property
+    def cut_range(self) -> tuple[float, float]:
+        return self.columns.score_range if self.applies_to == "score" else (0.0, 1.0)
+
+    @property
+    def has_outcomes(self) -> bool:
+        return bool(self.columns.outcome or self.outcomes.source)
 
     @property
     def views(self) -> dict[str, list[str]]:
@@ -129,10 +137,23 @@ class Monitor(Section):
             raise ValueError(
                 "`decision.top` and `decision.threshold` both set the cut. Remove one."
             )
-        low, high = columns.score_range if self.applies_to == "score" else (0.0, 1.0)
+        low, high = self.cut_range
         if decision.threshold is not None and not low <= decision.threshold <= high:
             raise ValueError(
                 f"`decision.threshold` is {decision.threshold:g}, outside {low:g} to {high:g}. "
                 "If scores are not probabilities, set `columns.score_range`."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _has_a_usable_store(self) -> Self:
+        store = self.store
+        if store.path and "://" in store.path and not store.conn_id:
+            raise ValueError("a `store.path` that is a URL needs `store.conn_id` for the ledger.")
+        waits = max(self.outcomes.matures_after, self.decision.settles_after)
+        if store.retention is not None and store.retention <= waits:
+            raise ValueError(
+                "`store.retention` must be longer than `outcomes.matures_after` and "
+                "`decision.settles_after`, or leads would be dropped before they are judged."
             )
         return self

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from calfair.config.source import Outcomes
-
-PENDING, UNRESOLVED = -1, -2
+from calfair.evaluate.tally import PENDING, UNRESOLVED
 
 
 def instants(times: pd.Series) -> np.ndarray:

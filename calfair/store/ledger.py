@@ -65,6 +65,19 @@ class Ledger:
     def latest(self) -> Run | None:
         return self._run(self._select(schema.runs, "result").order_by(schema.runs.c.id.desc()))
 
+    def current(self) -> Run:
+        """The latest run, with its open incidents as people have since accepted or silenced them."""
+        run = self.stored_run()
+        resolved = [each for each in run.incidents if each.state == "resolved"]
+        return run.model_copy(update={"incidents": [*self.open_incidents(), *resolved]})
+
+    def stored_run(self, as_of: datetime | None = None) -> Run:
+        """The latest run, or the one in force at `as_of`; before any, the first."""
+        run = (self.run_at(as_of) or self._first()) if as_of else self.latest()
+        if run is None:
+            raise ConfigError(f"{self.name} has not run yet. Start with `calfair run`.")
+        return run
+
     def run_at(self, as_of: datetime) -> Run | None:
         """The run in force at `as_of`. One that took nothing in yields to any that went past it."""
         runs = schema.runs
@@ -74,7 +87,7 @@ class Ledger:
             query = query.filter_by(provisional=False)
         return self._run(query.order_by(runs.c.as_of.desc(), runs.c.id.desc()))
 
-    def first(self) -> Run | None:
+    def _first(self) -> Run | None:
         query = self._select(schema.runs, "result").filter_by(provisional=False)
         return self._run(query.order_by(schema.runs.c.as_of))
 

@@ -1,0 +1,69 @@
+"""`calfair rollback`, `calfair approve` and `calfair cut`."""
+
+from typing import Annotated
+
+import typer
+
+from calfair.cli.shared import By, MonitorFile, load, who
+
+
+def rollback(
+    monitor: MonitorFile,
+    to: Annotated[
+        int | None,
+        typer.Option(min=0, help="The version; 0 is the identity. Default: the one before."),
+    ] = None,
+    by: By = None,
+) -> None:
+    """Restore an earlier calibrator.
+
+    \b
+    Example:
+      calfair rollback monitor.yml --to 12
+    """
+    from calfair.monitor import serving
+
+    version = serving.rollback(load(monitor), to, by=who(by))
+    print(f"Calibrator {version} is live. To stop refits, set `calibration.pin: {version}`.")
+
+
+def approve(
+    monitor: MonitorFile,
+    version: Annotated[
+        int | None, typer.Argument(help="Without it, the waiting calibrators are listed.")
+    ] = None,
+    reject: Annotated[bool, typer.Option("--reject", help="Turn it down instead.")] = False,
+    by: By = None,
+) -> None:
+    """Approve or reject a calibrator that is waiting for a person.
+
+    \b
+    Example:
+      calfair approve monitor.yml 13
+    """
+    from calfair.monitor import serving
+
+    if version is None:
+        waiting = serving.waiting(load(monitor))
+        print("\n".join(f"{each}: {refit.reason}" for each, refit in waiting) or "None is waiting.")
+    else:
+        serving.approve(load(monitor), version, by=who(by), approved=not reject)
+        print(f"Calibrator {version} {'was rejected' if reject else 'is live'}.")
+
+
+def cut(
+    monitor: MonitorFile,
+    to: Annotated[
+        float | None, typer.Option(help="The new cut. Default: the F2-best on today's hold-out.")
+    ] = None,
+    by: By = None,
+) -> None:
+    """Change the cut of a monitor that states no threshold.
+
+    \b
+    Example:
+      calfair cut monitor.yml --to 0.2
+    """
+    from calfair.monitor import serving
+
+    print(f"The cut is now {serving.set_cut(load(monitor), to, by=who(by)):.4g}.")

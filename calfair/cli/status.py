@@ -1,0 +1,41 @@
+"""`calfair status` and `calfair history`, which read the ledger alone."""
+
+import typer
+
+from calfair.cli.run import FailOn, show
+from calfair.cli.shared import FINDING, AsJson, MonitorFile, load
+
+
+def status(monitor: MonitorFile, as_json: AsJson = False, fail_on: FailOn = None) -> None:
+    """Show the latest run and the open incidents.
+
+    \b
+    Example:
+      calfair status monitor.yml --json
+    """
+    from calfair.store.ledger import Ledger
+
+    with Ledger.open(load(monitor)) as ledger:
+        result = ledger.current()
+    show(result, as_json)
+    if fail_on and (result.stopped or result.status in fail_on.split(",")):
+        raise typer.Exit(FINDING)
+
+
+def history(monitor: MonitorFile, as_json: AsJson = False) -> None:
+    """List every run, oldest first. With --json, one whole result a line.
+
+    \b
+    Example:
+      calfair history monitor.yml --json
+    """
+    from calfair.store.ledger import Ledger
+
+    with Ledger.open(load(monitor)) as ledger:
+        if as_json:
+            for line in ledger.runs_as_json():
+                print(line)
+        else:
+            from calfair.report.terminal import show_history
+
+            show_history(ledger.points())

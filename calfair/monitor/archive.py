@@ -1,0 +1,76 @@
+"""The store's copy of each model, so that a lead can be judged by the one that served it."""
+
+import shutil
+from datetime import datetime
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZipFile
+
+from calfair.errors import ModelError
+from calfair.models.loading import load_model
+from calfair.models.model import Model
+from calfair.monitor.periods import to_moment
+from calfair.monitor.workspace import Workspace
+from calfair.store.records import Switch
+
+_loaded: dict[str, Model] = {}
+"""By the copy's URL, which holds a hash of its content. Only the newest few are kept."""
+_KEPT = 4
+
+
+def current_model(work: Workspace) -> Model | None:
+    """The model at `model.path`, which may be newer than any in the store."""
+    return load_model(work.monitor.model) if work.monitor.model else None
+
+
+def switch_to(work: Workspace, model: Model) -> Switch | None:
+    """The switch that makes `model` live, unless it already is.
+
+    It serves the leads after the last run, but never those it was trained on.
+    """
+    if work.timeline.live("model").model == model.version:
+        return None
+    trained = to_moment(work.monitor, model.trained_through) if model.trained_through else None
+    moments: list[datetime] = [each for each in (work.state.head, trained) if each]
+    return Switch(
+        what="model",
+        model=model.version,
+        live_from=max(moments) if work.timeline.switches("model") and moments else None,
+        trained_through=trained,
+        cut=model.cut,
+    )
+
+
+def keep_copy(work: Workspace, model: Model) -> None:
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch) / "model"
+        model.save(folder)
+        archive = shutil.make_archive(str(folder), "zip", folder)
+        work.files.write(_name(model.version), Path(archive).read_bytes())
+    remember(work, model)
+
+
+def stored_model(work: Workspace, version: str) -> Model:
+    if model := _loaded.get(work.files.url(_name(version))):
+        return model
+    if not work.monitor.model:
+        raise ModelError("The monitor file has no `model` section, but its history has a model.")
+    with TemporaryDirectory() as folder:
+        ZipFile(BytesIO(work.files.read(_name(version)))).extractall(folder)
+        # The copy describes itself; the monitor file may describe a later model by now.
+        copy = {"path": folder, "features": {}, "trained_through": None}
+        return remember(work, load_model(work.monitor.model.model_copy(update=copy)))
+
+
+def remember(work: Workspace, model: Model) -> Model:
+    url = work.files.url(_name(model.version))
+    _loaded.pop(url, None)
+    _loaded[url] = model
+    for oldest in list(_loaded)[:-_KEPT]:
+        del _loaded[oldest]
+    return model
+
+
+def _name(version: str) -> str:
+    return f"models/{version}.zip"

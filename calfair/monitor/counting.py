@@ -1,0 +1,79 @@
+"""Keeping the count table equal to a recount, by adding only what has changed."""
+
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from calfair.config import Monitor
+from calfair.evaluate.labels import instant, instants, outcome_columns
+from calfair.evaluate.tally import tally
+from calfair.monitor.scoring import UNDECIDED
+from calfair.monitor.workspace import Workspace
+from calfair.store.counts import KEYS
+
+
+def days_of(monitor: Monitor, times: pd.Series) -> np.ndarray:
+    local = times.dt.tz_convert(monitor.zone).dt.tz_localize(None)
+    return local.to_numpy("datetime64[D]").astype(np.int64)
+
+
+def as_known(monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> pd.DataFrame:
+    """Stored leads as scored rows: with the decision and outcome that were known at `as_of`."""
+    settled = instants(rows["time"]) + np.timedelta64(monitor.decision.settles_after) <= instant(
+        as_of
+    )
+    columns = {"selected": np.where(settled, rows["selected"], UNDECIDED).astype(np.int8)}
+    if monitor.has_outcomes:
+        columns |= outcome_columns(rows, as_of=as_of, outcomes=monitor.outcomes)
+    return rows.assign(**columns)
+
+
+def count(monitor: Monitor, rows: pd.DataFrame, as_of: datetime, sign: int = 1) -> pd.DataFrame:
+    """The count table of every view of these leads."""
+    rows = as_known(monitor, rows, as_of).assign(day=days_of(monitor, rows["time"]))
+    tables = []
+    for view, attributes in monitor.views.items():
+        table = tally(_seen_by(monitor, rows, attributes), by=KEYS[1:])
+        keys = table[KEYS[1:]].astype({"group": "str", "model": "str"}).assign(view=view)
+        tables.append(pd.concat([keys, table.drop(columns=KEYS[1:]) * float(sign)], axis=1))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _seen_by(monitor: Monitor, rows: pd.DataFrame, attributes: list[str]) -> pd.DataFrame:
+    """ΔP is about the main attribute, so other views go without it."""
+    if attributes == [monitor.columns.group]:
+        return rows
+    names = ["group" if each == monitor.columns.group else f"group:{each}" for each in attributes]
+    group = rows[names[0]]
+    for name in names[1:]:
+        group = group + " × " + rows[name]
+    return rows.drop(columns=rows.filter(regex="^(dp|flips|weight)").columns).assign(group=group)
+
+
+def quiet_after(monitor: Monitor, rows: pd.DataFrame) -> datetime:
+    """When the last of these leads will have settled, matured and shown its outcome."""
+    wait = max(monitor.outcomes.matures_after, monitor.decision.settles_after)
+    return pd.Series([rows["time"].max() + wait, rows["outcome_time"].max()]).max().to_pydatetime()
+
+
+def ripening(work: Workspace, after: datetime, through: datetime) -> pd.DataFrame:
+    """The stored leads that settle, mature or get a late outcome between two runs."""
+    monitor, keys, spans = work.monitor, [], []
+    start, end = instant(after), instant(through)
+    for file in work.leads.stored:
+        if not file.quiet_after or file.quiet_after <= after:
+            continue
+        table = work.leads.table(file, ["time", "outcome_time"])
+        time, known = table["time"].to_numpy(), table["outcome_time"].to_numpy()
+        mature = time + np.timedelta64(monitor.outcomes.matures_after)
+        settled = time + np.timedelta64(monitor.decision.settles_after)
+        moments = np.stack([mature, settled, np.fmax(mature, known)])
+        due = ((moments > start) & (moments <= end)).any(axis=0)
+        if due.any():
+            keys.append(table["key"].to_numpy()[due])
+            spans += list(time[due][[0, -1]])
+    if not keys:
+        return pd.DataFrame()
+    first, last = (pd.Timestamp(moment, tz="UTC") for moment in (min(spans), max(spans)))
+    return work.leads.find(np.concatenate(keys), work.leads.overlapping(first, last))

@@ -1,0 +1,99 @@
+"""Erasing rows, on request or by age. The count table and past results stay as they are."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from calfair.config import Monitor
+from calfair.connections import Connect, from_environment
+from calfair.intake.cells import to_ids
+from calfair.monitor.periods import BEGINNING, now
+from calfair.monitor.workspace import Workspace
+from calfair.results.run import Event
+from calfair.store import parquet
+from calfair.store.files import new_name
+from calfair.store.records import StoredFile
+from calfair.store.rows import Rows, keys_of
+
+Doomed = Callable[[pd.DataFrame], pd.Series]
+Swap = tuple[StoredFile, StoredFile | None]
+
+
+def forget(
+    monitor: Monitor, ids: Sequence[str], *, by: str, connect: Connect = from_environment
+) -> int:
+    """Erase leads and keep them out for good. Gives how many of the ids were in the store."""
+    cleaned = to_ids(pd.Series(ids, dtype="str")).dropna()
+    keys, found = set(keys_of(cleaned).tolist()), set()
+
+    def doomed(rows: pd.DataFrame) -> pd.Series:
+        hits = rows["key"].isin(keys)
+        found.update(rows["key"][hits])
+        return hits
+
+    with Workspace.open(monitor, connect) as work:
+        work.ledger.stored_run()
+        swaps = [
+            *_rewrite(work, work.leads, work.leads.may_hold(cleaned), doomed),
+            *_rewrite(work, work.outcomes, work.outcomes.may_hold(cleaned), doomed),
+            *_rewrite_singles(work, doomed),
+        ]
+        new_keys = keys - set(work.ledger.forgotten())
+        with work.commit() as change:
+            for old, new in swaps:
+                change.swap_file(old, new)
+            change.forget(new_keys)
+            change.record(
+                Event(at=now(), kind="forget", by=by, summary=f"{len(keys):,} ids forgotten")
+            )
+        work.sweep()
+    return len(found)
+
+
+def apply_retention(work: Workspace) -> None:
+    retention, head = work.monitor.store.retention, work.state.head
+    if not retention or not head or head - retention <= (work.state.horizon or BEGINNING):
+        return
+    horizon = head - retention
+
+    def doomed(rows: pd.DataFrame) -> pd.Series:
+        times = rows.reindex(columns=["time", "seen"]).astype("datetime64[us, UTC]")
+        return times["time"].fillna(times["seen"]) <= horizon
+
+    swaps = [
+        *_rewrite(work, work.leads, work.leads.overlapping(BEGINNING, horizon), doomed),
+        *_rewrite(work, work.outcomes, work.outcomes.overlapping(BEGINNING, horizon), doomed),
+        *_rewrite_singles(work, doomed),
+    ]
+    with work.commit() as change:
+        for old, new in swaps:
+            change.swap_file(old, new)
+        change.set_state(horizon=horizon)
+
+
+def _rewrite(
+    work: Workspace, rows: Rows, files: list[StoredFile], doomed: Doomed
+) -> Iterator[Swap]:
+    for file in files:
+        if (kept := _survivors(work, file, doomed)) is not None:
+            yield (
+                file,
+                rows.write(kept, work.state.revision, file.quiet_after) if len(kept) else None,
+            )
+            rows.release()
+
+
+def _rewrite_singles(work: Workspace, doomed: Doomed) -> Iterator[Swap]:
+    for file in filter(None, map(work.single, ("waiting", "aside", "refused"))):
+        if (kept := _survivors(work, file, doomed)) is not None:
+            copy = StoredFile(file.kind, f"{new_name('rows', work.state.revision)}.parquet")
+            parquet.write(work.files, copy.name, parquet.to_table(kept))
+            yield file, copy
+
+
+def _survivors(work: Workspace, file: StoredFile, doomed: Doomed) -> pd.DataFrame | None:
+    """None if the file loses nothing."""
+    rows = parquet.to_frame([parquet.read(work.files, file.name)])
+    erased = np.asarray(doomed(rows))
+    return rows[~erased] if erased.any() else None

@@ -1,0 +1,44 @@
+"""From the names in a monitor file to the groups in its data: regions and the reference."""
+
+from difflib import get_close_matches
+from typing import Any
+
+from calfair.config import Monitor
+from calfair.errors import ConfigError
+from calfair.spelling import Spellings
+
+RULES = ("highest", "rest")
+
+
+def _spellings(monitor: Monitor, cursor: dict[str, Any]) -> Spellings:
+    return Spellings(cursor.get("spellings", {}).get(monitor.columns.group))
+
+
+def regions(monitor: Monitor, cursor: dict[str, Any]) -> dict[str, str]:
+    """The region of each group that has one."""
+    spellings = _spellings(monitor, cursor)
+    return {
+        spellings.find(member) or member: region
+        for region, members in monitor.fairness.regions.items()
+        for member in members
+    }
+
+
+def stated_reference(monitor: Monitor, cursor: dict[str, Any]) -> str | None:
+    """`fairness.reference` as the data spells it, or the region it was merged into."""
+    name = monitor.fairness.reference
+    if name is None or name in RULES or name in monitor.fairness.regions:
+        return name
+    name = _spellings(monitor, cursor).find(name) or name
+    return regions(monitor, cursor).get(name, name)
+
+
+def refuse_unknown_reference(monitor: Monitor, cursor: dict[str, Any]) -> None:
+    name, spellings = monitor.fairness.reference, _spellings(monitor, cursor)
+    if name is None or name in RULES or name in monitor.fairness.regions or spellings.find(name):
+        return
+    nearest = get_close_matches(name, set(spellings.known.values()), n=1, cutoff=0.3)
+    raise ConfigError(
+        f"`fairness.reference` is {name!r}, which is not in the column {monitor.columns.group!r}."
+        + (f" Did you mean {nearest[0]!r}?" if nearest else "")
+    )

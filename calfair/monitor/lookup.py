@@ -1,0 +1,94 @@
+"""Looking up single rows: why a lead was or was not selected, and which rows are set aside."""
+
+import numpy as np
+import pandas as pd
+
+from calfair.attribution.delta_p import delta_p
+from calfair.config import Monitor
+from calfair.connections import Connect, from_environment
+from calfair.errors import DataError
+from calfair.evaluate.tally import PENDING, UNRESOLVED
+from calfair.intake.cells import to_ids
+from calfair.monitor.archive import stored_model
+from calfair.monitor.aside import LISTED, read_single
+from calfair.monitor.counting import as_known
+from calfair.monitor.scoring import compared_with_cut, model_inputs
+from calfair.monitor.workspace import Workspace
+from calfair.results.explanation import Contribution, Explanation
+from calfair.store.rows import keys_of
+
+_OUTCOMES = {1: "won", 0: "lost", PENDING: "pending", UNRESOLVED: "unknown"}
+
+
+def set_aside(monitor: Monitor, connect: Connect = from_environment) -> pd.DataFrame:
+    """The rows that are set aside, and the bad rows of the last run if it took nothing in."""
+    with Workspace.open(monitor, connect) as work:
+        work.ledger.stored_run()
+        return _bad_rows(work).reindex(columns=LISTED)
+
+
+def _bad_rows(work: Workspace) -> pd.DataFrame:
+    aside, refused = read_single(work, "aside"), read_single(work, "refused")
+    if len(aside) and len(refused):
+        aside = aside[~aside["digest"].isin(refused["digest"])]
+    return pd.concat([aside, refused], ignore_index=True)
+
+
+def explain(monitor: Monitor, lead: str, connect: Connect = from_environment) -> Explanation:
+    ids = to_ids(pd.Series([lead], dtype="str"))
+    with Workspace.open(monitor, connect) as work:
+        work.ledger.stored_run()
+        rows = work.leads.find(keys_of(ids), work.leads.may_hold(ids))
+        if rows.empty or not work.state.head:
+            raise DataError(
+                f"Lead {lead!r} is not in the store: {_why_absent(work, keys_of(ids)[0])}."
+            )
+        return _explain(work, as_known(monitor, rows, work.state.head))
+
+
+def _why_absent(work: Workspace, key: int) -> str:
+    bad, waiting = _bad_rows(work), read_single(work, "waiting")
+    if key in work.ledger.forgotten():
+        return "it was forgotten"
+    if len(bad) and (found := bad["key"] == key).any():
+        return f"it was set aside ({bad['reason'][found].iloc[-1]})"
+    if len(waiting) and (waiting["key"] == key).any():
+        return "it is newer than the last run"
+    return "no run has read it, or it is older than the model's training data or the retention"
+
+
+def _explain(work: Workspace, rows: pd.DataFrame) -> Explanation:
+    lead = {name: None if pd.isna(value) else value for name, value in rows.iloc[0].items()}
+    logged = lead.get("decision") is not None or (work.monitor.columns.decision and not lead["cut"])
+    [(cut, _)] = work.timeline.at("cut", lead["model"], rows["time"].to_numpy("datetime64[us]"))
+    compared = compared_with_cut(rows, cut.applies_to)[0]
+    return Explanation(
+        id=lead["id"],
+        time=lead["time"],
+        group=lead["group"],
+        selected=None if lead["selected"] < 0 else bool(lead["selected"]),
+        decided_by="log" if logged else cut.decided_by,
+        compared=None if np.isnan(compared) else compared,
+        applies_to=cut.applies_to,
+        cut=lead["cut"],
+        model=lead["model"] or None,
+        calibrator=lead["calibrator"],
+        raw=lead["raw"],
+        probability=lead["probability"],
+        outcome=_OUTCOMES[lead.get("label", UNRESOLVED)],
+        contributions=_contributions(work, rows) if lead.get("margin") is not None else [],
+    )
+
+
+def _contributions(work: Workspace, rows: pd.DataFrame) -> list[Contribution]:
+    """Largest first."""
+    lead = rows.iloc[0]
+    model = stored_model(work, lead["model"])
+    inputs = model_inputs(rows, model)
+    served = work.timeline.served(lead["calibrator"], lead["group"])
+    [changes] = delta_p(rows["margin"].to_numpy(), model.contributions(inputs).to_numpy(), served)
+    found = [
+        Contribution(feature=name, value=None if pd.isna(value) else value, delta_p=change)
+        for (name, value), change in zip(inputs.iloc[0].items(), changes, strict=True)
+    ]
+    return sorted(found, key=lambda each: -abs(each.delta_p))

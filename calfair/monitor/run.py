@@ -1,0 +1,69 @@
+"""A whole run or replay in one process."""
+
+from datetime import datetime
+
+from calfair.config import Monitor
+from calfair.connections import Connect, from_environment
+from calfair.errors import ConfigError
+from calfair.monitor import steps
+from calfair.monitor.advance import Progress
+from calfair.monitor.deliver import announce_failure
+from calfair.monitor.periods import Moment, now, period_around, refuse_future, to_moment
+from calfair.results.run import Run
+
+
+def run(
+    monitor: Monitor,
+    *,
+    as_of: Moment | None = None,
+    connect: Connect = from_environment,
+    send: bool = True,
+    progress: Progress | None = None,
+) -> Run:
+    """Go through every period up to `as_of` (default: now), and deliver the end state.
+
+    Bad data does not raise: the result has status `invalid_data`, and `stopped` says why.
+    """
+    moment = to_moment(monitor, as_of) if as_of else now()
+    refuse_future(moment)
+    try:
+        result = _through(monitor, None, moment, connect, send, progress or steps.silent)
+    except Exception as error:
+        if send:
+            announce_failure(monitor, str(error), connect=connect)
+        raise
+    if send:
+        steps.send_all(monitor, result, connect)
+    return result
+
+
+def replay(
+    monitor: Monitor,
+    *,
+    start: Moment,
+    end: Moment,
+    connect: Connect = from_environment,
+    progress: Progress | None = None,
+) -> Run:
+    """Make each scheduled run from `start` through `end`, send nothing, and give the last."""
+    first = to_moment(monitor, start)
+    refuse_future(to_moment(monitor, end))
+    last, _ = period_around(monitor, min(to_moment(monitor, end, end_of_day=True), now()))
+    if last < first:
+        raise ConfigError(f"The schedule {monitor.schedule!r} has no run from {start} to {end}.")
+    return _through(monitor, first, last, connect, False, progress or steps.silent)
+
+
+def _through(
+    monitor: Monitor,
+    start: datetime | None,
+    as_of: datetime,
+    connect: Connect,
+    send: bool,
+    progress: Progress,
+) -> Run:
+    batch = steps.pull_and_score(monitor, as_of, connect, progress)
+    result = steps.advance(monitor, batch, connect, send, start=start, progress=progress)
+    progress("Writing the report", 0, None)
+    steps.publish(monitor, as_of, connect)
+    return result

@@ -1,0 +1,115 @@
+"""Scoring leads and deciding on them with what was live at their own time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from calfair.evaluate.labels import instants
+from calfair.models.model import Model
+from calfair.monitor.archive import stored_model
+from calfair.monitor.workspace import Workspace
+
+UNDECIDED = -1
+_ROLES = {"id", "time", "group", "outcome", "outcome_time", "score", "decision", "model"}
+
+
+def lead_columns(rows: pd.DataFrame) -> list[str]:
+    """The columns that came from the source, as against those that calfair adds."""
+    return [name for name in rows if name in _ROLES or name.startswith(("x:", "group:"))]
+
+
+def by_value(values: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
+    """Each distinct value with its positions."""
+    codes, distinct = values.factorize()
+    for code, value in enumerate(distinct):
+        yield value, np.flatnonzero(codes == code)
+
+
+def model_inputs(rows: pd.DataFrame, model: Model) -> pd.DataFrame:
+    return rows[[f"x:{name}" for name in model.features]].set_axis(list(model.features), axis=1)
+
+
+def with_raw(work: Workspace, rows: pd.DataFrame) -> pd.DataFrame:
+    """Add `model` and `raw`, the probability before calibration; with a model file, `margin` too."""
+    if work.monitor.model:
+        return _with_margins(work, rows)
+    low, high = work.monitor.columns.score_range
+    return rows.assign(
+        model=rows["model"].fillna("") if "model" in rows else "",
+        raw=(rows["score"] - low) / (high - low) if "score" in rows else np.nan,
+    )
+
+
+def _with_margins(work: Workspace, rows: pd.DataFrame) -> pd.DataFrame:
+    margin = (
+        rows["margin"].to_numpy(float, copy=True)
+        if "margin" in rows
+        else np.full(len(rows), np.nan)
+    )
+    versions = np.empty(len(rows), object)
+    for switch, positions in work.timeline.at("model", None, instants(rows["time"])):
+        versions[positions] = switch.model
+        unscored = positions[np.isnan(margin[positions])]
+        if not len(unscored):
+            continue
+        model = stored_model(work, switch.model)
+        # A late lead of an earlier model stays undecided if its features are no longer read.
+        if all(f"x:{name}" in rows for name in model.features):
+            margin[unscored] = model.margins(model_inputs(rows.iloc[unscored], model))
+    return rows.assign(model=pd.array(versions, "str"), margin=margin, raw=expit(margin))
+
+
+def unseen_notes(work: Workspace, rows: pd.DataFrame) -> list[str]:
+    notes = []
+    for version, positions in by_value(rows["model"].where(rows["margin"].notna())):
+        model = stored_model(work, version)
+        for name, count in model.unseen(model_inputs(rows.iloc[positions], model)).items():
+            notes.append(
+                f"For {count:,} of the new leads, {name} has a value that model {version} was not "
+                "trained on. It was scored as unknown, never as another value."
+            )
+    return notes
+
+
+def with_probability(work: Workspace, rows: pd.DataFrame) -> pd.DataFrame:
+    """Add `calibrator` and `probability`."""
+    times, raw = instants(rows["time"]), rows["raw"].to_numpy()
+    probability, version = np.full(len(rows), np.nan), np.zeros(len(rows), np.int32)
+    for model, of_model in by_value(rows["model"]):
+        of_model = of_model[~np.isnan(raw[of_model])]
+        for switch, positions in work.timeline.at("calibrator", model, times[of_model]):
+            served = of_model[positions]
+            calibrator = work.timeline.calibrator(switch.calibrator)
+            probability[served] = calibrator.apply(raw[served], rows["group"].iloc[served])
+            version[served] = switch.calibrator
+    return rows.assign(calibrator=version, probability=probability)
+
+
+def compared_with_cut(rows: pd.DataFrame, applies_to: str) -> np.ndarray:
+    name = "probability" if applies_to == "calibrated" else "score" if "score" in rows else "raw"
+    return rows[name].to_numpy()
+
+
+def with_decision(work: Workspace, rows: pd.DataFrame, *, logs_refusals: bool) -> pd.DataFrame:
+    """Add `cut` and `selected`. A logged decision wins; in a log with no noes, a blank is a no."""
+    times = instants(rows["time"])
+    cut, value = np.full((2, len(rows)), np.nan)
+    for model, of_model in by_value(rows["model"]):
+        for switch, positions in work.timeline.at("cut", model, times[of_model]):
+            served = of_model[positions]
+            cut[served] = np.nan if switch.cut is None else switch.cut
+            value[served] = compared_with_cut(rows, switch.applies_to)[served]
+    selected = np.where(np.isnan(cut + value), UNDECIDED, value >= cut)
+    if "decision" in rows:
+        logged = rows["decision"].to_numpy()
+        unlogged = selected if work.monitor.decision.threshold is not None else UNDECIDED
+        selected = np.where(np.isnan(logged), unlogged if logs_refusals else 0, logged)
+    return rows.assign(cut=cut, selected=selected.astype(np.int8))
+
+
+def top_cut(values: np.ndarray, capacity: int) -> float | None:
+    """The lowest value among the best `capacity`. Leads that tie with it are selected too."""
+    values = np.sort(values[~np.isnan(values)])
+    return float(values[-min(capacity, len(values))]) if capacity and len(values) else None

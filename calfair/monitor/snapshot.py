@@ -1,0 +1,43 @@
+"""All of a monitor's leads as one frame, for training and for trying remedies."""
+
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from calfair.config import Monitor
+from calfair.config.model import Feature
+from calfair.config.monitor import StoreSettings
+from calfair.connections import Connect, from_environment
+from calfair.errors import DataError
+from calfair.monitor.periods import BEGINNING, now
+from calfair.monitor.pull import Pull
+from calfair.monitor.scoring import lead_columns
+from calfair.monitor.workspace import Workspace
+from calfair.store import parquet
+
+
+def from_source(
+    monitor: Monitor, features: dict[str, Feature], connect: Connect = from_environment
+) -> pd.DataFrame:
+    """The valid leads in time order, as a first run would read them. The store is not touched."""
+    with TemporaryDirectory() as scratch:
+        empty = monitor.model_copy(update={"store": StoreSettings(path=scratch)})
+        with Workspace.open(empty, connect) as work:
+            batch = Pull(work, now(), features=features).stage()
+            parts = [
+                parquet.read(work.files, batch.file("part", part)) for part in range(batch.parts)
+            ]
+    if not parts:
+        raise DataError(batch.stopped or " ".join(["The source has no leads.", *batch.notes]))
+    rows = parquet.to_frame(parts)
+    return rows[lead_columns(rows)].sort_values("time", kind="stable", ignore_index=True)
+
+
+def from_store(monitor: Monitor, connect: Connect = from_environment) -> pd.DataFrame:
+    """The stored leads in time order, with the `raw`, `probability` and `selected` they had."""
+    with Workspace.open(monitor, connect) as work:
+        rows = work.leads.between(BEGINNING, now())
+    if rows.empty:
+        raise DataError(f"{monitor.name} has no stored leads. Start with `calfair run`.")
+    columns = [*lead_columns(rows), "raw", "probability", "selected"]
+    return rows[columns].sort_values(["time", "id"], ignore_index=True)

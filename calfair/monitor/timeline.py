@@ -1,0 +1,174 @@
+"""Which model, calibrator and cut were live at each moment."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit
+
+from calfair.calibration.calibrator import Calibrator
+from calfair.config import Monitor
+from calfair.errors import ConfigError
+from calfair.evaluate.labels import instant
+from calfair.monitor.periods import BEGINNING
+from calfair.results.run import Event, Serving
+from calfair.store.change import Change
+from calfair.store.ledger import Ledger
+from calfair.store.records import StoredCalibrator, Switch
+
+What = Literal["model", "calibrator", "cut"]
+
+
+class Timeline:
+    """The stored switches and journal, plus those that the next commit will save."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._switches = ledger.switches()
+        self._calibrators = {0: Calibrator.identity()}
+        self._unsaved: list[Switch | Event | StoredCalibrator] = []
+
+    def add(self, *records: Switch | Event | StoredCalibrator) -> None:
+        self._unsaved += records
+        for record in records:
+            if isinstance(record, Switch):
+                self._switches.append(record)
+            elif isinstance(record, StoredCalibrator):
+                self._calibrators[record.version] = Calibrator.from_dict(record.body)
+
+    def save(self, change: Change) -> None:
+        for record in self._unsaved:
+            if isinstance(record, Switch):
+                change.add_switch(record)
+            elif isinstance(record, Event):
+                change.record(record)
+            else:
+                change.put_calibrator(record)
+        self._unsaved = []
+
+    def unsaved_events(self) -> list[Event]:
+        return [record for record in self._unsaved if isinstance(record, Event)]
+
+    def switches(self, what: What, model: str | None = None) -> list[Switch]:
+        return [
+            each for each in self._switches if each.what == what and model in (None, each.model)
+        ]
+
+    def live(self, what: What, model: str | None = None) -> Switch:
+        """The newest switch. Before any, the identity calibrator serves and there is no cut."""
+        return [_nothing(what, model), *self.switches(what, model)][-1]
+
+    def at(
+        self, what: What, model: str | None, times: np.ndarray
+    ) -> Iterator[tuple[Switch, np.ndarray]]:
+        """Each switch that served some of `times`, with the positions of those."""
+        switches = [_nothing(what, model), *self.switches(what, model)]
+        starts = np.array([instant(each.live_from or BEGINNING) for each in switches])
+        # A switch also replaces earlier ones that were due to start after it.
+        starts = np.minimum.accumulate(starts[::-1])[::-1]
+        which = np.searchsorted(starts, times, side="left") - 1
+        for index in np.unique(which):
+            yield switches[index], np.flatnonzero(which == index)
+
+    def calibrator(self, version: int) -> Calibrator:
+        if version not in self._calibrators:
+            self._calibrators[version] = Calibrator.from_dict(self.stored(version).body)
+        return self._calibrators[version]
+
+    def served(self, version: int, group: str) -> Callable[[np.ndarray], np.ndarray]:
+        """The map from a margin to the probability that a calibrator serves to one group."""
+        calibrator = self.calibrator(int(version))
+        groups = [group] if calibrator.group_odds else None
+        return lambda margin: calibrator.apply(expit(margin), groups)
+
+    def stored(self, version: int) -> StoredCalibrator:
+        found = self._ledger.calibrators(version=version)
+        if not found:
+            newest = self._ledger.newest_calibrator()
+            raise ConfigError(f"There is no calibrator {version}. The versions are 0 to {newest}.")
+        return found[0]
+
+    def next_version(self) -> int:
+        return max(self._ledger.newest_calibrator(), *self._calibrators) + 1
+
+    def serving(self, monitor: Monitor, model: str) -> Serving:
+        cut = self.live("cut", model)
+        return Serving(
+            model=model or None,
+            calibrator=self.live("calibrator", model).calibrator,
+            cut=cut.cut,
+            applies_to=monitor.applies_to,
+            decided_by="log" if monitor.columns.decision else cut.decided_by,
+        )
+
+    def follow_settings(
+        self, monitor: Monitor, models: Iterable[str], head: datetime | None, at: datetime
+    ) -> None:
+        """Bring each model's cut and pin in line with the monitor file, for leads after `head`."""
+        for model in models:
+            if not self.switches("model", model):
+                self.add_model(Switch(what="model", model=model, live_from=None), at)
+            self._follow_cut(monitor, model, head, at)
+            if monitor.calibration.method == "none":
+                self._restore(0, model, head, at, "calibration.method is none")
+            elif self.is_pinned(monitor, model):
+                self._restore(monitor.calibration.pin or 0, model, head, at, "pinned")
+
+    def add_model(self, switch: Switch, at: datetime) -> None:
+        self.add(switch)
+        if switch.model:
+            summary = f"Model {switch.model} went live"
+            detail = {"version": switch.model}
+            self.add(Event(at=switch.live_from or at, kind="model", summary=summary, detail=detail))
+
+    def is_pinned(self, monitor: Monitor, model: str) -> bool:
+        """A pin holds only the model that its calibrator was fitted for."""
+        pin = monitor.calibration.pin
+        return pin is not None and (pin == 0 or self.stored(pin).model == model)
+
+    def set_calibrator(
+        self, version: int, model: str, live_from: datetime | None, event: Event
+    ) -> None:
+        switch = Switch(what="calibrator", model=model, live_from=live_from, calibrator=version)
+        detail = event.detail | {"version": version, "model": model}
+        self.add(switch, event.model_copy(update={"detail": detail}))
+
+    def set_cut(self, switch: Switch, at: datetime, why: str, by: str = "calfair") -> None:
+        summary = f"Cut set to {switch.cut:.4g}: {why}"
+        detail = {"version": switch.cut, "model": switch.model}
+        self.add(switch, Event(at=at, kind="cut", summary=summary, by=by, detail=detail))
+
+    def _restore(
+        self, version: int, model: str, head: datetime | None, at: datetime, why: str
+    ) -> None:
+        if self.live("calibrator", model).calibrator != version:
+            event = Event(at=at, kind="calibrator", summary=f"Calibrator {version} restored: {why}")
+            self.set_calibrator(version, model, head, event)
+
+    def _follow_cut(
+        self, monitor: Monitor, model: str, head: datetime | None, at: datetime
+    ) -> None:
+        live, threshold = self.live("cut", model), monitor.decision.threshold
+        wanted = cut_switch(monitor, model, head if self.switches("cut", model) else None)
+        same_basis = live.applies_to == monitor.applies_to
+        if threshold is not None:
+            if (live.cut, live.decided_by, same_basis) != (threshold, "threshold", True):
+                stated = wanted.model_copy(update={"cut": threshold, "decided_by": "threshold"})
+                self.set_cut(stated, at, "the threshold in the monitor file")
+        elif monitor.decision.top or (live.decided_by in ("f2", "command") and same_basis):
+            return
+        elif (trained := self.live("model", model).cut) is not None:
+            chosen = wanted.model_copy(update={"cut": trained, "decided_by": "f2"})
+            self.set_cut(chosen, at, "F2-best when the model was trained")
+        elif live.cut is not None:
+            self.add(wanted)
+
+
+def cut_switch(monitor: Monitor, model: str, live_from: datetime | None, **cut: object) -> Switch:
+    fields = {"what": "cut", "model": model, "live_from": live_from}
+    return Switch.model_validate(fields | {"applies_to": monitor.applies_to} | cut)
+
+
+def _nothing(what: What, model: str | None) -> Switch:
+    return Switch(what=what, model=model or "", live_from=None)

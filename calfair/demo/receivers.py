@@ -29,7 +29,7 @@ class Inbox:
     @property
     def uri(self) -> str:
         """The value for `AIRFLOW_CONN_<ID>`."""
-        return f"smtp://{LOOPBACK}:{self.port}?disable_tls=true&from_email=calfair%40example.com"
+        return f"smtp://{LOOPBACK}:{self.port}?from_email=calfair%40example.com"
 
     async def handle_DATA(self, server: Any, session: Any, envelope: Any) -> str:
         self.messages.append(message_from_bytes(envelope.content, policy=policy.default))

@@ -1,0 +1,75 @@
+"""One channel, with its credentials, ready to be handed messages."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
+
+from calfair.config import Monitor
+from calfair.config.notify import Channel
+from calfair.connections import Connect, Connection
+from calfair.errors import CalfairError
+from calfair.monitor.letters import write_letter
+from calfair.notify import chat, mail, pagers
+from calfair.notify.message import Message
+from calfair.notify.transport import UnavailableError, endpoint
+from calfair.notify.webhook import webhook
+from calfair.notify.wording import Briefing
+
+_SENDERS = {
+    "pagerduty": pagers.pagerduty,
+    "alertmanager": pagers.alertmanager,
+    "slack": chat.slack,
+    "teams": chat.teams,
+    "apprise": chat.apprise,
+    "webhook": webhook,
+    "heartbeat": lambda briefing, channel, connection: endpoint(channel, connection).get(),
+}
+_ATTEMPTS = 3
+_FIRST_PAUSE = 0.5
+_LONGEST_PAUSE = 30
+"""A service that asks for more seconds than this is left for the next delivery."""
+
+
+@dataclass(frozen=True)
+class Courier:
+    monitor: Monitor
+    channel: Channel
+    connect: Connect
+    link: str | None = None
+
+    def send(self, message: Message, before_attempt: Callable[[], None] = lambda: None) -> None:
+        attempt = self._prepare(Briefing(self.monitor, message, self.link))
+        Retrying(
+            retry=retry_if_exception(_is_worth_a_pause),
+            stop=stop_after_attempt(_ATTEMPTS),
+            wait=_pause,
+            before=lambda state: before_attempt(),
+            reraise=True,
+        )(attempt)
+
+    def _prepare(self, briefing: Briefing) -> Callable[[], None]:
+        channel = self.channel
+        if channel.type == "email":
+            server = self.connect(channel.conn_id or "smtp_default")
+            letter = write_letter(briefing, channel, self.connect)
+            return partial(mail.send, letter, channel, server)
+        connection = self.connect(channel.conn_id) if channel.conn_id else Connection()
+        return partial(_SENDERS[channel.type], briefing, channel, connection)
+
+
+def describe(error: Exception) -> str:
+    """Only calfair's own messages are known to hold no secret."""
+    if isinstance(error, CalfairError):
+        return str(error).rstrip(".")
+    return f"unexpected {type(error).__name__}"
+
+
+def _is_worth_a_pause(error: BaseException) -> bool:
+    return isinstance(error, UnavailableError) and error.retry_after <= _LONGEST_PAUSE
+
+
+def _pause(state: RetryCallState) -> float:
+    asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0)
+    return asked or _FIRST_PAUSE * state.attempt_number

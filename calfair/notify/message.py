@@ -1,0 +1,43 @@
+"""What a channel is told, before any service's format."""
+
+from datetime import datetime
+from typing import Literal
+
+from calfair.config.notify import Topic
+from calfair.results.base import Result
+from calfair.results.incidents import Incident
+
+Change = Literal["opened", "escalated", "reminder", "ongoing", "held", "resolved"]
+"""`held` is accepted, silenced or no longer routed here. `ongoing` is no news."""
+
+
+class Alert(Incident):
+    """An incident, or a failed run, which has no place in the ledger: that may be what failed."""
+
+    kind: Topic | Literal["test"]  # type: ignore[assignment]
+
+
+class Notice(Result):
+    change: Change
+    alert: Alert
+    previous: Alert | None = None
+    """As the channel last heard of it."""
+
+    @property
+    def closes(self) -> bool:
+        return self.change in ("held", "resolved")
+
+
+class Message(Result):
+    """All that one run has to say to one channel."""
+
+    key: str
+    """The same each time that this message is sent."""
+    monitor: str
+    as_of: datetime
+    notices: list[Notice] = []
+    digest: bool = False
+    last_digest: datetime | None = None
+    report: str | None = None
+    """Where the store keeps the run's report."""
+    note: str | None = None

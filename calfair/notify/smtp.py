@@ -1,0 +1,99 @@
+"""Handing an email to the server of an Airflow SMTP connection."""
+
+import smtplib
+import ssl
+from contextlib import closing
+from email.message import EmailMessage
+from socket import gethostname
+
+from calfair.connections import Connection
+from calfair.errors import ConfigError, DeliveryError
+from calfair.notify.transport import TIMEOUT, PartlySentError, RejectedError, UnavailableError
+from calfair.notify.wording import line
+
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+
+
+def default_sender(connection: Connection) -> str:
+    login = connection.login or ""
+    fallback = login if "@" in login else f"calfair@{gethostname()}"
+    return connection.extra.get("from_email") or fallback
+
+
+def submit(email: EmailMessage, to: list[str], connection: Connection) -> None:
+    if not connection.host:
+        raise ConfigError("its connection has no host")
+    if connection.extra.get("auth_type") == "oauth2":
+        raise ConfigError("OAuth2 is not supported; use a login and password, or a relay")
+    try:
+        with closing(_open(connection.host, connection)) as server:
+            _secure(server, connection)
+            refused = _transfer(server, email, to)
+    except smtplib.SMTPResponseException as error:
+        raise _failure(error) from None
+    except ssl.SSLCertVerificationError as error:
+        raise DeliveryError(f"its certificate is not trusted: {error.verify_message}") from None
+    except ssl.SSLError as error:
+        hint = "for a server without TLS, set both disable_ssl and disable_tls on the connection"
+        raise DeliveryError(f"TLS failed ({error.reason}); {hint}") from None
+    except OSError as error:
+        raise UnavailableError(f"cannot reach the mail server: {error}") from None
+    if refused:
+        raise PartlySentError(f"the mail server refused {', '.join(refused)}; the others have it")
+
+
+def _open(host: str, connection: Connection) -> smtplib.SMTP:
+    """As in Airflow, `disable_tls` alone means TLS from the first byte in place of STARTTLS."""
+    implied = connection.port == smtplib.SMTP_SSL_PORT or _is_set(connection, "disable_tls")
+    if implied and not _is_set(connection, "disable_ssl"):
+        context = ssl.create_default_context()
+        return smtplib.SMTP_SSL(host, connection.port or 0, timeout=TIMEOUT, context=context)
+    return smtplib.SMTP(host, connection.port or 587, timeout=TIMEOUT)
+
+
+def _secure(server: smtplib.SMTP, connection: Connection) -> None:
+    server.ehlo_or_helo_if_needed()
+    if not isinstance(server, smtplib.SMTP_SSL) and not _is_set(connection, "disable_tls"):
+        if server.has_extn("starttls"):
+            server.starttls(context=ssl.create_default_context())
+            server.ehlo()
+        elif connection.host not in _THIS_MACHINE:
+            raise DeliveryError(
+                "the mail server offers no STARTTLS. To send unencrypted, "
+                "set both disable_ssl and disable_tls on the connection"
+            )
+    if connection.login and connection.password:
+        server.login(connection.login, connection.password)
+
+
+def _transfer(server: smtplib.SMTP, email: EmailMessage, to: list[str]) -> list[str]:
+    """Not `send_message`, which would send to the others while one recipient is only delayed."""
+    sender = email["From"].addresses[0].addr_spec
+    code, reply = server.mail(sender)
+    if code != 250:
+        raise smtplib.SMTPSenderRefused(code, reply, sender)
+    replies = {address: server.rcpt(address) for address in to}
+    refused = {address: reply for address, reply in replies.items() if reply[0] >= 400}
+    if refused and (len(refused) == len(replies) or min(refused.values())[0] < 500):
+        raise smtplib.SMTPResponseException(*min(refused.values()))
+    code, reply = server.data(email.as_bytes())
+    if code != 250:
+        raise smtplib.SMTPDataError(code, reply)
+    return list(refused)
+
+
+def _failure(error: smtplib.SMTPResponseException) -> DeliveryError:
+    code, reply = error.smtp_code, error.smtp_error
+    if isinstance(error, smtplib.SMTPAuthenticationError):
+        return DeliveryError(f"the mail server refused the login ({code})")
+    text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
+    answer = f"the mail server answered {code} {line(text, 200)}"
+    if code < 500:
+        return UnavailableError(answer)
+    is_about_the_message = isinstance(error, smtplib.SMTPDataError)
+    return RejectedError(answer) if is_about_the_message else DeliveryError(answer)
+
+
+def _is_set(connection: Connection, flag: str) -> bool:
+    """A connection URI gives text, and "false" is not true."""
+    return str(connection.extra.get(flag, "")).lower() in ("true", "1", "yes")

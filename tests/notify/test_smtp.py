@@ -1,0 +1,123 @@
+import ssl
+import subprocess
+from email import message_from_bytes, policy
+
+import pytest
+from aiosmtpd.smtp import AuthResult
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from calfair.connections import Connection
+from calfair.demo.receivers import Inbox
+from calfair.errors import DeliveryError
+from calfair.notify import smtp
+from calfair.notify.mail import Letter, compose
+from calfair.notify.transport import PartlySentError, RejectedError, UnavailableError
+from tests import servers
+from tests.notify.scenes import SECRET
+
+TO = ["sales@example.com", "legal@example.com"]
+
+
+def submit(box, host="127.0.0.1", password=None, **extra):
+    email = compose(Letter("key", "Subject", "ΔP", "<p>ΔP</p>"), "calfair@example.com", TO)
+    login = password and "calfair"
+    smtp.submit(email, TO, Connection("smtp", host, box.port, login, password, extra=extra))
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    """A self-signed certificate for 127.0.0.1, and a server's context that presents it."""
+    folder = tmp_path_factory.mktemp("tls")
+    options = "req -x509 -newkey ed25519 -nodes -keyout key.pem -out cert.pem -subj /CN=test"
+    command = [servers.need("openssl"), *options.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
+    return str(folder / "cert.pem"), context
+
+
+@pytest.fixture
+def guarded(certificate):
+    def check(server, session, envelope, mechanism, given):
+        return AuthResult(success=given.password == SECRET.encode(), handled=False)
+
+    options = {"require_starttls": True, "auth_required": True, "authenticator": check}
+    with servers.inbox(tls_context=certificate[1], **options) as box:
+        yield box
+
+
+@pytest.mark.parametrize("extra", [{}, {"disable_tls": "false", "disable_ssl": True}])
+def test_mail_goes_over_starttls_after_a_login(guarded, certificate, monkeypatch, extra):
+    monkeypatch.setenv("SSL_CERT_FILE", certificate[0])
+    submit(guarded, password=SECRET, **extra)
+    assert guarded.messages[0].get_body(["plain"]).get_content().strip() == "ΔP"
+
+
+def test_a_wrong_password_is_named_and_not_repeated(guarded, certificate, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", certificate[0])
+    with pytest.raises(DeliveryError, match=r"^the mail server refused the login \(535\)$"):
+        submit(guarded, password="wrong")
+
+
+def test_an_untrusted_certificate_stops_the_send(guarded):
+    with pytest.raises(DeliveryError, match="certificate is not trusted"):
+        submit(guarded, password=SECRET)
+
+
+def test_tls_from_the_first_byte_is_verified_too(certificate, monkeypatch):
+    with servers.inbox(ssl_context=certificate[1]) as box:
+        with pytest.raises(DeliveryError, match="certificate is not trusted"):
+            submit(box, disable_tls=True)
+        monkeypatch.setenv("SSL_CERT_FILE", certificate[0])
+        submit(box, disable_tls=True)
+    assert len(box.messages) == 1
+
+
+def test_mail_leaves_the_machine_unencrypted_only_when_asked(monkeypatch):
+    monkeypatch.setattr(smtp, "_THIS_MACHINE", ())
+    with servers.inbox() as box:
+        with pytest.raises(DeliveryError, match="offers no STARTTLS"):
+            submit(box)
+        submit(box, disable_tls="true", disable_ssl="true")
+    assert len(box.messages) == 1
+
+
+class Picky(Inbox):
+    refusal = "550 No such user"
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address.startswith("legal"):
+            return self.refusal
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+
+def test_a_refused_recipient_is_named_and_the_others_get_the_mail():
+    with servers.inbox(Picky()) as box, pytest.raises(PartlySentError, match="refused legal@"):
+        submit(box)
+    assert len(box.messages) == 1
+
+
+def test_a_greylisted_recipient_holds_the_mail_so_that_nobody_gets_it_twice():
+    with servers.inbox(Picky()) as box, pytest.raises(UnavailableError, match="451"):
+        box.refusal = "451 Try again later"
+        submit(box)
+    assert box.messages == []
+
+
+def test_a_message_that_is_too_large_is_rejected_and_not_an_outage():
+    with servers.inbox(data_size_limit=100) as box, pytest.raises(RejectedError, match="552"):
+        submit(box)
+
+
+@given(st.text())
+@example("x\r\nBcc: other@example.org")
+@example("=?utf-8?q?x=0D=0ABcc:_other@example.org?=")
+def test_any_subject_stays_one_header_of_a_seven_bit_message(subject):
+    def headers(text):
+        sent = compose(Letter("key", text, text, text), "calfair@example.com", TO).as_bytes()
+        assert sent.isascii()
+        return message_from_bytes(sent, policy=policy.default).keys()
+
+    assert headers(subject) == headers("plain")

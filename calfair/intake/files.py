@@ -1,0 +1,133 @@
+"""A data file as a table, whatever its format. Text stays text until a role converts it."""
+
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import fsspec
+import pandas as pd
+import pyarrow as pa
+from fsspec.compression import compr
+from fsspec.utils import infer_compression
+from python_calamine import CalamineError
+
+from calfair.errors import DataError
+from calfair.intake.blocks import Block, Reading, UnfinishedError
+from calfair.intake.cells import to_numbers, to_text, unreadable
+from calfair.intake.delimited import delimited_blocks
+from calfair.intake.formats import json_blocks, parquet_blocks, workbook_blocks
+from calfair.intake.layout import wrong_encoding
+from calfair.intake.limits import check_unpacked
+
+PIECE_BYTES = 8_000_000
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_PARQUET = (".parquet", ".pq", ".parq")
+_JSON = (".jsonl", ".ndjson", ".json")
+_CUT_SHORT = (
+    EOFError,
+    ValueError,
+    CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+)
+
+
+def read_table(
+    path: str | Path,
+    *,
+    columns: Sequence[str] | None = None,
+    optional: Sequence[str] = (),
+    rename: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    limit: int | None = None,
+) -> pd.DataFrame:
+    """The `columns` (default: all) and those of `optional` that exist, spelled as asked.
+
+    A line that cannot be split into cells is a row of nulls. `attrs["notes"]` says what was
+    skipped. With `limit`, reading stops soon after that many rows.
+    """
+    reading = Reading(Path(path).name, columns, optional, rename or {}, encoding, sheet)
+    blocks, rows = [], 0
+    for block in file_blocks(*fsspec.url_to_fs(str(path)), reading):
+        blocks.append(block)
+        rows += len(block.lines)
+        if limit and rows >= limit:
+            break
+    if not blocks:
+        raise DataError(f"{reading.name} is empty.")
+    frame = reading.frame(pa.concat_tables([b.cells for b in blocks], promote_options="default"))
+    if broken := [line for block in blocks for line in block.lines[block.broken]]:
+        reading.notes.append(
+            f"{len(broken):,} of the lines in {reading.name} cannot be split into its columns; "
+            f"the first is line {broken[0]}."
+        )
+    frame.attrs["notes"] = reading.notes
+    return frame
+
+
+def read_features(
+    path: str | Path, *, text: Sequence[str] = (), decimal: str | None = None, **options: Any
+) -> pd.DataFrame:
+    """Every column, as float64 or as text. Those in `text` must exist, and are always text."""
+    table = read_table(path, optional=text, **options)
+    Reading(Path(path).name, text).positions(list(table))
+    for name in table:
+        table[name] = to_text(table[name]) if name in text else typed(table[name], decimal=decimal)
+    return table
+
+
+def typed(values: pd.Series, *, decimal: str | None = None) -> pd.Series:
+    """Numbers if at most 1% of the filled cells are something else, and no code such as `007`."""
+    if values.dtype.kind in "biuf":
+        return to_numbers(values)
+    text = to_text(values)
+    sample = text.dropna().head(1000)
+    if sample.str.match(r"0\d+$").any() or not sample.str.contains(r"\d").any():
+        return text
+    numbers = to_numbers(values, decimal=decimal)
+    return numbers if unreadable(values, numbers).sum() <= 0.01 * numbers.count() else text
+
+
+def file_blocks(fs: fsspec.AbstractFileSystem, path: str, reading: Reading) -> Iterator[Block]:
+    """No block for an empty file; otherwise at least one, which may have no rows."""
+    try:
+        size = fs.size(path)
+        with fs.open(path, "rb") as file:
+            if size != 0:
+                yield from _blocks(file, path.lower(), size, reading)
+    except (UnicodeError, LookupError):
+        raise wrong_encoding(reading) from None
+    except _CUT_SHORT:
+        raise UnfinishedError(
+            f"{reading.name} is cut short, damaged, or not in the format that its name says."
+        ) from None
+    except OSError as error:
+        why = "there is no such file" if isinstance(error, FileNotFoundError) else error.strerror
+        raise DataError(f"Cannot read {reading.name}: {why or error}.") from None
+
+
+def _blocks(file: IO[bytes], path: str, size: int, reading: Reading) -> Iterator[Block]:
+    suffixes = set(PurePosixPath(path).suffixes[-2:])
+    if suffixes.intersection(_PARQUET):
+        return parquet_blocks(file, reading)
+    if path.endswith(_WORKBOOKS):
+        return workbook_blocks(file, reading)
+    pieces = _pieces(compr[infer_compression(path)](file, mode="rb"), size, reading)
+    return (json_blocks if suffixes.intersection(_JSON) else delimited_blocks)(pieces, reading)
+
+
+def _pieces(file: IO[bytes], size: int, reading: Reading) -> Iterator[bytes]:
+    stream = pa.transcoding_input_stream(
+        pa.input_stream(file), reading.encoding or "utf-8", "utf-8"
+    )
+    unpacked = 0
+    while piece := stream.read(PIECE_BYTES):
+        unpacked += len(piece)
+        check_unpacked(unpacked, size, reading.name)
+        yield piece

@@ -1,0 +1,93 @@
+"""The table within a sheet: below any title, above any totals, without empty rows."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from calfair.errors import DataError
+from calfair.intake.blocks import Block, Reading, pick
+from calfair.intake.text import mask, matches
+
+HEAD_ROWS = 60
+"""The header is looked for in this many rows."""
+
+_TOTALS = re.compile(
+    rb"(?i)\s*(grand |sub)?(totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|ukupno)"
+    rb"\s*(:.*|\(.*|general)?"
+)
+_NOT_A_NAME = re.compile(r"[\W\d_]*|.*\d[:/-]\d.*|\S+@\S+")
+_TAIL_ROWS = 3
+
+
+def header_row(rows: Sequence[Sequence[str]], reading: Reading) -> int:
+    """The first row that names the most wanted columns, else the first that is full of names."""
+    matched = [reading.matched(row) for row in rows]
+    if max(matched):
+        return matched.index(max(matched))
+    names = [len({cell for cell in row if not _NOT_A_NAME.fullmatch(cell)}) for row in rows]
+    return next(at for at, count in enumerate(names) if count >= 0.75 * max(names))
+
+
+def table_of(blocks: Iterator[Block], header: Sequence[str], reading: Reading) -> Iterator[Block]:
+    """From blocks, at least one, that hold every column as bytes or text."""
+    positions = reading.positions(header)
+    held = _without_empty_rows(next(blocks))
+    for block in map(_without_empty_rows, blocks):
+        if len(block.lines):
+            yield _decoded(held, positions, reading)
+            held = block
+    yield _decoded(_without_totals(held, reading), positions, reading)
+
+
+def is_totals(cell: bytes) -> bool:
+    return bool(_TOTALS.fullmatch(cell.strip(b'" ')))
+
+
+def _without_empty_rows(block: Block) -> Block:
+    empty = np.flatnonzero(~block.broken)
+    for column in block.cells.columns:
+        cells = column if len(empty) == len(column) else column.take(empty)
+        # Nearly every cell shows in its first byte that it is filled, which is far quicker.
+        padded = mask(pc.less(cells.cast(pa.large_binary()).fill_null(b""), b"!"))
+        empty = empty[padded][~matches(cells.filter(padded), r"[^\s\x1a]")]
+        if not len(empty):
+            return block
+    keep = np.ones(len(block.lines), bool)
+    keep[empty] = False
+    return block.where(keep)
+
+
+def _without_totals(block: Block, reading: Reading) -> Block:
+    keep = np.ones(len(block.lines), bool)
+    for at in range(max(len(keep) - _TAIL_ROWS, 1), len(keep)):
+        if _is_totals_row(block.cells, at):
+            keep[at] = False
+            reading.notes.append(f"Line {block.lines[at]} of {reading.name} holds totals: skipped.")
+    return block.where(keep)
+
+
+def _is_totals_row(cells: pa.Table, at: int) -> bool:
+    """Its label occurs nowhere else in the column, so a group that is called Total is safe."""
+    return any(
+        is_totals(column[at].cast(pa.large_binary()).as_py() or b"")
+        and pc.sum(pc.equal(column, column[at])).as_py() == 1
+        for column in cells.columns[:3] + cells.columns[-1:]
+    )
+
+
+def _decoded(block: Block, positions: dict[str, int], reading: Reading) -> Block:
+    text = pa.schema([(name, pa.large_string()) for name in positions])
+    try:
+        return Block(pick(block.cells, positions).cast(text), block.lines, block.broken)
+    except pa.ArrowInvalid:
+        raise wrong_encoding(reading) from None
+
+
+def wrong_encoding(reading: Reading) -> DataError:
+    return DataError(
+        f"{reading.name} is not {reading.encoding or 'UTF-8'} text. Save it as CSV UTF-8, or set "
+        "`source.encoding` (or --encoding): cp1252 for Excel's CSV, utf-16 for its Unicode Text."
+    )

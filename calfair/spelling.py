@@ -1,0 +1,162 @@
+"""One name per group, however the data spells it: `DE`, `DEU` and `germany ` are one country."""
+
+import gettext
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calfair.errors import DataError
+
+MISSING = "(missing)"
+MAX_GROUPS = 2_000
+
+# `NA` is not here: it is Namibia, or North America. Nor is `none`, a real level of many attributes.
+_BLANK = {"", "null", "n/a", "#n/a", "nan", "<na>", "\\n", "-", MISSING}
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u200b\ufeff]")
+_LANGUAGES = ("de", "es", "fr", "it", "nl", "pt")
+_EVERYDAY_NAMES = {
+    "AE": "UAE",
+    "BA": "Bosnia",
+    "BN": "Brunei",
+    "CD": "DR Congo|DRC|Democratic Republic of the Congo",
+    "CI": "Ivory Coast",
+    "CV": "Cape Verde",
+    "GB": "UK|Great Britain|Britain",
+    "KR": "Republic of Korea",
+    "MK": "Macedonia",
+    "MM": "Burma",
+    "MO": "Macau",
+    "NL": "Holland",
+    "PS": "Palestine",
+    "RU": "Russia",
+    "SZ": "Swaziland",
+    "TL": "East Timor|TMP",
+    "TR": "Turkey",
+    "VA": "Vatican|Vatican City",
+    "XK": "XK|XKX|Kosovo",
+}
+
+
+class Spellings:
+    """The names of one attribute's groups. A name, once given, never changes."""
+
+    def __init__(self, known: dict[str, str] | None = None) -> None:
+        self.known = dict(known or {})
+
+    def unify(self, values: pd.Series) -> pd.Series:
+        """A new group takes its most frequent spelling; a blank is `(missing)`."""
+        codes, distinct = pd.factorize(values)
+        self._refuse_too_many(len(distinct), values.name, allowance=5)
+        texts = [_tidy(value) for value in distinct]
+        counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
+        self._learn([text for _, text in sorted(zip(-counts, texts, strict=True))])
+        self._refuse_too_many(len(set(self.known.values())), values.name)
+        names = [self.known.get(_fold(text), MISSING) for text in texts]
+        return _spread([*names, MISSING], codes, values)
+
+    def find(self, name: str) -> str | None:
+        """The group that `name` means, if the data has shown it."""
+        key = _fold(_tidy(name))
+        if key in _BLANK:
+            return MISSING
+        if key in self.known:
+            return self.known[key]
+        return self._by_country([key]).get(_country(key))
+
+    def _learn(self, texts: list[str]) -> None:
+        new = [text for text in texts if _fold(text) not in self.known]
+        new = [text for text in new if _fold(text) not in _BLANK]
+        if not new:
+            return
+        merge = _are_countries([*self.known, *map(_fold, new)])
+        by_country = self._by_country(map(_fold, new))
+        for text in new:
+            key = _fold(text)
+            code = _country(key) if merge else None
+            self.known.setdefault(key, by_country.setdefault(code, text) if code else text)
+
+    def _by_country(self, others: Iterable[str]) -> dict[str | None, str]:
+        if not _are_countries([*self.known, *others]):
+            return {}
+        return {code: name for key, name in reversed(self.known.items()) if (code := _country(key))}
+
+    @staticmethod
+    def _refuse_too_many(count: int, column: object, allowance: int = 1) -> None:
+        if count > MAX_GROUPS * allowance:
+            raise DataError(
+                f"Column {column!r} has {count:,} different values, and the limit is "
+                f"{MAX_GROUPS:,} groups. Name a column that holds a group, such as the country."
+            )
+
+
+def match(values: pd.Series, categories: Iterable[Any]) -> pd.Series:
+    """Each value as `categories` spells it, or null where it is none of them."""
+    exact = {_tidy(category): str(category) for category in categories}
+    spellings = Spellings({_fold(text): name for text, name in exact.items()})
+    codes, distinct = pd.factorize(values)
+    blank = next((name for text, name in exact.items() if _fold(text) in _BLANK), None)
+    names = [exact.get(text) or spellings.find(text) for text in map(_tidy, distinct)]
+    return _spread(
+        [blank if name == MISSING else name for name in [*names, MISSING]], codes, values
+    )
+
+
+def share_of_countries(values: Iterable[str]) -> float:
+    keys = {_fold(_tidy(value)) for value in values} - _BLANK
+    return sum(_country(key) is not None for key in keys) / max(len(keys), 1)
+
+
+def _spread(names: list[Any], codes: np.ndarray, like: pd.Series) -> pd.Series:
+    """The last name is for nulls, whose code is -1."""
+    return pd.Series(pd.array(names, dtype="str").take(codes), index=like.index, name=like.name)
+
+
+def _tidy(value: Any) -> str:
+    text = unicodedata.normalize("NFC", _INVISIBLE.sub(" ", str(value)))
+    return re.sub(r"^(-?\d+)\.0$", r"\1", " ".join(text.split()))
+
+
+def _fold(text: str) -> str:
+    return text.casefold()
+
+
+def _are_countries(keys: list[str]) -> bool:
+    """Half, because a country field collects typos, while `Mar` among months is not Morocco."""
+    return share_of_countries(keys) >= 0.5
+
+
+@cache
+def _country(key: str) -> str | None:
+    return _countries().get(_letters(key))
+
+
+def _letters(name: str) -> str:
+    plain = unicodedata.normalize("NFKD", name.casefold().replace("&", "and"))
+    return "".join(filter(str.isalnum, re.sub(r"^the |\(the\)", "", plain)))
+
+
+@cache
+def _countries() -> dict[str, str]:
+    import pycountry
+
+    fields = ("alpha_2", "alpha_3", "name", "common_name", "official_name")
+    english = [
+        (name, country.alpha_2)
+        for country in pycountry.countries
+        for field in fields
+        if (name := dict(country).get(field))
+    ]
+    everyday = [
+        (name, code) for code, names in _EVERYDAY_NAMES.items() for name in names.split("|")
+    ]
+    catalogues = [
+        gettext.translation("iso3166-1", pycountry.LOCALES_DIR, [language])
+        for language in _LANGUAGES
+    ]
+    translated = [(words.gettext(name), code) for words in catalogues for name, code in english]
+    return {_letters(name): code for name, code in dict(translated + english + everyday).items()}

@@ -10,9 +10,9 @@ from calfair.config.airflow import AirflowSettings
 
 
 def monitor_asset(monitor: Monitor | str | Path) -> Asset:
-    """Schedule a DAG on this to follow a monitor. The Fairness page finds the file through it."""
+    """Schedule a DAG on this to follow a monitor."""
     monitor = monitor if isinstance(monitor, Monitor) else load_monitor(monitor)
-    return Asset(names.asset_name(monitor.name), group=names.TAG, extra={"file": str(monitor.file)})
+    return Asset(names.asset_name(monitor.name), group=names.TAG)
 
 
 def awaited_assets(settings: AirflowSettings) -> AssetAll | AssetAny:

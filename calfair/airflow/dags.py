@@ -53,7 +53,7 @@ def monitor_dag(monitor: Monitor, **task_args: Any) -> DAG:
         score = tasks.Score.partial(task_id="score", monitor=file, batch=batch).expand(
             parts=pull.output
         )
-        # With no new rows there are no parts, and Airflow skips `score`.
+        # With no model or no new rows there is nothing to map over, and Airflow skips `score`.
         advance = tasks.Advance(
             task_id="measure_and_judge", monitor=file, batch=batch, trigger_rule="none_failed"
         )

@@ -48,5 +48,5 @@ def _views() -> list[Any]:
 
 class CalfairPlugin(AirflowPlugin):
     name = "calfair"
-    fastapi_apps = [{"name": "Fairness", "url_prefix": names.PAGE, "app": _Page()}]  # noqa: RUF012
+    fastapi_apps = [{"name": "Fairness", "url_prefix": names.PAGE, "app": _Page()}]
     external_views = _views()

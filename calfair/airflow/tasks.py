@@ -56,6 +56,9 @@ def update_asset(context: Context, run: "Run") -> dict[str, Any]:
 class MonitorTask(BaseOperator):
     """Loads the monitor file, and does not retry what another try cannot mend."""
 
+    # Airflow keeps template fields in its database, where the Fairness page looks for the file.
+    template_fields: Sequence[str] = ("monitor",)
+
     def __init__(self, *, monitor: str | Path, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.monitor = str(monitor)
@@ -88,13 +91,13 @@ class Pull(MonitorTask):
 
         pulled = steps.pull(monitor, as_of(context), from_airflow)
         context["ti"].xcom_push("batch", pulled.batch)
-        tasks = min(pulled.parts, MAX_SCORE_TASKS)
+        tasks = min(pulled.parts, MAX_SCORE_TASKS) if monitor.model else 0
         return [list(range(first, pulled.parts, tasks)) for first in range(tasks)]
 
 
 class Score(MonitorTask):
     custom_operator_name = "Score"
-    template_fields: Sequence[str] = ("batch",)
+    template_fields: Sequence[str] = ("monitor", "batch")
 
     def __init__(self, *, batch: Any, parts: list[int], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -109,7 +112,7 @@ class Score(MonitorTask):
 
 class Advance(MonitorTask):
     custom_operator_name = "Recalibrate, measure, judge"
-    template_fields: Sequence[str] = ("batch",)
+    template_fields: Sequence[str] = ("monitor", "batch")
 
     def __init__(self, *, batch: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -123,7 +126,7 @@ class Advance(MonitorTask):
 
 
 class _AfterCommit(MonitorTask):
-    template_fields: Sequence[str] = ("run_as_of",)
+    template_fields: Sequence[str] = ("monitor", "run_as_of")
     operator_extra_links = (ReportLink(),)
 
     def __init__(self, *, run_as_of: Any, **kwargs: Any) -> None:

@@ -1,0 +1,101 @@
+"""A person decides, in Airflow, whether a new calibrator goes live."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
+from airflow.providers.standard.operators.hitl import ApprovalOperator
+from airflow.sdk import Context
+
+from calfair.airflow.connections import from_airflow
+from calfair.airflow.links import page_url
+from calfair.airflow.tasks import MonitorTask
+from calfair.config import Monitor, load_monitor
+from calfair.errors import ConfigError
+
+if TYPE_CHECKING:
+    from calfair.results.calibration import Refit
+
+
+def add_tasks(monitor: Monitor) -> None:
+    waiting = FindWaiting(task_id="find_waiting_calibrator", monitor=monitor.file).output
+    Decide(
+        task_id="approve_or_reject",
+        monitor=str(monitor.file),
+        version=waiting["version"],
+        subject=waiting["subject"],
+        body=waiting["body"],
+        execution_timeout=None,  # Airflow would take it for the time a person has to answer
+    )
+
+
+class FindWaiting(MonitorTask):
+    custom_operator_name = "Find the waiting calibrator"
+
+    def work(self, monitor: Monitor, context: Context) -> None:
+        from calfair.monitor.serving import waiting
+
+        found = waiting(monitor, from_airflow)
+        if not found:
+            raise AirflowSkipException("No calibrator is waiting.")
+        version, refit = found[-1]
+        context["ti"].xcom_push("version", version)
+        context["ti"].xcom_push("subject", f"Put calibrator {version} of {monitor.name} live?")
+        context["ti"].xcom_push("body", evidence(monitor, refit))
+
+
+class Decide(ApprovalOperator):
+    """Records the answer itself, because a rejection skips every task downstream."""
+
+    custom_operator_name = "Approve or reject"
+    template_fields: Sequence[str] = (*ApprovalOperator.template_fields, "version")
+
+    def __init__(self, *, monitor: str, version: Any, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.monitor, self.version = monitor, version
+
+    def execute_complete(self, context: Context, event: dict[str, Any]) -> Any:
+        from calfair.monitor.serving import approve
+
+        answer = super().execute_complete(context, event)
+        try:
+            approve(
+                load_monitor(self.monitor),
+                self.version,
+                by=answer["responded_by_user"]["name"],
+                approved=answer["chosen_options"] == [self.APPROVE],
+                connect=from_airflow,
+            )
+        except ConfigError as error:  # It no longer waits, and a retry would only ask again.
+            raise AirflowFailException(str(error)) from None
+        return answer
+
+
+def evidence(monitor: Monitor, refit: "Refit") -> str:
+    """Markdown, which is what Airflow shows above the two buttons."""
+    from calfair.report.words import count, decimal
+
+    effect = (
+        "The cut applies to the calibrated probability, so it changes which leads are selected."
+        if monitor.applies_to == "calibrated" and not monitor.columns.decision
+        else "calfair's count of who is selected does not depend on it."
+    )
+    return "\n".join(
+        [
+            re.sub(r"([\\`*_\[\]<>|!#~&])", r"\\\1", refit.reason),
+            "",
+            "| Evidence | |",
+            "|---|--:|",
+            f"| Mature leads in the hold-out | {count(refit.leads)} |",
+            f"| Wins among them | {count(refit.wins)} |",
+            f"| Log loss of the live calibrator | {decimal(refit.log_loss_live, 5)} |",
+            f"| Log loss of the new one | {decimal(refit.log_loss_candidate, 5)} |",
+            "",
+            "Lower is better. Both are measured on leads that the new one was not fitted on.",
+            "",
+            f"If you approve, it serves new leads and is published for scoring services. {effect}",
+            "",
+            f"[The latest report]({page_url(f'/monitors/{monitor.name}/report#calibration')})",
+        ]
+    )

@@ -1,0 +1,83 @@
+"""The Fairness page's HTML: every monitor at a glance, and one monitor's history."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from calfair.config import Monitor, load_monitor
+from calfair.connections import Connect
+from calfair.errors import CalfairError
+from calfair.monitor.periods import now, period_around
+from calfair.report.clock import local
+from calfair.report.page import run_context
+from calfair.report.rendering import render
+from calfair.report.verdict import Verdict, run_verdict
+from calfair.report.words import minute
+from calfair.results.run import Run
+from calfair.store.ledger import Ledger
+
+if TYPE_CHECKING:
+    from calfair.airflow.catalogue import Listed
+
+_TONES = ["bad", "warn", "unsure", "good"]
+_NEVER_RAN = Verdict("unsure", "Not run yet", "This monitor has no result.")
+
+
+@dataclass(frozen=True)
+class Standing:
+    listed: "Listed"
+    verdict: Verdict
+    run: Run | None = None
+    warnings: list[str] = field(default_factory=list)
+    """Why the verdict may be out of date."""
+
+    @property
+    def tone(self) -> str:
+        """An old all-clear is not an all-clear."""
+        return "warn" if self.warnings and self.verdict.tone != "bad" else self.verdict.tone
+
+
+def index_html(
+    monitors: Iterable["Listed"], broken: dict[str, str | None], connect: Connect, **links: str
+) -> str:
+    standings = [_standing(listed, connect) for listed in monitors]
+    standings.sort(key=lambda standing: _TONES.index(standing.tone))
+    return render("airflow_index.html", standings=standings, broken=broken, **links)
+
+
+def monitor_html(listed: "Listed", connect: Connect, **links: str) -> str:
+    standing = _standing(listed, connect)
+    context: dict[str, Any] = {"run": None}
+    if standing.run:
+        with Ledger.open(load_monitor(listed.file), connect) as ledger:
+            context = run_context(standing.run, ledger.history())
+    return render("airflow_monitor.html", standing=standing, **context, **links)
+
+
+def latest_run(monitor: Monitor, connect: Connect) -> Run | None:
+    """With the incidents as they stand now, since someone may have accepted one after the run."""
+    with Ledger.open(monitor, connect) as ledger:
+        run = ledger.latest()
+        return run and run.model_copy(update={"incidents": ledger.open_incidents()})
+
+
+def _standing(listed: "Listed", connect: Connect) -> Standing:
+    warnings = ["Its DAG is paused."] * listed.paused + ["Its last DAG run failed."] * listed.failed
+    try:
+        monitor = load_monitor(listed.file)
+        run = latest_run(monitor, connect)
+    except CalfairError as error:
+        verdict = Verdict("bad", "Unreadable", "Its results cannot be read.", str(error))
+        return Standing(listed, verdict, None, warnings)
+    if run is None:
+        return Standing(listed, _NEVER_RAN, None, warnings)
+    run = local(run, run)
+    return Standing(listed, run_verdict(run), run, warnings + _overdue(monitor, run))
+
+
+def _overdue(monitor: Monitor, run: Run) -> list[str]:
+    """A DAG that waits for Assets has no time at which it is due."""
+    due = period_around(monitor, run.as_of)[1].astimezone(monitor.zone)
+    late = now() - due > max(monitor.airflow.timeout, timedelta(hours=1))
+    return [f"The run of {minute(due)} is overdue."] if late and not monitor.airflow.assets else []

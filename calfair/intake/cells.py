@@ -114,7 +114,8 @@ def unreadable(values: pd.Series, converted: pd.Series) -> np.ndarray:
     return failed
 
 
-def has_email(text: pa.Array) -> np.ndarray:
+def has_email(cells: pa.Array | pd.Series) -> np.ndarray:
+    text = pa.array(cells) if isinstance(cells, pd.Series) else cells
     found = mask(pc.match_substring(text, "@"))
     return matches(text, EMAIL) if found.any() else found
 

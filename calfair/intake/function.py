@@ -1,0 +1,86 @@
+"""A source that is the user's own function, for a CRM's API."""
+
+import runpy
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
+from itertools import groupby
+from pkgutil import resolve_name
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from calfair.errors import CalfairError, ConfigError, DataError
+from calfair.intake.blocks import Block, Reading, record_blocks
+from calfair.intake.sources import Feed, Parts
+from calfair.intake.text import as_text
+
+
+def function_parts(feed: Feed) -> Parts:
+    reading = feed.reading(feed.source.python or "")
+    fetch, arguments = _load(feed), _arguments(feed)
+    try:
+        for block in _blocks(fetch(**arguments), reading):
+            yield reading, block
+    except CalfairError:
+        raise
+    except Exception as error:
+        raise DataError(f"{reading.name} failed: {_where(error)}.") from None
+    feed.position["called_at"] = feed.now.isoformat()
+
+
+def _load(feed: Feed) -> Callable[..., Any]:
+    module, _, name = (feed.source.python or "").rpartition(":")
+    try:
+        if module.endswith(".py"):
+            return runpy.run_path(str(feed.folder / module))[name]
+        return resolve_name(f"{module}:{name}")
+    except Exception as error:
+        raise ConfigError(
+            f"`source.python`: cannot load {name} from {module} ({type(error).__name__}: {error})."
+        ) from None
+
+
+def _arguments(feed: Feed) -> dict[str, Any]:
+    arguments: dict[str, Any] = {"since": None}
+    if feed.full_read_is_due:
+        feed.record_full_read()
+    else:
+        arguments["since"] = (
+            datetime.fromisoformat(feed.position["called_at"]) - feed.source.overlap
+        )
+    if feed.source.conn_id:
+        arguments["connection"] = feed.connect(feed.source.conn_id)
+    return arguments
+
+
+def _blocks(result: Any, reading: Reading) -> Iterator[Block]:
+    if result is None or isinstance(result, str | Mapping):
+        raise DataError(
+            f"{reading.name} should return a DataFrame, or dicts or DataFrames in turn."
+        )
+    line = 1
+    items = [result] if isinstance(result, pd.DataFrame) else result
+    for are_frames, run in groupby(items, lambda item: isinstance(item, pd.DataFrame)):
+        if not are_frames:
+            yield from record_blocks(run, reading)
+            continue
+        for frame in filter(len, run):
+            yield Block.of(_cells(frame, reading), line)
+            line += len(frame)
+
+
+def _cells(frame: pd.DataFrame, reading: Reading) -> pa.Table:
+    frame = frame.reset_index(drop=frame.index.name in (None, *frame.columns))
+    positions = reading.positions([str(name) for name in frame.columns])
+    return pa.table({name: as_text(frame.iloc[:, at]) for name, at in positions.items()})
+
+
+def _where(error: Exception) -> str:
+    """Not its text: an HTTP client puts the URL there, token and all."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if "/calfair/intake/" not in frame.filename]
+    if not theirs:
+        return f"{type(error).__name__}: {error}"
+    return f"{type(error).__name__} at line {theirs[0].lineno} of {theirs[0].filename}"

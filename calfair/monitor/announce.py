@@ -104,7 +104,7 @@ def _change(alert: Alert, was: _Told | None, audible: bool, stale: datetime) -> 
 
 def _waived(alert: Alert, run: Run) -> bool:
     waivers = filter(None, [alert.accepted, alert.silenced])
-    return any(waiver.until is None or waiver.until > run.as_of for waiver in waivers)
+    return any(waiver.holds_at(run.as_of) for waiver in waivers)
 
 
 def _remember(told: dict[str, _Told], notices: list[Notice], now: datetime) -> dict[str, _Told]:

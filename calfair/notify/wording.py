@@ -106,7 +106,10 @@ class Briefing:
         alert, zone = notice.alert, self.monitor.zone
         opened = f"{alert.opened_at.astimezone(zone):%Y-%m-%d}"
         if notice.closes:
-            return [alert.summary if alert.kind == "failure" else f"It was: {alert.summary}"]
+            unchanged = notice.previous and notice.previous.summary == alert.summary
+            return [
+                f"It was: {alert.summary}" if unchanged or alert.kind == "data" else alert.summary
+            ]
         facts = [alert.summary]
         if alert.moved_with:
             facts.append(f"What moved with it: {' '.join(alert.moved_with)}")

@@ -1,0 +1,88 @@
+import httpx
+import pytest
+
+from calfair.connections import Connection
+from calfair.monitor import letters
+from calfair.notify import mail
+from tests import servers
+from tests.notify.scenes import incident, monitor_with, run_in, tell
+
+EMAIL = {"type": "email", "to": ["sales@example.com"], "conn_id": "smtp_default"}
+
+
+@pytest.fixture
+def box(monkeypatch):
+    with servers.inbox() as started:
+        monkeypatch.setenv("AIRFLOW_CONN_SMTP_DEFAULT", started.uri)
+        yield started
+
+
+def body(email, kind):
+    return email.get_body([kind]).get_content()
+
+
+def test_one_email_carries_the_alert_the_digest_and_the_report(tmp_path, box):
+    monitor = monitor_with(tmp_path, EMAIL)
+    tell(monitor, run_in(0))
+    tell(monitor, run_in(1, incident()))
+    quiet, alarming = box.messages
+    assert quiet["Subject"].startswith("[leads] OK")
+    assert alarming["Subject"] == "[leads] New: drift in Serbia"
+    assert quiet["Message-ID"] != alarming["Message-ID"]
+    for kind in "plain", "html":
+        assert "calfair status monitor.yml" in body(alarming, kind)
+        assert "#runbook-drift" in body(alarming, kind)
+        assert "not legal compliance" in body(alarming, kind)
+    (report,) = alarming.iter_attachments()
+    assert report.get_filename() == "leads-2026-01-12.html"
+    assert 'id="runbook-drift"' in report.get_content()
+
+
+def test_a_data_error_is_in_no_body_sent_to_compliance(tmp_path, box):
+    broken = incident("data", None, summary="leads.csv has no column country.")
+    operations = EMAIL | {"to": "ops@example.com", "kinds": "data", "digest": "never"}
+    monitor = monitor_with(tmp_path, EMAIL, operations)
+    tell(monitor, run_in(0, broken, stopped=broken.summary))
+    tell(monitor, run_in(0, broken.model_copy(update={"state": "resolved"})))
+    told = [(each["To"], "no column" in body(each, "plain")) for each in box.messages]
+    assert sorted(told) == [("ops@example.com", True)] * 2 + [("sales@example.com", False)]
+
+
+def test_an_alert_does_not_wait_for_a_monthly_digest(tmp_path, box):
+    channel = EMAIL | {"digest": "monthly", "attach": False, "sender": "fair@example.com"}
+    monitor = monitor_with(tmp_path, channel)
+    for run in run_in(0), run_in(1), run_in(2, incident(group="<b>x</b>")):
+        tell(monitor, run, link="https://example.com/report")
+    _, alert = box.messages
+    assert alert["From"] == "fair@example.com"
+    assert 'href="https://example.com/report"' in body(alert, "html")
+    assert "&lt;b&gt;x" in body(alert, "html")
+    assert "<b>x" not in body(alert, "html")
+    assert list(alert.iter_attachments()) == []
+
+
+def test_a_report_too_large_for_a_mail_server_is_left_off(tmp_path, box, monkeypatch):
+    monkeypatch.setattr(letters, "_LARGEST_ATTACHMENT", 100)
+    tell(monitor_with(tmp_path, EMAIL), run_in(0))
+    assert list(box.messages[0].iter_attachments()) == []
+
+
+def test_a_users_digest_template_still_gets_the_alert(tmp_path, box):
+    (tmp_path / "digest.html").write_text("<p>Ours</p>")
+    tell(monitor_with(tmp_path, EMAIL, report={"templates": "."}), run_in(0, incident()))
+    html = body(box.messages[0], "html")
+    assert html.index("New: drift in Serbia") < html.index("<p>Ours</p>")
+
+
+@pytest.mark.services
+def test_a_real_mail_server_finds_every_part(tmp_path):
+
+    page = '<img src="cid:chart@calfair">'
+    letter = mail.Letter("key", "ΔP", "ΔP", page, {"chart@calfair": b"PNG"}, {"report.html": "ΔP"})
+    with servers.mailpit() as (port, url):
+        (channel,) = monitor_with(tmp_path, EMAIL).notify
+        mail.send(letter, channel, Connection("smtp", "127.0.0.1", port))
+        seen = httpx.get(f"{url}/api/v1/message/latest").json()
+    assert (seen["Subject"], seen["Text"].strip(), seen["HTML"].strip()) == ("ΔP", "ΔP", page)
+    assert [part["ContentID"] for part in seen["Inline"]] == ["chart@calfair"]
+    assert [part["FileName"] for part in seen["Attachments"]] == ["report.html"]

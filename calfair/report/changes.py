@@ -1,0 +1,81 @@
+"""What is different from an earlier run."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from calfair.report.words import decimal, listing, metric_name, plural, sentence
+from calfair.results.incidents import Incident
+from calfair.results.run import Event, History, Point, Run
+
+_NOTABLE_MOVE = 0.1
+_MOST = 6
+
+
+class Changes(NamedTuple):
+    since: datetime | None
+    """None for a monitor's first run."""
+    lines: list[str]
+
+
+def changes(run: Run, history: History, since: datetime | None = None) -> Changes:
+    """Compare with the last run at or before `since`; by default, with the one before `run`."""
+    earlier = [p for p in history.points if p.as_of < run.as_of and p.as_of <= (since or p.as_of)]
+    if not earlier:
+        return Changes(None, [f"{plural(run.rows.used, 'lead')} taken in."])
+    last = earlier[-1]
+    incidents = list(
+        {i.key + str(i.opened_at): i for i in history.incidents + run.incidents}.values()
+    )
+    used = run.rows.used + sum(p.used for p in history.points if last.as_of < p.as_of < run.as_of)
+    lines = [
+        *_incident_lines(incidents, last.as_of, run.as_of),
+        *_moves(run, last),
+        *_event_lines([e for e in history.events if last.as_of < e.at <= run.as_of]),
+        f"{plural(used, 'new lead')} taken in.",
+    ]
+    return Changes(last.as_of, lines)
+
+
+def incident_name(incident: Incident) -> str:
+    if incident.kind == "data":
+        return "data incident"
+    about = (
+        "influence"
+        if incident.kind == "model"
+        else f"{metric_name(incident.metric or '')} {incident.kind}"
+    )
+    return f"{about} for {incident.group}"
+
+
+def _incident_lines(incidents: list[Incident], after: datetime, until: datetime) -> list[str]:
+    opened = [i for i in incidents if after < i.opened_at <= until]
+    resolved = [i for i in incidents if i.resolved_at and after < i.resolved_at <= until]
+    lines = [
+        f"{verb}: {listing([incident_name(incident) for incident in found])}."
+        for verb, found in (("Opened", opened), ("Resolved", resolved))
+        if found
+    ]
+    return lines or ["No incident opened or resolved."]
+
+
+def _event_lines(events: list[Event]) -> list[str]:
+    """Calibrators may change at every run, so only the newest is told."""
+    calibrators = [event for event in events if event.kind == "calibrator"]
+    told = [event for event in events if event.kind != "calibrator"] + calibrators[-1:]
+    lines = [sentence(event.summary) for event in told[:_MOST]]
+    return lines + [f"{plural(len(told) - _MOST, 'more change')}."] * (len(told) > _MOST)
+
+
+def _moves(run: Run, last: Point) -> list[str]:
+    """The largest moves among ratios that are breaches now: the rest is mostly noise."""
+    moves = []
+    for metric, before in last.ratios.items():
+        for group in run.groups:
+            now, was = group.metrics.get(metric), before.get(group.group, (None,))[0]
+            if now and now.verdict == "breach" and now.ratio is not None and was is not None:
+                line = (
+                    f"{group.group}: the {metric_name(metric)} ratio went "
+                    f"from {decimal(was)} to {decimal(now.ratio)}."
+                )
+                moves.append((abs(now.ratio - was), line))
+    return [line for size, line in sorted(moves, reverse=True)[:2] if size >= _NOTABLE_MOVE]

@@ -1,0 +1,50 @@
+"""Self-contained HTML pages: no scripts, and nothing fetched."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from calfair.report.changes import changes
+from calfair.report.clock import local
+from calfair.report.ranking import CHECKED, rank
+from calfair.report.rendering import render
+from calfair.report.serving import calibration_story, decision_rule
+from calfair.report.trends import Trends
+from calfair.report.verdict import audit_verdict, run_verdict, unseen_groups
+from calfair.results.audit import Audit
+from calfair.results.run import History, Run
+
+
+def render_run(run: Run, history: History, *, templates: str | None = None) -> str:
+    return render("run.html", templates=templates, **run_context(run, history))
+
+
+def render_audit(audit: Audit) -> str:
+    ranking = rank(audit, metrics=CHECKED)
+    return render("audit.html", audit=audit, verdict=audit_verdict(audit), ranking=ranking)
+
+
+def run_context(run: Run, history: History, since: datetime | None = None) -> dict[str, Any]:
+    """The variables of the report's and the digest's templates."""
+    run, history = local(run, run), local(history, run)
+    return {
+        "run": run,
+        "history": history,
+        "note": run.settings.get("report", {}).get("note"),
+        "verdict": run_verdict(run),
+        "changes": changes(run, history, since),
+        "ranking": rank(run, run.incidents),
+        "trends": Trends(run, history),
+        "unseen": unseen_groups(run),
+        "calibration_story": calibration_story(run),
+        "decision": decision_rule(run.serving),
+        "settings": list(_flat(run.settings)),
+    }
+
+
+def _flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{name}.")
+        elif value not in (None, []):
+            yield prefix + name, ", ".join(map(str, value if isinstance(value, list) else [value]))

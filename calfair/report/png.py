@@ -1,0 +1,63 @@
+"""A trend as a PNG, because Gmail and Outlook drop SVG.
+
+The picture holds only digits and months. Names stay in the mail's text, where any script shows.
+"""
+
+import io
+from collections.abc import Sequence
+
+from PIL import Image, ImageDraw, ImageFont
+
+from calfair.report.plots import Plot
+from calfair.report.trends import Trend, Trends
+
+WIDTH, HEIGHT = 552, 170
+# Pillow does not smooth lines, so the picture is drawn large and shrunk to twice its shown size.
+_SCALE = 4
+_INK, _SOFT, _RULE, _BAND = "#1c2430", "#596473", "#e0e4ea", "#d9efe0"
+_INCIDENT, _MODEL, _CALIBRATOR = "#b3261e", "#6b3fa0", "#0b5cad"
+
+
+def trend_png(trends: Trends, group: str, metric: str, band: float) -> bytes:
+    size = {"width": WIDTH, "height": HEIGHT, "left": 36, "foot": 26, "top": 8, "gap": 20}
+    plot = trends.plot(**{name: pixels * _SCALE for name, pixels in size.items()})
+    image = Image.new("RGB", (plot.width, plot.height), "white")
+    pen = ImageDraw.Draw(image, "RGBA")
+    pen.rectangle((plot.left, plot.y(1 / band), plot.right, plot.y(band)), _BAND)
+    _axes(pen, plot)
+    _marks(pen, plot, trends.marks(plot, ["model"]), trends.marks(plot, ["calibrator"]))
+    _trend(pen, plot, trends.of(group, metric))
+    saved = io.BytesIO()
+    image.reduce(_SCALE // 2).quantize(48, Image.Quantize.MAXCOVERAGE).save(saved, "PNG")
+    return saved.getvalue()
+
+
+def _axes(pen: ImageDraw.ImageDraw, plot: Plot) -> None:
+    font = ImageFont.load_default(13 * _SCALE)
+    for value, label in plot.ys.ticks:
+        pen.line((plot.left, plot.y(value), plot.right, plot.y(value)), _RULE, _SCALE)
+        pen.text((plot.left - 6 * _SCALE, plot.y(value)), label, _SOFT, font, "rm")
+    for value, label in plot.xs.ticks:
+        pen.text((plot.x(value), plot.bottom + 20 * _SCALE), label, _SOFT, font, "ms")
+
+
+def _marks(
+    pen: ImageDraw.ImageDraw, plot: Plot, models: Sequence[int], calibrators: Sequence[int]
+) -> None:
+    for x in models:
+        for y in range(plot.top, plot.bottom, 8 * _SCALE):
+            pen.line((x, y, x, y + 4 * _SCALE), _MODEL, _SCALE)
+    for x in calibrators:
+        pen.line((x, plot.bottom, x, plot.bottom + 4 * _SCALE), _CALIBRATOR, _SCALE)
+
+
+def _trend(pen: ImageDraw.ImageDraw, plot: Plot, trend: Trend) -> None:
+    for start, end in trend.incidents:
+        left, right = plot.x(start), max(plot.x(end), plot.x(start) + 3 * _SCALE)
+        pen.rectangle((left, plot.top, right, plot.bottom), _INCIDENT + "24")
+        pen.line((left, plot.top, right, plot.top), _INCIDENT, 4 * _SCALE)
+    for outline in plot.outlines(trend.times, trend.lows, trend.highs):
+        pen.polygon(outline, _INK + "21")
+    for stroke in plot.strokes(trend.times, trend.ratios):
+        pen.line(stroke, _INK, 2 * _SCALE, "curve")
+        pen.circle(stroke[-1], 3 * _SCALE, _INK)

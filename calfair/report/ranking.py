@@ -1,0 +1,84 @@
+"""Which groups a reader sees first, and which are folded away."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from calfair.results.assessment import Assessment, Group, Metric
+from calfair.results.incidents import Incident
+
+WATCHED = ("ppv", "selection_rate", "influence")
+"""The ratios that a monitor opens incidents for."""
+CHECKED = ("ppv", "selection_rate", "tpr", "fpr", "accuracy")
+"""The ratios of an audit, which make up total loss."""
+_LARGEST_KEPT = 3
+
+
+class Ranking(NamedTuple):
+    shown: list[Group]
+    folded: list[Group]
+
+
+def metric_of(group: Group, metric: str) -> Metric:
+    return group.metrics.get(metric) or Metric()
+
+
+def measured(assessment: Assessment, metrics: Sequence[str]) -> list[str]:
+    """Those of `metrics` that have a value for some group."""
+    groups = assessment.groups
+    return [name for name in metrics if any(metric_of(g, name).value is not None for g in groups)]
+
+
+def with_verdict(groups: Sequence[Group], verdict: str, metrics: Sequence[str]) -> list[Group]:
+    return [g for g in groups if any(metric_of(g, name).verdict == verdict for name in metrics)]
+
+
+def rank(
+    assessment: Assessment,
+    incidents: Sequence[Incident] = (),
+    *,
+    metrics: Sequence[str] = WATCHED,
+    most: int = 10,
+) -> Ranking:
+    """Groups with an open incident, then the surest breaches, then the rest by size.
+
+    The reference and the largest groups stay in view however many small ones are worse.
+    """
+    severity = {i.group: i.severity for i in reversed(open_first(incidents)) if i.state == "open"}
+
+    def concern(group: Group) -> tuple[bool, bool, float, int]:
+        gap = max((_proven_gap(metric_of(group, name)) for name in metrics), default=0)
+        return severity.get(group.group) == "page", group.group in severity, gap, group.n
+
+    ordered = sorted(assessment.groups, key=concern, reverse=True)
+    largest = sorted(ordered, key=lambda g: (g.group == assessment.reference, g.n), reverse=True)
+    kept = list(dict.fromkeys(g.group for g in [*largest[:_LARGEST_KEPT], *ordered]))[:most]
+    return Ranking(
+        [g for g in ordered if g.group in kept], [g for g in ordered if g.group not in kept]
+    )
+
+
+def open_first(incidents: Sequence[Incident]) -> list[Incident]:
+    """What needs a person comes first: not accepted or silenced, a page, bad data, the newest."""
+    return sorted(
+        incidents,
+        key=lambda i: (
+            i.state != "open",
+            is_waived(i),
+            i.severity != "page",
+            i.kind != "data",
+            -i.opened_at.timestamp(),
+        ),
+    )
+
+
+def is_waived(incident: Incident) -> bool:
+    return bool(incident.accepted or incident.silenced)
+
+
+def _proven_gap(metric: Metric) -> float:
+    """How far from parity the nearer end of a breach's interval is, so noise ranks low."""
+    if metric.verdict != "breach":
+        return 0.0
+    ends = [end for end in (metric.ratio_low, metric.ratio_high) if end]
+    return min((abs(math.log(end)) for end in ends), default=math.inf)

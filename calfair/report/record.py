@@ -1,0 +1,84 @@
+"""The record of a period that a compliance review asks for."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from itertools import groupby
+
+from calfair.report.clock import local
+from calfair.report.plots import time_axis
+from calfair.report.rendering import render
+from calfair.results.base import Result
+from calfair.results.run import History, Point, Run
+
+NextRun = Callable[[datetime], datetime]
+"""The first scheduled run after a moment."""
+
+JUDGED = "judged"
+_LAPSES = {
+    "invalid_data": "The data was invalid",
+    "no_data": "There was no data",
+    "warming_up": "Warming up: drift could not be judged yet",
+}
+
+
+class Stretch(Result):
+    start: datetime
+    end: datetime
+    state: str
+
+    @property
+    def days(self) -> float:
+        return (self.end.timestamp() - self.start.timestamp()) / 86_400
+
+
+def render_record(
+    run: Run,
+    history: History,
+    *,
+    start: datetime,
+    end: datetime,
+    next_run: NextRun,
+    templates: str | None = None,
+) -> str:
+    """`history` is as it stood at `end`, and `run` gives the monitor's name and settings."""
+    history, start, end = local(history, run), local(start, run), local(end, run)
+    incidents = [i for i in history.incidents if not i.resolved_at or i.resolved_at >= start]
+    return render(
+        "record.html",
+        templates=templates,
+        run=local(run, run),
+        note=run.settings.get("report", {}).get("note"),
+        start=start,
+        end=end,
+        timeline=time_axis(start, end),
+        stretches=local(coverage(history.points, start, end, next_run), run),
+        points=[point for point in history.points if point.as_of >= start],
+        incidents=incidents,
+        events=[event for event in history.events if event.at >= start],
+    )
+
+
+def coverage(
+    points: list[Point], start: datetime, end: datetime, next_run: NextRun
+) -> list[Stretch]:
+    """From `start` to `end` without a hole: when the monitor was judging, and when and why not."""
+    turns = list(_turns(points, start, end, next_run))
+    ends = [moment for moment, _ in turns[1:]] + [end]
+    clipped = [
+        Stretch(start=max(moment, start), end=until, state=state)
+        for (moment, state), until in zip(turns, ends, strict=True)
+        if until > max(moment, start)
+    ]
+    runs = [list(alike) for _, alike in groupby(clipped, lambda stretch: stretch.state)]
+    return [alike[0].model_copy(update={"end": alike[-1].end}) for alike in runs]
+
+
+def _turns(
+    points: list[Point], start: datetime, end: datetime, next_run: NextRun
+) -> Iterator[tuple[datetime, str]]:
+    """A run that is merely late is no gap: it is missed once the next one is due as well."""
+    yield start, "Monitoring had not begun"
+    for point, following in zip(points, [*(p.as_of for p in points[1:]), end], strict=False):
+        yield point.as_of, _LAPSES.get(point.status, JUDGED)
+        if following > start and next_run(due := next_run(point.as_of)) <= following:
+            yield due, "No run was made"

@@ -1,0 +1,90 @@
+"""The Jinja environment: our templates, a user's overrides, and what both may call."""
+
+import traceback
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from calfair.bundled import bundled
+from calfair.errors import ConfigError
+from calfair.report import changes, plots, ranking, sheets, verdict, words
+
+_FILTERS = (
+    words.accounting,
+    words.count,
+    words.day,
+    words.decimal,
+    words.listing,
+    words.metric_name,
+    words.minute,
+    words.percent,
+    words.plural,
+    words.points,
+    words.printable,
+    words.reference_name,
+    words.upper_first,
+    changes.incident_name,
+    sheets.csv_link,
+    verdict.incident_title,
+)
+_FUNCTIONS = (
+    plots.Plot,
+    plots.linear_axis,
+    plots.path,
+    plots.probability_axis,
+    plots.ratio_axis,
+    plots.spokes,
+    ranking.measured,
+    ranking.metric_of,
+    ranking.open_first,
+    ranking.rank,
+    ranking.with_verdict,
+    sheets.group_sheet,
+    verdict.standing,
+    words.interval,
+    zip,
+)
+
+
+def render(name: str, *, templates: str | None = None, **context: Any) -> str:
+    """Render the template `name`, from the folder `templates` if that has one of the name."""
+    if templates and not Path(templates).is_dir():
+        raise ConfigError(f"`report.templates` is {templates}, which is not a folder.")
+    try:
+        return _environment(templates).get_template(name).render(context)
+    except Exception as error:
+        # A user's template is a program, and can raise anything.
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [f for f in frames if templates and Path(f.filename).is_relative_to(templates)]
+        if not theirs:
+            raise
+        where = f"{theirs[-1].filename}, line {theirs[-1].lineno}"
+        raise ConfigError(f"{where}: {type(error).__name__}: {error}") from None
+
+
+@cache
+def _environment(templates: str | None) -> jinja2.Environment:
+    ours = jinja2.FileSystemLoader(bundled("templates"))
+    theirs = jinja2.FileSystemLoader(templates or [])
+    environment = jinja2.Environment(
+        # The prefix lets an override extend the template that it replaces.
+        loader=jinja2.ChoiceLoader([theirs, ours, jinja2.PrefixLoader({"calfair": ours})]),
+        autoescape=jinja2.select_autoescape(disabled_extensions=["txt"], default=True),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        extensions=["jinja2.ext.do"],
+    )
+    environment.filters.update({function.__name__: function for function in _FILTERS})
+    environment.globals.update({function.__name__: function for function in _FUNCTIONS})
+    environment.globals.update(
+        METRICS=words.METRICS,
+        VERDICTS=words.VERDICTS,
+        FIRST_STEPS=verdict.FIRST_STEPS,
+        STATUSES=verdict.STATUSES,
+        WATCHED=ranking.WATCHED,
+        CHECKED=ranking.CHECKED,
+    )
+    return environment

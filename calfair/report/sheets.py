@@ -1,0 +1,42 @@
+"""Tables as CSV that a spreadsheet opens without running anything."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from urllib.parse import quote
+
+from calfair.report.ranking import metric_of
+from calfair.results.assessment import Group
+
+COUNTS = ("n", "selected", "tp", "fp", "fn", "tn", "pending", "unresolved", "late_wins")
+_FIGURES = ("value", "low", "high", "ratio", "ratio_low", "ratio_high", "within_band", "verdict")
+# Where the list separator is a semicolon or a tab, a new cell starts after one, quoted or not.
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
+
+
+def csv_link(rows: Iterable[Sequence[object]]) -> str:
+    """A `data:` URL, which downloads offline and with scripts off. The BOM is for Excel."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([map(_cell, row) for row in rows])
+    return "data:text/csv;charset=utf-8," + quote(text.getvalue().encode("utf-8-sig"), safe=",:/")
+
+
+def group_sheet(groups: Sequence[Group], metrics: Sequence[str]) -> list[list[object]]:
+    figures = [(metric, figure) for metric in metrics for figure in _FIGURES]
+    header = ["group", *COUNTS, *(f"{m}_{f}".removesuffix("_value") for m, f in figures)]
+    rows = [
+        [
+            group.group,
+            *(getattr(group, name) for name in COUNTS),
+            *(getattr(metric_of(group, metric), figure) for metric, figure in figures),
+        ]
+        for group in groups
+    ]
+    return [list(header), *rows]
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return _FORMULA.sub(r"\1'", value)
+    return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else value

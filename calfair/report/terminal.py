@@ -1,0 +1,217 @@
+"""Compact tables for the terminal. Nothing here reads users' text as markup."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as Grid
+from rich.text import Text
+
+from calfair.report import words
+from calfair.report.clock import local
+from calfair.report.ranking import CHECKED, WATCHED, measured, metric_of, open_first, rank
+from calfair.report.serving import decision_rule
+from calfair.report.verdict import STATUSES, Verdict, audit_verdict, run_verdict, standing
+from calfair.results.assessment import Assessment, Estimate, Group
+from calfair.results.audit import Audit, Criterion, Individual, Table
+from calfair.results.incidents import Incident
+from calfair.results.run import Point, Rows, Run
+
+_STYLES = {"good": "green", "bad": "red", "warn": "yellow", "pass": "green", "breach": "red"}
+_MOST_GROUPS = 12
+_MOST_INCIDENTS = 10
+_MOST_PROXIES = 5
+_MOST_REASONS = 5
+
+
+def say(text: str = "", style: str = "") -> None:
+    """One line, left unwrapped so that paths and commands can be copied."""
+    Console().print(Text(words.printable(text), style), soft_wrap=True)
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
+    """The first column holds names, and the others figures."""
+    table = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for position, heading in enumerate(headings):
+        table.add_column(_text(heading), justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(_text, row))
+    say()
+    Console().print(table)
+
+
+def show_run(run: Run) -> None:
+    run = local(run, run)
+    say(f"{run.monitor}, as of {words.minute(run.as_of)}", "dim")
+    if note := run.settings.get("report", {}).get("note"):
+        say(note, "dim")
+    _show_verdict(run_verdict(run))
+    _show_incidents(run.incidents)
+    _show_groups(run, WATCHED, run.incidents)
+    say()
+    _show_rows(run.rows, run.set_aside)
+    model = f"model {run.serving.model}, " if run.serving.model else ""
+    say(f"Live: {model}calibrator {run.serving.calibrator}; {decision_rule(run.serving)}.")
+    if run.report:
+        say(f"Report: {run.report}")
+
+
+def show_assessment(assessment: Assessment) -> None:
+    _show_groups(assessment, (*CHECKED, "influence"))
+    if assessment.total_loss is not None:
+        say(f"Total loss: {words.decimal(assessment.total_loss, 4)}")
+
+
+def show_audit(audit: Audit) -> None:
+    _show_verdict(audit_verdict(audit))
+    show_assessment(audit)
+    if audit.criteria:
+        show_table(
+            ["Criterion", "Verdict", "Outside the band"], map(_criterion_row, audit.criteria)
+        )
+    for table in audit.breakdowns:
+        show_assessment(table)
+    if audit.models:
+        show_table(["Model", "Accuracy", "Total loss"], map(_model_row, audit.models))
+    if audit.proxies:
+        strongest = [*audit.proxies.features[:_MOST_PROXIES], audit.proxies.together]
+        rows = ([proxy.feature, words.decimal(proxy.auc), proxy.group] for proxy in strongest)
+        show_table([f"Proxy for {audit.attribute}", "AUC", "Gives away best"], rows)
+    if audit.individual:
+        _show_individual(audit.individual)
+    say()
+    _show_rows(audit.rows, audit.set_aside)
+
+
+def show_history(points: Sequence[Point]) -> None:
+    if not points:
+        say("There are no runs yet.")
+        return
+    headings = ["As of (UTC)", "Status", "New leads", "Calibrator", "Open", "Lowest PPV ratio"]
+    show_table(headings, map(_history_row, points))
+
+
+def _show_verdict(verdict: Verdict) -> None:
+    colour = _STYLES.get(verdict.tone, "")
+    say(f"{verdict.sign} {verdict.label}. {verdict.sentence}", f"bold {colour}")
+    if verdict.detail:
+        say(verdict.detail)
+
+
+def _show_rows(rows: Rows, set_aside: dict[str, int]) -> None:
+    say(f"Rows: {words.accounting(rows)}")
+    for reason, number in Counter(set_aside).most_common(_MOST_REASONS):
+        say(f"  {words.count(number)}: {reason}")
+
+
+def _criterion_row(criterion: Criterion) -> list[str | Text]:
+    verdict = Text(words.VERDICTS[criterion.verdict], _STYLES.get(criterion.verdict, ""))
+    return [criterion.name, verdict, words.listing(criterion.outside, 2)]
+
+
+def _model_row(model: Table) -> list[str]:
+    accuracy = model.overall.get("accuracy", Estimate()).value
+    return [model.model, words.percent(accuracy), words.decimal(model.total_loss, 4)]
+
+
+def _show_individual(check: Individual) -> None:
+    say()
+    if check.consistency is not None:
+        say(f"{words.percent(check.consistency)} of a lead's most similar leads get its decision.")
+    if check.groups:
+        rows = (
+            [each.group, words.percent(each.selection_rate), words.percent(each.neighbours_rate)]
+            for each in check.groups[:_MOST_GROUPS]
+        )
+        show_table(["Group", "Selected", "Similar leads of other groups"], rows)
+    if check.swaps:
+        swaps = (
+            [swap.group, swap.as_group, *map(words.count, (swap.n, swap.gained, swap.lost))]
+            for swap in check.swaps[:_MOST_GROUPS]
+        )
+        show_table(["Group", "Scored as", "Leads", "Newly selected", "No longer selected"], swaps)
+
+
+def _history_row(point: Point) -> list[str | Text]:
+    tone, label = STATUSES[point.status]
+    ratios = [(r, group) for group, (r, *_) in point.ratios.get("ppv", {}).items() if r is not None]
+    lowest = min(ratios, default=None)
+    return [
+        f"{point.as_of:%Y-%m-%d %H:%M}",
+        Text(label, _STYLES.get(tone, "")),
+        words.count(point.used),
+        str(point.serving.calibrator),
+        str(len(point.open_incidents)),
+        f"{lowest[1]} {words.decimal(lowest[0])}" if lowest else words.ABSENT,
+    ]
+
+
+def _show_incidents(incidents: Sequence[Incident]) -> None:
+    for incident in open_first(incidents)[:_MOST_INCIDENTS]:
+        say()
+        if incident.state == "resolved":
+            say(f"{incident.key}: resolved", "bold")
+            continue
+        say(
+            f"{incident.key}: {incident.severity}, open since {words.day(incident.opened_at)}",
+            "bold",
+        )
+        verifiable = incident.verifiable_from
+        lines = [
+            incident.summary,
+            *incident.moved_with,
+            verifiable and f"A fix can be verified from {words.day(verifiable)}.",
+            standing(incident) or (incident.next_step and f"Next: {incident.next_step}"),
+        ]
+        for line in filter(None, lines):
+            say(f"  {line}")
+    if more := incidents[_MOST_INCIDENTS:]:
+        say(f"And {words.plural(len(more), 'more incident')}; --json gives them all.")
+
+
+def _show_groups(
+    assessment: Assessment, metrics: Sequence[str], incidents: Sequence[Incident] = ()
+) -> None:
+    shown, folded = rank(assessment, incidents, metrics=metrics, most=_MOST_GROUPS)
+    if shown:
+        metrics = measured(assessment, metrics)
+        headings = [words.upper_first(words.metric_name(metric)) for metric in metrics]
+        rows = (_group_row(assessment, group, metrics) for group in shown)
+        show_table([assessment.attribute or "Group", "Leads", *headings], rows)
+        say(_key(assessment), "dim")
+    if folded:
+        say(f"And {words.plural(len(folded), 'more group')}; --json gives them all.", "dim")
+    for note in assessment.notes:
+        say(f"Note: {note}")
+
+
+def _group_row(assessment: Assessment, group: Group, metrics: Sequence[str]) -> list[str | Text]:
+    """Five intervals would not fit in 80 columns; the signs still carry their verdicts."""
+    cells = []
+    for name in metrics:
+        metric = metric_of(group, name)
+        cell = Text(style=_STYLES.get(metric.verdict, ""))
+        if group.group == assessment.reference:
+            write = words.decimal if name == "influence" else words.percent
+            cell = Text(write(metric.value), "dim")
+        elif metric.verdict == "undefined":
+            cell.append(words.ABSENT)
+        else:
+            cell.append(f"{words.decimal(metric.ratio)} {words.VERDICTS[metric.verdict][0]}")
+            if len(metrics) <= len(WATCHED):
+                ends = words.interval(metric.ratio_low, metric.ratio_high).replace(" to ", "–")
+                cell.append(f" {ends}", "dim")
+        cells.append(cell)
+    return [group.group, words.count(group.n), *cells]
+
+
+def _key(assessment: Assessment) -> str:
+    own = ", whose own rates are shown" * (assessment.reference not in ("highest", "rest"))
+    band = words.interval(assessment.band, 1 / assessment.band)
+    signs = ", ".join(words.VERDICTS.values())
+    return f"Ratios to {words.reference_name(assessment.reference)}{own}. Band {band}: {signs}."
+
+
+def _text(cell: str | Text) -> Text:
+    return cell if isinstance(cell, Text) else Text(words.printable(cell))

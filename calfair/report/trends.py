@@ -1,0 +1,61 @@
+"""A group's ratio over a monitor's history, thinned so that years weigh no more than months."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from calfair.report.plots import Plot, ratio_axis, time_axis
+from calfair.results.run import History, Run
+
+_MOST_POINTS = 70
+
+
+class Trend(NamedTuple):
+    times: list[float]
+    ratios: list[float | None]
+    lows: list[float | None]
+    highs: list[float | None]
+    incidents: list[tuple[float, float]]
+    """From when to when an incident was open."""
+
+
+class Trends:
+    def __init__(self, run: Run, history: History) -> None:
+        self._run = run
+        self._history = history
+        self._earlier = [p for p in history.points if p.as_of < run.as_of and p.ratios]
+        self._incidents = [
+            *(i for i in history.incidents if i.resolved_at and i.resolved_at < run.as_of),
+            *run.incidents,
+        ]
+        self._groups = {group.group: group for group in run.groups}
+
+    def __bool__(self) -> bool:
+        return bool(self._earlier and self._groups)
+
+    def plot(self, **size: int) -> Plot:
+        when = time_axis(self._earlier[0].as_of, self._run.as_of)
+        return Plot(when, ratio_axis(self._run.band), **size)
+
+    def of(self, group: str, metric: str, most: int = _MOST_POINTS) -> Trend:
+        points = self._earlier
+        if len(points) >= most:
+            points = [points[i * len(points) // (most - 1)] for i in range(most - 1)]
+        rows = [p.ratios.get(metric, {}).get(group, (None, None, None)) for p in points]
+        now = self._groups[group].metrics.get(metric)
+        rows.append((now.ratio, now.ratio_low, now.ratio_high) if now else (None, None, None))
+        times = [point.as_of.timestamp() for point in points] + [self._run.as_of.timestamp()]
+        ratios, lows, highs = map(list, zip(*rows, strict=True))
+        return Trend(times, ratios, lows, highs, self._open_spans(group, metric))
+
+    def marks(self, plot: Plot, kinds: Sequence[str]) -> list[int]:
+        """Where on the plot such things changed, once for each pixel."""
+        start, end = self._earlier[0].as_of, self._run.as_of
+        events = [e for e in self._history.events if e.kind in kinds and start < e.at <= end]
+        return sorted({plot.x(event.at.timestamp()) for event in events})
+
+    def _open_spans(self, group: str, metric: str) -> list[tuple[float, float]]:
+        return [
+            (i.opened_at.timestamp(), (i.resolved_at or self._run.as_of).timestamp())
+            for i in self._incidents
+            if (i.group, i.metric) == (group, metric)
+        ]

@@ -1,0 +1,112 @@
+"""Fit a new calibrator on the hold-out, and promote it unless unseen rows show harm."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from calfair.calibration.calibrator import Calibrator, scale_odds
+from calfair.calibration.fitting import Leads
+from calfair.calibration.guard import is_worse, new_breach
+from calfair.calibration.quality import log_loss
+from calfair.config.model import Calibration
+from calfair.results.calibration import Refit
+
+_FOLDS = 3
+_NEWEST_SHARE = 1 / 3
+_HALVINGS = 2.0
+_LEAST_WINS = 5
+
+
+class _Unseen(NamedTuple):
+    """Each lead's probability from a fit that left out its block."""
+
+    common: np.ndarray
+    group_aware: np.ndarray
+
+
+def refit(
+    holdout: pd.DataFrame,
+    *,
+    live: Calibrator,
+    settings: Calibration,
+    cut: float | None = None,
+    floor: float | None = None,
+    band: float = 0.8,
+    reference: str | None = None,
+) -> tuple[Refit, Calibrator | None]:
+    """The decision with its evidence and, if it is `promoted`, the new calibrator.
+
+    `holdout` has one model's mature leads in time order: `raw`, `probability` as served, `label`
+    and `group`. `cut` is given if decisions depend on the calibrator. `floor` is the raw
+    probability below which outcomes are not seen.
+    """
+    usable = holdout["raw"].to_numpy(float) >= (floor or 0.0)
+    holdout = holdout if usable.all() else holdout[usable]
+    size, wins = len(holdout), int(holdout["label"].sum())
+    if why := _why_skip(size, wins, settings, floor):
+        return Refit(decision="skipped", reason=why, leads=size, wins=wins), None
+    leads = Leads.of(holdout["raw"], holdout["label"], holdout["group"], floor=floor)
+    # Newer leads count for more: they are likelier to resemble the ones still to be served.
+    weights = 0.5 ** np.linspace(_HALVINGS, 0, size)
+    unseen = _cross_fit(leads, settings.method, weights)
+    by_group = settings.by_group and not floor
+    candidate = unseen.group_aware if by_group else unseen.common
+    served = holdout["probability"].to_numpy(float)
+    current = live.apply(leads.raw, holdout["group"])
+    newest = slice(int(size * (1 - _NEWEST_SHARE)), None)
+    labels, blocks = leads.labels[newest], leads.block[newest]
+    harm = None
+    # The served probabilities were made before these outcomes, so they are the fair rival. The
+    # live calibrator is asked as well, since refusing is of use only if it is the better one.
+    if all(is_worse(candidate[newest], p[newest], labels, blocks) for p in (served, current)):
+        harm = "log loss would be higher"
+    elif cut is not None:
+        harm = new_breach(leads, current >= cut, candidate >= cut, band=band, reference=reference)
+    losses = [log_loss(p[newest], labels) for p in (served, candidate)]
+    gain = 1 - log_loss(unseen.group_aware, leads.labels) / log_loss(unseen.common, leads.labels)
+    result = Refit(
+        decision="refused" if harm else "promoted",
+        reason=_reason(harm, losses, len(labels)),
+        leads=size,
+        wins=wins,
+        log_loss_live=losses[0],
+        log_loss_candidate=losses[1],
+        group_aware_gain=None if floor or len(leads.names) < 2 else gain,
+    )
+    return result, None if harm else leads.calibrator(settings.method, weights, by_group=by_group)
+
+
+def _why_skip(size: int, wins: int, settings: Calibration, floor: float | None) -> str | None:
+    needed = min(_LEAST_WINS, settings.min_wins)
+    if settings.method == "none":
+        return "Recalibration is off."
+    if min(wins, size - wins) < needed:
+        return (
+            f"Too few outcomes: a refit needs {needed} wins and {needed} losses, and the hold-out "
+            f"has {wins:,} and {size - wins:,}."
+        )
+    if floor and floor > 1 - 1e-6:
+        return "Outcomes are seen only for leads with the highest possible score."
+    return None
+
+
+def _cross_fit(leads: Leads, method: str, weights: np.ndarray) -> _Unseen:
+    """Folds take turns through time, so each fit is as recent as the one that is published."""
+    unseen = _Unseen(np.empty(len(weights)), np.empty(len(weights)))
+    for fold in range(_FOLDS):
+        left_out = leads.block % _FOLDS == fold
+        kept = np.where(left_out, 0.0, weights)
+        curve = leads.curve(method, kept)
+        common = leads.along(curve).apply(leads.raw[left_out])
+        unseen.common[left_out] = common
+        odds = leads.group_odds(curve, kept)[leads.group[left_out]]
+        unseen.group_aware[left_out] = scale_odds(common, odds)
+    return unseen
+
+
+def _reason(harm: str | None, losses: list[float], judged: int) -> str:
+    return (
+        f"On leads that the refit had not seen, {harm or 'there is no evidence of harm'}. Log loss "
+        f"on the newest {judged:,} is {losses[1]:.4f}, against {losses[0]:.4f} as served."
+    )

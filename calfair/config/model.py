@@ -1,11 +1,20 @@
 """The model, its features and its calibration."""
 
-from datetime import datetime, timedelta
-from typing import Any, Literal
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from calfair.config.base import Duration, Location, Section
+
+_OPTIONS = {
+    "equals": "flag",
+    "separator": "count",
+    "private_domains": "email",
+    "categories": "category",
+    "baseline": "category",
+    "average_unseen": "category",
+}
 
 
 class Feature(Section):
@@ -14,11 +23,28 @@ class Feature(Section):
     """For `flag`: the value that is encoded as 1."""
     separator: str | None = None
     """For `count`: what separates the items of a cell."""
+    private_domains: list[str] = []
+    """For `email`: consumer providers beyond the built-in list."""
+    categories: list[str] = []
+    """For `category`: the values in the order of the model's codes, where its file lacks them."""
+    baseline: str | None = None
+    """For `category`: the value that the model's one-hot columns leave out."""
+    average_unseen: bool = False
+    """For `category`: score a value the model has not seen as the average of those it has."""
+    input: str | None = None
+    """The model's name for this column, where it differs."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, given: Any) -> Any:
         return {"encoding": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _options_fit_the_encoding(self) -> Self:
+        for option, encoding in _OPTIONS.items():
+            if getattr(self, option) and self.encoding != encoding:
+                raise ValueError(f"`{option}` goes with `{encoding}`, not `{self.encoding}`.")
+        return self
 
 
 class ModelSettings(Section):
@@ -26,6 +52,13 @@ class ModelSettings(Section):
     features: dict[str, Feature] = {}
     trained_through: datetime | None = None
     allow_pickle: bool = False
+    background: Location | None = None
+    """A CSV file of typical leads, against which a model that is not made of trees is explained."""
+
+    @field_validator("trained_through")
+    @classmethod
+    def _in_utc(cls, moment: datetime | None) -> datetime | None:
+        return moment and moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
 
 
 class Calibration(Section):

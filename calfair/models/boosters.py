@@ -1,0 +1,159 @@
+"""XGBoost and LightGBM models, explained by their libraries' own TreeSHAP or by woodelf."""
+
+import json
+import os
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from calfair.errors import ModelError
+from calfair.models.predictor import Predictor
+
+# woodelf pays for every leaf once and then little for each row, and that first cost doubles with
+# each level of depth. The two ways meet near here, whatever the number of trees.
+_WOODELF_FROM_ROWS_PER_THREAD = 1_800
+_WOODELF_TO_DEPTH = 8
+
+
+class XGBoost(Predictor):
+    def __init__(self, booster: Any) -> None:
+        learner = json.loads(booster.save_config())["learner"]
+        self.objective = learner["objective"]["name"]
+        self.kind = learner["gradient_booster"]["name"]
+        if self.kind == "gblinear":
+            raise ModelError("XGBoost's `gblinear` is not supported. Use a LogisticRegression.")
+        self.width, self.names = booster.num_features(), booster.feature_names
+        self.categories = _xgboost_categories(booster)
+        # The slice ends at the best round. It also drops the stored category names, so the codes
+        # given here are used as they are: XGBoost's own recoding takes an unseen one for another.
+        self.whole = booster
+        self.booster = booster[: int(booster.attr("best_iteration") or -1) + 1]
+
+    @property
+    def gives_log_odds(self) -> bool:
+        return self.objective in ("binary:logistic", "binary:logitraw", "reg:logistic")
+
+    def margins(self, matrix: Any) -> np.ndarray:
+        margins = self.booster.inplace_predict(
+            matrix, predict_type="margin", validate_features=False
+        )
+        return margins.astype(float)
+
+    def shap(self, matrix: Any, background: Any) -> np.ndarray:
+        return self._by_woodelf(matrix) if self._suits_woodelf(matrix) else self._by_itself(matrix)
+
+    def _by_itself(self, matrix: Any) -> np.ndarray:
+        from xgboost import DMatrix
+
+        data = DMatrix(matrix, feature_types=self.booster.feature_types, enable_categorical=True)
+        values = self.booster.predict(data, pred_contribs=True, validate_features=False)
+        return values[:, :-1].astype(float)
+
+    def _by_woodelf(self, matrix: np.ndarray) -> np.ndarray:
+        # XGBoost compares in float32, and a float64 value may fall on the other side of a split.
+        frame = pd.DataFrame(matrix.astype(np.float32)).rename(columns=str)
+        return self._woodelf.shap_values(frame, verbose=False).astype(float)
+
+    def _suits_woodelf(self, matrix: Any) -> bool:
+        threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+        return (
+            isinstance(matrix, np.ndarray)
+            and len(matrix) >= _WOODELF_FROM_ROWS_PER_THREAD * threads
+            and self.kind == "gbtree"
+            and "c" not in (self.booster.feature_types or ())
+            and self._depth <= _WOODELF_TO_DEPTH
+        )
+
+    @cached_property
+    def _woodelf(self) -> Any:
+        from woodelf import WoodelfExplainer
+
+        return WoodelfExplainer(self.booster)
+
+    @cached_property
+    def _depth(self) -> int:
+        """A text dump indents each node by its depth."""
+        return max(
+            line.count("\t") for tree in self.booster.get_dump() for line in tree.split("\n")
+        )
+
+
+def _xgboost_categories(booster: Any) -> dict[str, list[str]]:
+    kinds = booster.feature_types or []
+    if "c" not in kinds or not booster.feature_names:
+        return {}
+    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
+    stored = model.get("gbtree", model)["model"].get("cats", {}).get("enc") or [{}] * len(kinds)
+    inputs = zip(booster.feature_names, kinds, stored, strict=True)
+    return {name: _stored_names(entry) for name, kind, entry in inputs if kind == "c"}
+
+
+def _stored_names(entry: dict[str, Any]) -> list[str]:
+    """Nothing unless all are ASCII: XGBoost 3.2 counts characters but cuts bytes."""
+    values, offsets = entry.get("values", []), entry.get("offsets")
+    if offsets is None:
+        return [str(value) for value in values]
+    if not all(0 <= byte < 128 for byte in values):
+        return []
+    return [bytes(values[start:end]).decode() for start, end in pairwise(offsets)]
+
+
+class LightGBM(Predictor):
+    def __init__(self, booster: Any) -> None:
+        self.booster = booster
+        about = booster.dump_model(num_iteration=1)
+        self.objective, _, sigmoid = about.get("objective", "custom").partition(" sigmoid:")
+        rounds = booster.best_iteration if booster.best_iteration > 0 else booster.num_trees()
+        self.scale = float(sigmoid or 1) / (rounds if about["average_output"] else 1)
+        names = booster.feature_name()
+        self.width, self.names = len(names), None if names[0] == "Column_0" else names
+        self.categories = _lightgbm_categories(booster)
+
+    @property
+    def gives_log_odds(self) -> bool:
+        return self.objective in ("binary", "cross_entropy")
+
+    def margins(self, matrix: Any) -> np.ndarray:
+        return self.scale * self.booster.predict(matrix, raw_score=True)
+
+    def shap(self, matrix: Any, background: Any) -> np.ndarray:
+        dense = matrix.toarray() if issparse(matrix) else matrix
+        return self.scale * self.booster.predict(dense, pred_contrib=True)[:, :-1]
+
+
+def _lightgbm_categories(booster: Any) -> dict[str, list[str]]:
+    """The file lists pandas' categories in column order, without saying whose they are."""
+    from lightgbm import Booster
+
+    listed = booster.pandas_categorical or []
+    if not listed:
+        return {}
+    # Only a model read from text reports the positions, however they were given.
+    positions = Booster(model_str=booster.model_to_string()).params.get("categorical_feature", [])
+    if len(positions) != len(listed):
+        raise ModelError(
+            "This LightGBM model has ordered pandas categories, and its file does not say in which "
+            "columns. Fit it with unordered ones, or name them all in `categorical_feature`."
+        )
+    names = booster.feature_name()
+    return {
+        names[at]: [str(value) for value in values]
+        for at, values in zip(sorted(positions), listed, strict=True)
+    }
+
+
+def as_booster(estimator: Any) -> XGBoost | LightGBM | None:
+    """The booster that an estimator is or wraps, if it is of either library."""
+    library = type(estimator).__module__.partition(".")[0]
+    if library == "lightgbm":
+        return LightGBM(getattr(estimator, "booster_", estimator))
+    if library != "xgboost":
+        return None
+    if not hasattr(estimator, "get_booster"):
+        return XGBoost(estimator)
+    # A marker for missing values other than NaN lives in the wrapper, not in its booster.
+    return XGBoost(estimator.get_booster()) if pd.isna(estimator.missing) else None

@@ -1,0 +1,112 @@
+"""How a lead's features become a model's input columns."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from calfair.config.model import Feature
+from calfair.errors import ModelError
+from calfair.spelling import MISSING, match
+
+_LEAST_LEADS, _MOST_CATEGORIES = 5, 250
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    feature: str
+    level: int | None = None
+    """For a one-hot column, the position of its category among the feature's `categories`."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Leads go first to `codes`, one number a feature, and from there to the model's columns."""
+
+    features: dict[str, Feature]
+    columns: list[Column]
+
+    @classmethod
+    def learn(cls, leads: pd.DataFrame, features: dict[str, Feature]) -> Self:
+        """One column for each category that is common enough, and for each other feature."""
+        return cls.one_hot(
+            {
+                name: _with_categories(leads[name]) if feature.encoding == "category" else feature
+                for name, feature in features.items()
+            }
+        )
+
+    @classmethod
+    def one_hot(cls, features: dict[str, Feature]) -> Self:
+        columns = []
+        for name, feature in features.items():
+            if feature.encoding != "category":
+                columns.append(Column(name, name))
+            for level, category in enumerate(feature.categories):
+                if category != feature.baseline:
+                    columns.append(Column(f"{name}_{category}", name, level))
+        return cls(features, columns)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """For each column, the position of its feature."""
+        return pd.Index(self.features).get_indexer([column.feature for column in self.columns])
+
+    def codes(self, leads: pd.DataFrame) -> np.ndarray:
+        """A category is its position in `categories`, and NaN if the model has not seen it."""
+        if absent := [name for name in self.features if name not in leads]:
+            raise ModelError(f"The model needs the columns {', '.join(absent)}, which are absent.")
+        return np.column_stack(
+            [
+                _positions(leads[name], feature.categories)
+                if feature.encoding == "category"
+                else leads[name].to_numpy(float, na_value=np.nan)
+                for name, feature in self.features.items()
+            ]
+        )
+
+    def expand(self, codes: np.ndarray) -> np.ndarray:
+        matrix = codes[:, self.owners]
+        hot = [at for at, column in enumerate(self.columns) if column.level is not None]
+        matrix[:, hot] = matrix[:, hot] == [self.columns[at].level for at in hot]
+        return matrix
+
+    def matrix(self, leads: pd.DataFrame) -> np.ndarray:
+        return self.expand(self.codes(leads))
+
+    def by_feature(self, values: np.ndarray) -> np.ndarray:
+        """Sum values over the columns of each feature."""
+        return values @ np.eye(len(self.features))[self.owners]
+
+
+def _with_categories(values: pd.Series) -> Feature:
+    """Rare values share the row of all zeros, which so comes to mean "any other".
+
+    With too few of them to learn from, that row would be scored like some common value.
+    """
+    counts = values.astype("str").fillna(MISSING).value_counts().sort_index()
+    common = counts[counts >= _LEAST_LEADS].nlargest(_MOST_CATEGORIES)
+    pooled = int(counts.sum() - common.sum())
+    return Feature(
+        encoding="category",
+        categories=list(common.index),
+        average_unseen=pooled < _LEAST_LEADS and not common.empty,
+    )
+
+
+def _positions(values: pd.Series, categories: list[str]) -> np.ndarray:
+    codes, distinct = pd.factorize(values.astype("str").fillna(MISSING))
+    given, known = pd.Series(distinct), pd.Series(categories, dtype="str")
+    position = pd.Series(range(len(known)), index=known, dtype=float)
+    loosely = position.set_axis(_loose(known)).groupby(level=0).first()
+    found = given.map(position).astype(float)
+    if found.isna().any():
+        found = found.fillna(match(_loose(given), list(loosely.index)).map(loosely))
+    return found.to_numpy(float)[codes]
+
+
+def _loose(names: pd.Series) -> pd.Series:
+    """LightGBM writes spaces as underscores."""
+    return names.str.replace("_", " ")

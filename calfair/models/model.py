@@ -1,0 +1,171 @@
+"""A model as a monitor uses it: margins and SHAP values for leads, and a folder to keep it in."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from calfair.config.model import Feature
+from calfair.errors import CalfairError, ModelError
+from calfair.models.explaining import explain
+from calfair.models.folder import MANIFEST, write_folder
+from calfair.models.formats import first_line
+from calfair.models.layout import Layout
+from calfair.models.predictor import Predictor
+from calfair.spelling import MISSING
+
+_BACKGROUND_LEADS = 1_000
+_AVERAGED_CATEGORIES = 20
+_CELLS_AT_ONCE = 20_000_000
+
+
+class Manifest(BaseModel):
+    """What a model folder holds beside the library's own file."""
+
+    format: int = 1
+    file: str
+    features: dict[str, Feature]
+    trained_through: datetime | None = None
+    cut: float | None = None
+    converted: dict[str, str] = {}
+    """The digest of a file made from a pickle, and of that pickle: the copy is the same version."""
+    background: list[list[float | None]] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    predictor: Predictor
+    layout: Layout
+    content: bytes
+    manifest: Manifest
+
+    @cached_property
+    def version(self) -> str:
+        """Changes with the model's file or its encodings, which are all that decide a score."""
+        own = digest(self.content)
+        encodings = {n: f.model_dump(exclude_defaults=True) for n, f in self.features.items()}
+        return digest(json.dumps([self.manifest.converted.get(own, own), encodings]).encode())
+
+    @property
+    def features(self) -> dict[str, Feature]:
+        return self.layout.features
+
+    @property
+    def trained_through(self) -> datetime | None:
+        return self.manifest.trained_through
+
+    @property
+    def cut(self) -> float | None:
+        return self.manifest.cut
+
+    @cached_property
+    def needs_values(self) -> list[str]:
+        """The features in which this model cannot take a blank."""
+        probes = np.where(np.eye(len(self.features)), np.nan, 0.0)
+        named = zip(self.features.items(), probes, strict=True)
+        return [n for (n, f), row in named if f.encoding != "category" and not self._takes(row)]
+
+    def margins(self, leads: pd.DataFrame) -> np.ndarray:
+        """Log-odds, one for each lead."""
+        return self._apply(self._margins, self.layout.codes(leads), 1, "score")[:, 0]
+
+    def contributions(self, leads: pd.DataFrame) -> pd.DataFrame:
+        """SHAP values in log-odds, a column for each feature. Equal leads are explained once."""
+        codes = self.layout.codes(leads)
+        _, first, copy_of = np.unique(_as_records(codes), return_index=True, return_inverse=True)
+        saved = self.with_background(leads).manifest.background
+        background = codes[:0] if saved is None else np.array(saved, dtype=float)
+        values = self._apply(
+            lambda rows: explain(self.predictor, self.layout, rows, background),
+            codes[first],
+            len(self.features),
+            "explain",
+        )
+        return pd.DataFrame(values[copy_of], index=leads.index, columns=list(self.features))
+
+    def unseen(self, leads: pd.DataFrame) -> dict[str, int]:
+        """For each category that has any, the number of leads with a value new to the model."""
+        unknown = pd.DataFrame(np.isnan(self.layout.codes(leads)), leads.index, list(self.features))
+        counts = {
+            name: int((unknown[name] & leads[name].notna() & (leads[name] != MISSING)).sum())
+            for name, feature in self.features.items()
+            if feature.encoding == "category"
+        }
+        return {name: count for name, count in counts.items() if count}
+
+    def with_background(self, leads: pd.DataFrame, *, shuffle: bool = True) -> Self:
+        """Fix the typical leads against which a model without trees is explained, if none are.
+
+        Each feature is drawn apart from the others, so that the folder holds no real lead.
+        """
+        if self.manifest.background or not self.predictor.needs_background or leads.empty:
+            return self
+        codes, rng = self.layout.codes(leads), np.random.default_rng(0)
+        drawn = rng.permuted(codes, axis=0) if shuffle else rng.permutation(codes)
+        rows, origin = self._stand_ins(drawn[:_BACKGROUND_LEADS])
+        one_each = rows[pd.Series(origin).groupby(origin).sample(random_state=rng).index]
+        background = np.where(np.isnan(one_each), np.array(None), one_each).tolist()
+        return replace(self, manifest=self.manifest.model_copy(update={"background": background}))
+
+    def files(self) -> dict[str, bytes]:
+        manifest = self.manifest.model_dump_json(indent=1, exclude_defaults=True)
+        return {self.manifest.file: self.content, MANIFEST: manifest.encode()}
+
+    def save(self, folder: str | Path) -> None:
+        write_folder(Path(folder), self.files())
+
+    def _margins(self, codes: np.ndarray) -> np.ndarray:
+        return self.predictor.margins(self.layout.expand(codes))[:, None]
+
+    def _takes(self, codes: np.ndarray) -> bool:
+        try:
+            self._margins(codes[None])
+        except ValueError:
+            return False
+        return True
+
+    def _apply(
+        self, function: Callable[[np.ndarray], np.ndarray], codes: np.ndarray, width: int, verb: str
+    ) -> np.ndarray:
+        if not len(codes):
+            return np.empty((0, width))
+        rows, origin = self._stand_ins(codes)
+        parts = np.array_split(rows, 1 + len(rows) * len(self.layout.columns) // _CELLS_AT_ONCE)
+        try:
+            values = np.concatenate([function(part) for part in parts])
+        except CalfairError:
+            raise
+        except Exception as error:  # A user's model can raise anything.
+            raise ModelError(f"Cannot {verb} leads with the model: {first_line(error)}") from error
+        if len(rows) == len(codes):
+            return values
+        return pd.DataFrame(values).groupby(origin).mean().to_numpy()
+
+    def _stand_ins(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Repeat each lead that is to be averaged, once for each known category."""
+        origin = np.arange(len(codes))
+        for at, feature in enumerate(self.features.values()):
+            unseen = np.isnan(codes[:, at])
+            if feature.average_unseen and unseen.any():
+                known = min(len(feature.categories), _AVERAGED_CATEGORIES)
+                copies = np.where(unseen, known, 1)
+                codes, origin = codes.repeat(copies, axis=0), origin.repeat(copies)
+                codes[unseen.repeat(copies), at] = np.tile(np.arange(known), unseen.sum())
+        return codes, origin
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def _as_records(codes: np.ndarray) -> np.ndarray:
+    """Each row as one value, compared by its bytes, so that blanks are equal too."""
+    return np.ascontiguousarray(codes).view(f"V{codes.itemsize * codes.shape[1]}").ravel()

@@ -1,0 +1,120 @@
+"""Match a model's own input names to the features of a lead."""
+
+from collections.abc import Collection
+
+from calfair.config.model import Feature
+from calfair.errors import ModelError
+from calfair.models.layout import Column, Layout
+from calfair.models.predictor import Predictor
+from calfair.spelling import MISSING
+
+_SEPARATORS = "_="
+
+
+def infer_layout(
+    predictor: Predictor, declared: dict[str, Feature], attributes: Collection[str] = ()
+) -> Layout:
+    """An input that is not declared is read from the column of its name.
+
+    `attributes` are known to be categories, so their one-hot columns need no declaring.
+    """
+    names = predictor.names
+    if names is None:
+        layout = _by_position(predictor.width, declared)
+    else:
+        guessed = {name: Feature(encoding="category") for name in attributes if _has(name, names)}
+        layout = _by_name(predictor, names, guessed | declared)
+    for column in layout.columns:
+        feature = layout.features[column.feature]
+        if feature.encoding == "category" and not feature.categories:
+            raise ModelError(
+                f"The model's file does not say which `{column.feature}` each of its codes stands "
+                f"for. List them in the order of training, under `model.features`, as "
+                f"`{column.feature}: {{encoding: category, categories: [...]}}`."
+            )
+    return layout
+
+
+def _has(attribute: str, names: list[str]) -> bool:
+    levels = [name for name in names if _level(name, attribute) is not None]
+    return attribute not in names and len(levels) > 1
+
+
+def _by_position(width: int, declared: dict[str, Feature]) -> Layout:
+    layout = Layout.one_hot(declared)
+    if len(layout.columns) == width:
+        used = {column.feature for column in layout.columns}
+        return Layout({n: f for n, f in declared.items() if n in used}, layout.columns)
+    if len(declared) == width:
+        return Layout(declared, [Column(name, name) for name in declared])
+    raise ModelError(
+        f"The model has {width} inputs with no names, and `model.features` describes "
+        f"{len(layout.columns)}. List the features in the order of training, each category with "
+        "its `categories`, or fit the model on a data frame."
+    )
+
+
+def _by_name(predictor: Predictor, names: list[str], declared: dict[str, Feature]) -> Layout:
+    features: dict[str, Feature] = {}
+    columns = []
+    for name in names:
+        owner, level = _owner(name, declared)
+        if level is None:
+            features[owner] = _whole(name, declared.get(owner), predictor)
+            columns.append(Column(name, owner))
+        else:
+            so_far = features.get(owner) or _before_levels(declared[owner])
+            features[owner] = so_far.model_copy(update={"categories": [*so_far.categories, level]})
+            columns.append(Column(name, owner, len(so_far.categories)))
+    if unused := [name for name in declared if name not in features]:
+        raise ModelError(
+            f"`model.features` declares {', '.join(unused)}, but the model has no such input. "
+            f"Remove it, or give the model's name for it as `input`. Its inputs are: "
+            f"{', '.join(names[:30])}{', ...' if len(names) > 30 else '.'}"
+        )
+    return Layout(features, columns)
+
+
+def _owner(name: str, declared: dict[str, Feature]) -> tuple[str, str | None]:
+    """The feature that an input comes from and, if it is one-hot, its category."""
+    inputs = {column: feature.input or column for column, feature in declared.items()}
+    for column, own in inputs.items():
+        if name in (own, own.replace(" ", "_")):
+            return column, None
+    for column in sorted(inputs, key=lambda column: -len(inputs[column])):
+        if declared[column].encoding == "category" and (level := _level(name, inputs[column])):
+            return column, MISSING if level == "nan" else level
+    return name, None
+
+
+def _level(name: str, feature: str) -> str | None:
+    head, tail = name[: len(feature)], name[len(feature) :]
+    is_level = head in (feature, feature.replace(" ", "_")) and tail[1:] and tail[0] in _SEPARATORS
+    return tail[1:] if is_level else None
+
+
+def _before_levels(feature: Feature) -> Feature:
+    """Where all zeros stand for the baseline, they cannot also stand for an unseen value."""
+    if feature.baseline is None:
+        return feature.model_copy(update={"categories": []})
+    return feature.model_copy(update={"categories": [feature.baseline], "average_unseen": True})
+
+
+def _whole(name: str, declared: Feature | None, predictor: Predictor) -> Feature:
+    """The feature of an input that takes one column as it is."""
+    if name not in predictor.categories:
+        feature = declared or Feature(encoding="number")
+        # The model takes category codes as plain numbers, so none of them means "unseen".
+        return feature.model_copy(update={"average_unseen": feature.encoding == "category"})
+    feature = declared or Feature(encoding="category")
+    if feature.encoding != "category":
+        raise ModelError(
+            f"The model takes `{name}` as a category, but `model.features` declares it as "
+            f"`{feature.encoding}`. Declare it as `category`, or leave it out."
+        )
+    return feature.model_copy(
+        update={
+            "categories": predictor.categories[name] or feature.categories,
+            "average_unseen": feature.average_unseen or name in predictor.closed,
+        }
+    )

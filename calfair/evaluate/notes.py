@@ -1,11 +1,12 @@
 """What a reader must know before believing a table of groups."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from calfair.evaluate.totals import Totals
 from calfair.fairness.ratios import LOSS_RATES
+from calfair.report.words import listing
 from calfair.results.assessment import Assessment, Group
 
 _ENOUGH_LEADS = 30
@@ -23,12 +24,6 @@ def notes(table: Assessment, totals: Totals, blank_means: str) -> Iterator[str]:
     yield from _about_influence(table, totals)
     if not table.favourable:
         yield "Being selected is unfavourable here, so a higher selection rate or FPR is worse."
-
-
-def listed(names: Sequence[str], most: int = 4) -> str:
-    """Names as part of a sentence: "a, b, c, d and 3 more"."""
-    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most + 1 else names
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
 def _about_reference(table: Assessment) -> Iterator[str]:
@@ -56,7 +51,7 @@ def _about_late_wins(groups: list[Group]) -> Iterator[str]:
     ]
     if slow:
         yield (
-            f"Wins that came after maturity are not counted as wins: {listed(slow)}. "
+            f"Wins that came after maturity are not counted as wins: {listing(slow)}. "
             "A slow group can look like a bad one; consider a longer `outcomes.matures_after`."
         )
 
@@ -71,7 +66,7 @@ def _about_unknown_outcomes(groups: list[Group]) -> Iterator[str]:
     named = [f"{name} ({shares[name]:.0%})" for name in worst if shares[name] >= _NOTABLE_SHARE]
     if named:
         yield (
-            f"Leads with a blank outcome are left out of outcome rates: {listed(named)}. "
+            f"Leads with a blank outcome are left out of outcome rates: {listing(named)}. "
             "If blanks are mostly losses, these rates flatter those groups."
         )
 

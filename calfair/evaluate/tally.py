@@ -77,6 +77,7 @@ class _Counter:
     def __init__(self, rows: pd.DataFrame, keys: np.ndarray, size: int) -> None:
         self.rows, self.keys, self.size = rows, keys, size
         self.selected = rows["selected"].to_numpy(np.int8)
+        self.stages = [stage for stage in STAGES if stage in rows]
         absent = np.full(len(rows), UNRESOLVED, np.int8)
         self.label = rows["label"].to_numpy(np.int8) if "label" in rows else absent
 
@@ -90,11 +91,10 @@ class _Counter:
             yield name, self._sum(marked)
 
     def calibration(self) -> _Columns:
-        stages = [stage for stage in STAGES if stage in self.rows]
-        for stage in stages:
+        for stage in self.stages:
             yield from self._quality(stage)
-        if stages:
-            served = self._column(stages[-1])
+        if self.stages:
+            served = self._column(self.stages[-1])
             waiting = (self.selected == 1) & (self.label == PENDING) & ~np.isnan(served)
             yield "pending_scored", self._sum(waiting)
             yield "pending_expected", self._sum(waiting, served[waiting])
@@ -114,7 +114,7 @@ class _Counter:
             yield "flips_weight", self._sum(drawn, weight * ~np.isnan(flips))
         if "dp" in self.rows:
             drawn = drawn[~np.isnan(self._column("dp")[drawn])]
-            parts = (self._column(name)[drawn] for name in ("probability", "dp", "weight"))
+            parts = (self._column(name)[drawn] for name in (self.stages[-1], "dp", "weight"))
             for name, terms in zip(influence.SUMS, influence.influence_terms(*parts), strict=True):
                 yield f"influence:{name}", self._sum(drawn, terms)
 

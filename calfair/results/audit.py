@@ -1,7 +1,5 @@
 """The result of auditing one table."""
 
-from html import escape
-from importlib import import_module
 from typing import Literal
 
 from calfair.results.assessment import Assessment, Estimate, Verdict
@@ -39,6 +37,8 @@ class Sweep(Result):
     """What each cut in `cuts` would give, if it were used for all groups."""
 
     cuts: list[float]
+    groups: list[str] = []
+    """The losses cover these: the largest groups and the reference."""
     parity_loss: dict[str, list[float | None]]
     """For accuracy, PPV, TPR, FPR and selection rate."""
     total_loss: list[float | None]
@@ -122,8 +122,8 @@ class Audit(Table):
     format: int = 1
     source: str = ""
     status: Literal["ok", "alert", "inconclusive", "no_data", "invalid_data"] = "no_data"
-    headline: str = ""
-    """The finding in one sentence."""
+    judged: list[str] = []
+    """The criteria that `status` and `fails` look at."""
     rows: Rows = Rows()
     set_aside: dict[str, int] = {}
     """Rows by reason."""
@@ -135,11 +135,16 @@ class Audit(Table):
     proxies: Proxies | None = None
     individual: Individual | None = None
 
-    def _repr_html_(self) -> str:
-        # Looked up by name because results sit below the report package, which imports them.
-        page = import_module("calfair.report.page").render_audit(self)
-        # A frame keeps the page's styles and the notebook's apart.
-        return (
-            f'<iframe srcdoc="{escape(page)}" title="Fairness audit" '
-            'style="width:100%;height:720px;border:0"></iframe>'
-        )
+    def fails(self, on: FailOn = "breach") -> bool:
+        """Whether a gate should stop. It always stops on no data or invalid data.
+
+        `breach` needs evidence, `outside` is the plain arithmetic, and `inconclusive` stops
+        on anything short of a pass. Every model and attribute counts.
+        """
+        if self.status in ("alert", "no_data", "invalid_data"):
+            return True
+        if on == "outside":
+            tables = (self, *self.breakdowns, *self.models)
+            criteria = (criterion for table in tables for criterion in table.criteria)
+            return any(each.outside for each in criteria if each.name in self.judged)
+        return on == "inconclusive" and self.status != "ok"

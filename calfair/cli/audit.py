@@ -1,0 +1,147 @@
+"""`calfair audit`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from calfair.cli.shared import FINDING, AsJson
+from calfair.errors import ConfigError
+
+# `alert` is what `calfair run --fail-on` calls the status that a breach gives.
+_GATES: dict[str, Any] = {
+    "breach": "breach",
+    "alert": "breach",
+    "outside": "outside",
+    "inconclusive": "inconclusive",
+}
+
+
+def _option(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def _gates(given: str | None) -> str | None:
+    if given is not None and not set(given.split(",")) <= set(_GATES):
+        raise typer.BadParameter("choose breach, outside or inconclusive.")
+    return given
+
+
+def audit(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, Parquet or JSON Lines.")
+    ],
+    group: Annotated[
+        list[str],
+        _option("COLUMN", "The attribute. Repeat it to add others and their intersection."),
+    ],
+    outcome: Annotated[str | None, _option("COLUMN", "What really happened.")] = None,
+    score: Annotated[
+        list[str] | None, _option("COLUMN", "A model's score. Repeat it to compare models.")
+    ] = None,
+    threshold: Annotated[
+        list[float] | None, _option("X", "The lowest selected score: one for all, or one each.")
+    ] = None,
+    decision: Annotated[str | None, _option("COLUMN", "The decision really taken.")] = None,
+    model: Annotated[
+        Path | None, _option("PATH", "Score the rows with this model, which also gives ΔP.")
+    ] = None,
+    reference: Annotated[
+        list[str] | None, _option("GROUP", "A group, `highest` or `rest`. Default: the largest.")
+    ] = None,
+    positive: Annotated[str | None, _option("VALUE", "The positive outcome.")] = None,
+    selected: Annotated[str | None, _option("VALUE", "The decision that means selected.")] = None,
+    unfavourable: Annotated[
+        bool, typer.Option("--unfavourable", "--unfavorable", help="Being selected does harm.")
+    ] = False,
+    band: Annotated[float, _option("X", "The lowest acceptable ratio. Default: 0.8.")] = 0.8,
+    score_range: Annotated[
+        tuple[float, float] | None, _option("LOW HIGH", "The scores that mean 0% and 100%.")
+    ] = None,
+    blank_means: Annotated[str | None, _option("lost|unknown", "What a blank outcome is.")] = None,
+    observed_for: Annotated[
+        str | None, _option("all|selected", "Whose outcomes can be seen.")
+    ] = None,
+    region: Annotated[
+        list[str] | None, _option("NAME=A,B", "Merge groups under one name. Can be repeated.")
+    ] = None,
+    min_size: Annotated[int, _option("N", "Merge groups of fewer rows into (other).")] = 0,
+    proxies: Annotated[
+        bool, typer.Option("--proxies", help="Find the features that give the group away.")
+    ] = False,
+    individual: Annotated[
+        bool, typer.Option("--individual", help="Check that similar leads are treated alike.")
+    ] = False,
+    feature: Annotated[
+        list[str] | None, _option("COLUMN", "A feature for those two. Default: all other columns.")
+    ] = None,
+    criterion: Annotated[
+        list[str] | None, _option("NAME", "Judge only these, such as equal_opportunity.")
+    ] = None,
+    fail_on: Annotated[
+        str | None,
+        typer.Option(
+            metavar="breach|outside|inconclusive",
+            callback=_gates,
+            help="Exit with 3 on a proven breach, on a ratio outside the band, or short of a pass.",
+        ),
+    ] = None,
+    as_json: AsJson = False,
+    html: Annotated[Path | None, _option("FILE", "Also write a self-contained page.")] = None,
+    decimal: Annotated[str | None, _option(".|,", "The file's decimal mark.")] = None,
+    encoding: Annotated[str | None, _option("NAME", "The file's encoding, if not UTF-8.")] = None,
+    sheet: Annotated[str | None, _option("NAME", "The workbook's sheet.")] = None,
+    allow_pickle: Annotated[
+        bool, typer.Option("--allow-pickle", help="Load a pickled model, which can run any code.")
+    ] = False,
+) -> None:
+    """Check one table's fairness. Needs no monitor file and stores nothing.
+
+    \b
+    Examples:
+      calfair audit leads.csv --group country --outcome won --score p --threshold 0.3
+      calfair audit calls.xlsx --group country --decision called --fail-on breach
+    """
+    if html and html.resolve() == file.resolve():
+        raise ConfigError("--html names the file that is audited. Choose another name.")
+    regions = _regions(region or [])
+    from calfair.evaluate.audit import audit
+
+    result = audit(
+        file, group=group, outcome=outcome, score=score, threshold=threshold, decision=decision,
+        model=model, reference=reference, positive=positive, selected=selected,
+        favourable=not unfavourable, band=band, score_range=score_range, blank_means=blank_means,
+        observed_for=observed_for, regions=regions, min_size=min_size, proxies=proxies,
+        individual=individual, features=feature, criteria=criterion, decimal=decimal,
+        encoding=encoding, sheet=sheet, allow_pickle=allow_pickle,
+    )  # fmt: skip
+    if html:
+        _write(html, result.html())
+    if as_json:
+        print(result.model_dump_json())
+    else:
+        from calfair.report.terminal import show_audit
+
+        show_audit(result)
+    if fail_on and any(result.fails(_GATES[gate]) for gate in fail_on.split(",")):
+        raise typer.Exit(FINDING)
+
+
+def _regions(given: list[str]) -> dict[str, list[str]]:
+    import csv
+
+    regions: dict[str, list[str]] = {}
+    for text in given:
+        name, _, members = text.partition("=")
+        if not (name.strip() and members.strip()):
+            raise typer.BadParameter("write it like Balkans=Serbia,Croatia.", param_hint="--region")
+        regions.setdefault(name.strip(), []).extend(next(csv.reader([members])))
+    return regions
+
+
+def _write(path: Path, page: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,0 +1,1 @@
+"""The parts of `calfair audit`: its options, and from a raw table to scored rows."""

@@ -1,0 +1,117 @@
+"""Score densities and a sweep of the cut, of a size that does not grow with the rows."""
+
+from math import ceil, log10
+
+import numpy as np
+import pandas as pd
+
+from calfair.evaluate.metrics import finite
+from calfair.fairness.rates import RATES, confusion, rates
+from calfair.fairness.ratios import (
+    LOSS_RATES,
+    choose_reference,
+    parity_loss,
+    point_ratios,
+    total_loss,
+)
+from calfair.results.assessment import Assessment
+from calfair.results.audit import Density, Scores, Sweep
+
+_GROUPS, _BINS, _CUTS_EACH_WAY = 8, 40, 24
+_LOST, _WON = 2, 3
+"""Positions on the label axis, which runs from -2 to 1."""
+
+
+def profile(score: np.ndarray, rows: pd.DataFrame, table: Assessment) -> Scores | None:
+    """`rows` are `table`'s scored rows, with a categorical `group`. None for a constant score."""
+    known = ~np.isnan(score)
+    if not known.all():
+        score, rows = score[known], rows[known]
+    if not len(score) or not 1e-12 < (spread := score.max() - score.min()) < 1e15:
+        return None
+    # A grid of round numbers, 200 to 2,000 steps wide, makes one pass over the rows enough.
+    digits = ceil(log10(200 / spread))
+    steps = np.floor(score * 10.0**digits + 1e-4).astype(np.intp)
+    first = int(steps.min())
+    grid = np.round(np.arange(first, steps.max() + _BINS * 50 + 1) / 10.0**digits, digits)
+    names = _shown(table)
+    counts = _histogram(steps - first, rows, names)
+    edges, densities = _densities(counts, names[:_GROUPS])
+    return Scores(
+        edges=grid[edges].tolist(), densities=densities, sweep=_sweep(counts, grid, table)
+    )
+
+
+def _shown(table: Assessment) -> list[str]:
+    """The largest groups, of which the reference is always one."""
+    names = [group.group for group in table.groups]
+    names.sort(key=lambda name: name != table.reference)
+    return names[:_GROUPS]
+
+
+def _histogram(steps: np.ndarray, rows: pd.DataFrame, names: list[str]) -> np.ndarray:
+    """Counts by shown group (and last, all others), label and step."""
+    groups, width = rows["group"].array, int(steps.max()) + 1
+    slots = pd.Index(names).get_indexer(groups.categories) % (len(names) + 1)
+    cells = (slots[groups.codes] * 4 + (rows["label"].to_numpy() + 2)) * width + steps
+    return np.bincount(cells, minlength=(len(names) + 1) * 4 * width).reshape(-1, 4, width)
+
+
+def _densities(counts: np.ndarray, names: list[str]) -> tuple[np.ndarray, list[Density]]:
+    used = np.flatnonzero(counts.any(axis=(0, 1)))
+    # Coarse scores, such as deciles, get one bin each and no empty bins between them.
+    grain = int(np.gcd.reduce(used)) or 1
+    width = grain * ceil(counts.shape[2] / grain / _BINS)
+    starts = np.arange(0, counts.shape[2], width)
+    binned = np.add.reduceat(counts, starts, axis=2)
+    return np.append(starts, starts[-1] + width), [
+        Density(group=name, share=shares, positive=_shares(own[_WON]), negative=_shares(own[_LOST]))
+        for name, own in zip(names, binned, strict=False)
+        if (shares := _shares(own.sum(axis=0)))
+    ]
+
+
+def _shares(counts: np.ndarray) -> list[float] | None:
+    return (counts / counts.sum()).round(5).tolist() if counts.any() else None
+
+
+def _cuts(counts: np.ndarray) -> np.ndarray:
+    """Steps that are even in score, and steps that are even in leads, for rare positives."""
+    leads = counts.sum(axis=(0, 1))
+    used, fractions = np.flatnonzero(leads), np.linspace(0, 1, _CUTS_EACH_WAY + 2)[1:-1]
+    by_score = used[np.searchsorted(used, fractions * used[-1])]
+    by_leads = np.searchsorted(leads.cumsum(), fractions * leads.sum())
+    return np.setdiff1d(np.concatenate([by_score, by_leads]), [0])
+
+
+def _sweep(counts: np.ndarray, grid: np.ndarray, table: Assessment) -> Sweep:
+    cuts, names = _cuts(counts), _shown(table)
+    below = counts.cumsum(axis=2)[:, :, cuts - 1].transpose(1, 2, 0)
+    above = counts.sum(axis=2).T[:, None, :] - below
+    cells = confusion(above[_WON], above[_LOST], below[_WON], below[_LOST])
+    cells[..., -2], cells[..., -1] = above.sum(axis=0), below.sum(axis=0)
+    unknown = [table.overall[name].value is None for name in RATES]
+    overall = np.where(unknown, np.nan, rates(cells.sum(axis=1)).value)
+    _, reference = choose_reference(names, [], table.reference)
+    ratios = np.where(unknown, np.nan, [point_ratios(cut, reference) for cut in cells[:, :-1]])
+    # A loss that has lost a term would look like an improvement.
+    terms = (~np.isnan(ratios)).sum(axis=1)
+    whole = terms == terms.max(axis=0)
+    columns = {name: RATES.index(name) for name in LOSS_RATES}
+    return Sweep(
+        cuts=grid[cuts].tolist(),
+        groups=names,
+        parity_loss={
+            name: [
+                parity_loss(cut[:, at]) if ok[at] else None
+                for cut, ok in zip(ratios, whole, strict=True)
+            ]
+            for name, at in columns.items()
+        },
+        total_loss=[
+            total_loss(cut) if ok[[*columns.values()]].all() else None
+            for cut, ok in zip(ratios, whole, strict=True)
+        ],
+        accuracy=[finite(value) for value in overall[:, columns["accuracy"]].tolist()],
+        selection_rate=overall[:, columns["selection_rate"]].tolist(),
+    )

@@ -109,7 +109,7 @@ class Monitor(Section):
     @field_validator("schedule")
     @classmethod
     def _is_cron(cls, schedule: str) -> str:
-        if len(schedule.split()) > 5 or not croniter.is_valid(schedule):
+        if len(schedule.split()) > 5 or not croniter.is_valid(schedule, strict=True):
             raise ValueError(f'{schedule!r} is not a cron schedule such as "0 6 * * 1".')
         return schedule
 

@@ -27,7 +27,7 @@ class Aside:
         self._as_of = as_of
         self._limit = work.monitor.validation.max_bad_share
         self._stored = read_single(work, "aside")
-        self._before = pd.Index(self._stored.get("digest", []), dtype=np.int64).unique()
+        self._before = pd.Index(self._stored.get("mark", []), dtype=np.int64).unique()
         self._found: list[pd.DataFrame] = []
         self.count = 0
         self.newly_bad = 0
@@ -40,11 +40,14 @@ class Aside:
         bad = rows.loc[problems.index].drop(
             columns=["known", "news", "superseded"], errors="ignore"
         )
+        # An outcome filled in later does not make it another row. With no id or time, its line does.
+        nameless = bad["id"].isna() & (bad["time"].isna() if "time" in bad else True)
+        bad["mark"] = bad["facts"] + bad["line"].astype(np.int64) * nameless
         text = problems[["reason", "value"]].astype("str")
         self._found.append(bad.join(text).assign(table=table, seen=pd.Timestamp(self._as_of)))
         self.count += len(bad)
         # A full export repeats its old bad rows every day, which says nothing about its new ones.
-        self.newly_bad += int((self._before.get_indexer(bad["digest"]) < 0).sum())
+        self.newly_bad += int((self._before.get_indexer(bad["mark"]) < 0).sum())
         return rows.drop(problems.index)
 
     def refuse_too_many(self, good: int) -> None:
@@ -68,7 +71,7 @@ class Aside:
         stored, found = self._stored, self.found()
         if stored.empty:
             return None if found.empty else found
-        gone = stored["digest"].isin(found.get("digest", []))
+        gone = stored["mark"].isin(found.get("mark", []))
         for table, keys in good_keys.items():
             listed = pd.Index(stored["key"]).unique()
             gone |= (stored["table"] == table) & stored["key"].isin(

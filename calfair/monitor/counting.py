@@ -1,11 +1,13 @@
 """Keeping the count table equal to a recount, by adding only what has changed."""
 
 from datetime import datetime
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
 from calfair.config import Monitor
+from calfair.evaluate.groups import intersect
 from calfair.evaluate.labels import instant, instants, outcome_columns
 from calfair.evaluate.tally import tally
 from calfair.monitor.scoring import UNDECIDED
@@ -45,9 +47,7 @@ def _seen_by(monitor: Monitor, rows: pd.DataFrame, attributes: list[str]) -> pd.
     if attributes == [monitor.columns.group]:
         return rows
     names = ["group" if each == monitor.columns.group else f"group:{each}" for each in attributes]
-    group = rows[names[0]]
-    for name in names[1:]:
-        group = group + " × " + rows[name]
+    group = reduce(intersect, (pd.Categorical(rows[name]) for name in names))
     return rows.drop(columns=rows.filter(regex="^(dp|flips|weight)").columns).assign(group=group)
 
 

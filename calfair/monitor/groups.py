@@ -5,6 +5,7 @@ from typing import Any
 
 from calfair.config import Monitor
 from calfair.errors import ConfigError
+from calfair.evaluate.groups import region_of
 from calfair.spelling import Spellings
 
 RULES = ("highest", "rest")
@@ -16,12 +17,7 @@ def _spellings(monitor: Monitor, cursor: dict[str, Any]) -> Spellings:
 
 def regions(monitor: Monitor, cursor: dict[str, Any]) -> dict[str, str]:
     """The region of each group that has one."""
-    spellings = _spellings(monitor, cursor)
-    return {
-        spellings.find(member) or member: region
-        for region, members in monitor.fairness.regions.items()
-        for member in members
-    }
+    return region_of(monitor.fairness.regions, _spellings(monitor, cursor))
 
 
 def stated_reference(monitor: Monitor, cursor: dict[str, Any]) -> str | None:

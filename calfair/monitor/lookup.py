@@ -30,7 +30,7 @@ def set_aside(monitor: Monitor, connect: Connect = from_environment) -> pd.DataF
 def _bad_rows(work: Workspace) -> pd.DataFrame:
     aside, refused = read_single(work, "aside"), read_single(work, "refused")
     if len(aside) and len(refused):
-        aside = aside[~aside["digest"].isin(refused["digest"])]
+        aside = aside[~aside["mark"].isin(refused["mark"])]
     return pd.concat([aside, refused], ignore_index=True)
 
 

@@ -15,7 +15,7 @@ from calfair.intake.validation import Suite
 from calfair.monitor.aside import Aside, read_single
 from calfair.monitor.batch import Batch
 from calfair.monitor.groups import refuse_unknown_reference
-from calfair.monitor.scoring import lead_columns
+from calfair.monitor.scoring import blank_features, lead_columns
 from calfair.monitor.sieve import CONFLICT, Sieve, identify
 from calfair.monitor.workspace import Workspace
 from calfair.results.run import Check, Rows
@@ -122,14 +122,8 @@ class Pull:
         for check in checks:
             self._checked[check.name] += check.checked
             self._failed[check.name] += check.failed
-        blanks = [
-            pd.DataFrame(
-                {"reason": f"{name} is blank, which the model cannot take", "value": ""},
-                index=news.index[news[f"x:{name}"].isna()],
-            )
-            for name in self._required
-        ]
-        return self._aside.add(rows, pd.concat([problems, *blanks]), "leads")
+        blanks = blank_features(news, self._required)
+        return self._aside.add(rows, pd.concat([problems, blanks]), "leads")
 
     def _read_outcomes(self) -> None:
         work = self._work

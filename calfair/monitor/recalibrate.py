@@ -32,10 +32,10 @@ def recalibrate(work: Workspace, measured: Measurement, model: str, *, is_last: 
     held = _why_held(work, holdout, model, is_last)
     result = held or _refit(work, measured, holdout, model)
     chooses_cut = not (monitor.columns.decision or monitor.decision.top)
-    if chooses_cut and work.timeline.live("cut", model).cut is None:
-        if (cut := f2_cut(work, holdout, model)) is not None:
-            switch = cut_switch(monitor, model, as_of, cut=cut, decided_by="f2")
-            work.timeline.set_cut(switch, as_of, f"F2-best on {len(holdout):,} mature leads")
+    needs_cut = chooses_cut and work.timeline.live("cut", model).cut is None
+    if needs_cut and (cut := f2_cut(work, holdout, model)) is not None:
+        switch = cut_switch(monitor, model, as_of, cut=cut, decided_by="f2")
+        work.timeline.set_cut(switch, as_of, f"F2-best on {len(holdout):,} mature leads")
     return result
 
 

@@ -7,6 +7,7 @@ from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError
 from calfair.monitor import steps
 from calfair.monitor.advance import Progress
+from calfair.monitor.couriers import describe
 from calfair.monitor.deliver import announce_failure
 from calfair.monitor.periods import Moment, now, period_around, refuse_future, to_moment
 from calfair.results.run import Run
@@ -28,12 +29,12 @@ def run(
     refuse_future(moment)
     try:
         result = _through(monitor, None, moment, connect, send, progress or steps.silent)
+        if send:
+            steps.send_all(monitor, result, connect)
     except Exception as error:
         if send:
-            announce_failure(monitor, str(error), connect=connect)
+            announce_failure(monitor, describe(error), connect=connect)
         raise
-    if send:
-        steps.send_all(monitor, result, connect)
     return result
 
 

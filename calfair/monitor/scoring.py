@@ -1,6 +1,6 @@
 """Scoring leads and deciding on them with what was live at their own time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -31,8 +31,16 @@ def model_inputs(rows: pd.DataFrame, model: Model) -> pd.DataFrame:
     return rows[[f"x:{name}" for name in model.features]].set_axis(list(model.features), axis=1)
 
 
+def blank_features(rows: pd.DataFrame, required: Sequence[str]) -> pd.DataFrame:
+    """The problem of each row with a blank in a feature that the model needs."""
+    reason = pd.Series(None, rows.index, "str")
+    for name in required:
+        reason = reason.mask(rows[f"x:{name}"].isna(), f"{name} is blank, and the model needs it")
+    return reason.dropna().to_frame("reason").assign(value="")
+
+
 def with_raw(work: Workspace, rows: pd.DataFrame) -> pd.DataFrame:
-    """Add `model` and `raw`, the probability before calibration; with a model file, `margin` too."""
+    """Add `model`, `raw` (the probability before calibration) and, with a model file, `margin`."""
     if work.monitor.model:
         return _with_margins(work, rows)
     low, high = work.monitor.columns.score_range

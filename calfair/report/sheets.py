@@ -36,7 +36,11 @@ def group_sheet(groups: Sequence[Group], metrics: Sequence[str]) -> list[list[ob
     return [list(header), *rows]
 
 
+def as_text(cell: str) -> str:
+    return _FORMULA.sub(r"\1'", cell)
+
+
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        return _FORMULA.sub(r"\1'", value)
+        return as_text(value)
     return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else value

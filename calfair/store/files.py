@@ -66,7 +66,7 @@ class Files:
             partial.unlink(missing_ok=True)
 
     def sweep(self, revision: int, keep: Collection[str]) -> None:
-        """Delete what was made before `revision` and is not in `keep`: it can never be committed."""
+        """Delete what was made before `revision` and is not in `keep`: no commit can name it."""
         for folder in _SWEPT:
             for name in self._names(folder):
                 made_at = name.removeprefix(f"{folder}/").partition("-")[0]

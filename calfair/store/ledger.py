@@ -66,7 +66,7 @@ class Ledger:
         return self._run(self._select(schema.runs, "result").order_by(schema.runs.c.id.desc()))
 
     def current(self) -> Run:
-        """The latest run, with its open incidents as people have since accepted or silenced them."""
+        """The latest run, with any acceptance or silence that its incidents have had since."""
         run = self.stored_run()
         resolved = [each for each in run.incidents if each.state == "resolved"]
         return run.model_copy(update={"incidents": [*self.open_incidents(), *resolved]})

@@ -1,0 +1,74 @@
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from calfair.errors import LedgerMovedError, StoreError
+from calfair.results.run import Event
+from calfair.store import schema
+from calfair.store.ledger import Ledger
+from calfair.store.rows import keys_of
+from tests.monitor.shop import Shop, week
+
+EVENT = Event(at=week(0), kind="cut", summary="a change")
+
+
+def test_the_migrations_build_exactly_the_tables_that_the_code_uses(tmp_path):
+    with Ledger.open(Shop(tmp_path).monitor, create=True) as ledger, ledger.engine.connect() as db:
+        context = MigrationContext.configure(db, opts={"version_table": schema.FORMAT_TABLE})
+        assert context.get_current_revision() == schema.FORMAT
+        assert compare_metadata(context, schema.metadata) == []
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    shop = Shop(tmp_path)
+    with Ledger.open(shop.monitor, create=True):
+        pass
+    with closing(sqlite3.connect(shop.store / "ledger.sqlite")) as db, db:
+        db.execute(f"UPDATE {schema.FORMAT_TABLE} SET version_num = '99'")
+    with pytest.raises(StoreError, match=r"format 99.*Upgrade calfair"):
+        shop.history()
+
+
+def test_a_damaged_ledger_gets_one_message(tmp_path):
+    shop = Shop(tmp_path)
+    shop.store.mkdir(parents=True)
+    (shop.store / "ledger.sqlite").write_text("not a database, but long enough to be looked at")
+    with pytest.raises(StoreError, match="not a database"):
+        shop.history()
+
+
+def test_reading_creates_no_store(tmp_path):
+    shop = Shop(tmp_path)
+    assert shop.history() == []
+    assert not shop.store.exists()
+
+
+@pytest.mark.parametrize("commits_before", [0, 1])
+def test_a_commit_from_an_outdated_state_is_refused(tmp_path, commits_before):
+    with Ledger.open(Shop(tmp_path).monitor, create=True) as ledger:
+        for _ in range(commits_before + 1):
+            outdated = ledger.state()
+            with ledger.change(outdated):
+                pass
+        with pytest.raises(LedgerMovedError), ledger.change(outdated) as change:
+            change.record(EVENT)
+        assert ledger.events() == []
+
+
+def test_a_commit_that_fails_leaves_nothing(tmp_path):
+    with Ledger.open(Shop(tmp_path).monitor, create=True) as ledger:
+        with pytest.raises(ZeroDivisionError), ledger.change(ledger.state()) as change:
+            change.record(EVENT)
+            raise ZeroDivisionError
+        assert (ledger.events(), ledger.state().revision) == ([], 0)
+
+
+def test_the_hash_of_an_id_is_the_one_that_stores_hold():
+    assert keys_of(pd.Series(["007", "Müller"], dtype="str")).tolist() == [
+        4175678020806771434,
+        -6071847559381105560,
+    ]

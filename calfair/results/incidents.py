@@ -17,12 +17,35 @@ class Waiver(Result):
     at: datetime
     until: datetime | None = None
 
+    def holds_at(self, moment: datetime) -> bool:
+        return self.until is None or moment < self.until
+
+
+class Marks(Result):
+    """What a drift or breach is held against. Fixed, so that time alone cannot resolve it."""
+
+    target: float
+    """The ratio to return to: the baseline, or 1 if that is nearer."""
+    mildest: float
+    """The interval's end nearest to parity when the evidence was last announced."""
+    announced: float | None
+    """The ratio last announced; None if the comparator's rate was 0."""
+    first_day: int
+    last_day: int
+    """The leads behind that announcement, in days since 1970."""
+
 
 class Incident(Result):
     key: str
     kind: Kind
     metric: str | None = None
     group: str | None = None
+    view: str | None = None
+    """The comparison from `fairness.also` that `group` belongs to; None for the main one."""
+    compared_with: str | None = None
+    """The group that `ratio` is relative to; None for the other groups together."""
+    model: str | None = None
+    """The version that a `model` incident is about."""
     state: Literal["open", "resolved"] = "open"
     severity: Severity = "ticket"
     opened_at: datetime
@@ -43,6 +66,7 @@ class Incident(Result):
     silenced: Waiver | None = None
     next_step: str = ""
     """The command to type."""
+    marks: Marks | None = None
 
 
 class Sensitivity(Result):

@@ -1,0 +1,88 @@
+"""How much more a ratio wobbles than sampling explains, learned from the group's own past.
+
+Neighbouring stretches of time are compared, so a lasting step counts once, not in every week after
+it, and the step under test is left out altogether. Single weeks show short shocks and blocks of
+four weeks show campaigns. A group with little history borrows from the others.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calfair.drift.evidence import Comparison
+from calfair.drift.weeks import WEEKS, Floats, between, over, share
+
+_PRIOR_DEGREES = 20
+_SMOOTHING = 10
+_CAUTION = 2.5
+_SCEPTICISM = 1.0
+_LARGEST_SQUARE = 12
+_MEAN_ROOT = 0.822
+"""The mean of √|Z| for a standard normal Z."""
+
+
+def dispersion(pair: Comparison, windows: NDArray) -> Floats:
+    """The factor on the variance of each window of the last so many weeks, for each group."""
+    terms, exposure = _residuals(pair)
+    weekly, degrees = _at_scale(1, terms, exposure, windows)
+    monthly, fewer_degrees = _at_scale(4, terms, exposure, windows)
+    # An estimate from few weeks may be far too low; one from few blocks is often high by chance.
+    excess = np.maximum(
+        (weekly - 1) * (1 + _CAUTION / np.sqrt(degrees + 1)),
+        (monthly * (1 - _SCEPTICISM * np.sqrt(2 / (fewer_degrees + _PRIOR_DEGREES))) - 1)
+        * (1 + _CAUTION / np.sqrt(fewer_degrees + 1)),
+    )
+    return 1 + np.maximum(excess, 0) * _surge(pair.weight, windows)
+
+
+def _residuals(pair: Comparison) -> tuple[tuple[Floats, Floats, Floats], Floats]:
+    """Each week's weight, departure from the long-run ratio, and that departure's variance.
+
+    Also each group's exposure: the excess variance that a unit shock to its log ratio would cause.
+    """
+    weight = pair.weight.sum(0) + 1
+    usual = (pair.other.sum(0) + 0.5) / weight
+    ratio = (pair.own.sum(0) + 0.5) / weight / usual
+    level = (pair.own + pair.other + _SMOOTHING * usual * (1 + ratio)) / (
+        (pair.weight + _SMOOTHING) * (1 + ratio)
+    )
+    own, other = np.minimum(ratio * level, 0.999), np.minimum(level, 0.999)
+    variance = pair.own_spread * own * (1 - own)
+    variance += pair.other_spread * other * (1 - other) * ratio**2
+    exposure = share(((pair.weight * own) ** 2).sum(0), variance.sum(0))
+    return (pair.weight, pair.own - ratio * pair.other, variance), exposure
+
+
+def _at_scale(
+    weeks: int, terms: tuple[Floats, Floats, Floats], exposure: Floats, windows: NDArray
+) -> tuple[Floats, Floats]:
+    """Pearson's dispersion between neighbouring blocks of `weeks`, and its degrees of freedom."""
+    weight, departure, variance = (
+        term.reshape(-1, weeks, *term.shape[1:]).sum(1) for term in terms
+    )
+    newer, older = weight[:-1], weight[1:]
+    squares = share(
+        (departure[:-1] * older - departure[1:] * newer) ** 2,
+        variance[:-1] * older**2 + variance[1:] * newer**2,
+    )
+    compared = np.sign(newer * older)
+    # One huge step is an event, not a habit, and must not blind the test for two years.
+    typical = (share(np.sqrt(np.sqrt(squares)).sum(0), compared.sum(0)) / _MEAN_ROOT) ** 4
+    squares = np.minimum(squares, _LARGEST_SQUARE * np.maximum(typical, 1))
+    border = np.arange(weeks, WEEKS, weeks)
+    apart = np.abs(border - windows[:, None]) >= weeks
+    # Neighbouring differences share a block, so three of them tell as much as two separate ones.
+    total = over(apart, squares) * 2 / 3
+    degrees = over(apart, compared) * 2 / 3
+    shock = share(
+        ((total - degrees) * exposure).sum(-1, keepdims=True),
+        (degrees * exposure**2).sum(-1, keepdims=True),
+    )
+    prior = 1 + np.maximum(shock, 0) * exposure
+    return (total + _PRIOR_DEGREES * prior) / (degrees + _PRIOR_DEGREES), degrees
+
+
+def _surge(weight: Floats, windows: NDArray) -> Floats:
+    """Shocks do not average out within a week, so they count for more when weeks grow."""
+    spans, squares = between(0, windows), weight**2
+    recent = share(over(spans, squares), over(spans, weight))
+    return np.maximum(share(recent, share(squares.sum(0), weight.sum(0))), 1)

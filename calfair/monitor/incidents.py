@@ -1,0 +1,54 @@
+"""What incidents of every kind share: keys, the next command, waivers that run out, an end."""
+
+import shlex
+from datetime import datetime
+from typing import Literal
+
+from calfair.config import Monitor
+from calfair.results.incidents import Incident
+
+
+def incident_key(monitor: Monitor, *parts: str) -> str:
+    return "/".join((monitor.name, *parts))
+
+
+def command(monitor: Monitor, name: str, *arguments: str) -> str:
+    return shlex.join(["calfair", name, str(monitor.file), *arguments])
+
+
+def data_incident(
+    monitor: Monitor,
+    as_of: datetime,
+    *,
+    cause: Literal["invalid", "stale"],
+    summary: str,
+    current: Incident | None,
+) -> Incident:
+    """Open the incident for this cause, or carry on `current` with today's summary."""
+    if current:
+        return with_live_waivers(current, as_of).model_copy(update={"summary": summary})
+    return Incident(
+        key=incident_key(monitor, "data", cause),
+        kind="data",
+        opened_at=as_of,
+        since=as_of,
+        summary=summary,
+        next_step=command(monitor, "check"),
+    )
+
+
+def resolved(incident: Incident, as_of: datetime, summary: str | None = None) -> Incident:
+    ended = {"state": "resolved", "resolved_at": as_of, "next_step": "", "verifiable_from": None}
+    return incident.model_copy(update=ended | {"summary": summary or incident.summary})
+
+
+def escalated(incident: Incident) -> Incident:
+    """What was accepted was the milder gap. A silence is a request for quiet, and stands."""
+    worse = {"escalations": incident.escalations + 1, "severity": "page", "accepted": None}
+    return incident.model_copy(update=worse)
+
+
+def with_live_waivers(incident: Incident, as_of: datetime) -> Incident:
+    waivers = {"accepted": incident.accepted, "silenced": incident.silenced}
+    ended = [name for name, waiver in waivers.items() if waiver and not waiver.holds_at(as_of)]
+    return incident.model_copy(update=dict.fromkeys(ended)) if ended else incident

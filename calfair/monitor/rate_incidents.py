@@ -1,0 +1,180 @@
+"""The drift and breach incidents of one rate in one view: opened, followed and resolved."""
+
+import math
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from calfair.config import Monitor
+from calfair.drift.course import recovered_for, worse_for
+from calfair.drift.evidence import Rates
+from calfair.drift.findings import Finding, next_finding
+from calfair.drift.panel import Panel
+from calfair.drift.scan import SELDOM
+from calfair.monitor.coincidences import Onset, moved_with
+from calfair.monitor.incidents import command, escalated, incident_key, resolved
+from calfair.monitor.periods import day_of, start_of
+from calfair.monitor.summaries import Reading, describe, describe_recovery
+from calfair.monitor.views import View
+from calfair.results.incidents import Incident, Marks
+from calfair.results.run import Event
+
+_GONE_WEEKS = 26
+
+
+class Episode(NamedTuple):
+    """The days of leads behind a resolved incident."""
+
+    group: str
+    first_day: int
+    last_day: int
+
+
+@dataclass
+class RateIncidents:
+    monitor: Monitor
+    as_of: datetime
+    view: View
+    panel: Panel
+    last_day: int
+    events: list[Event]
+    episodes: list[Episode] = field(default_factory=list)
+
+    def remember(self, episode: Episode) -> None:
+        self.episodes.append(episode)
+        if episode.group in self.view.groups:
+            newest, oldest = ((self.last_day - day) // 7 for day in (episode[2], episode[1]))
+            group = self.view.groups.index(episode.group)
+            self.panel.spent[max(newest, 0) : max(oldest + 1, 0), group] = True
+
+    def follow_all(self, incidents: list[Incident]) -> list[Incident]:
+        for incident in incidents:
+            if incident.group in self.view.groups:
+                group = self.view.groups.index(incident.group)
+                self.panel.opened.add(("drift" if incident.kind == "drift" else "breach", group))
+        return [self._follow(incident) for incident in incidents]
+
+    def open_new(self) -> list[Incident]:
+        incidents = []
+        while finding := next_finding(self.panel):
+            self.panel.opened.add((finding.kind, finding.group))
+            incidents.append(self._follow(self._open(finding)))
+        # A gap that was over before it was seen, as in data that arrived late, wakes nobody.
+        return [incident for incident in incidents if incident.state == "open"]
+
+    def _open(self, finding: Finding) -> Incident:
+        group, rate = self.view.groups[finding.group], self.panel.rule.rate
+        subject = group if self.view.name is None else f"{self.view.name}={group}"
+        key = incident_key(self.monitor, finding.kind, rate, subject)
+        drift = finding.kind == "drift"
+        baseline = float(np.divide(*finding.before.smoothed())) if drift else 1.0
+        target = min(baseline, 1) if finding.now.ratio < 1 else max(baseline, 1)
+        marks = self._marks(finding.now, finding.weeks, target)
+        return Incident(
+            key=key,
+            kind=finding.kind,
+            metric=rate,
+            group=group,
+            view=self.view.name,
+            compared_with=None if finding.against is None else self.view.groups[finding.against],
+            severity="page" if drift else "ticket",
+            opened_at=self.as_of,
+            summary="",
+            since=start_of(self.monitor, marks.first_day),
+            baseline=baseline if drift else None,
+            moved_with=self._moved_with(finding.group, marks) if drift else [],
+            next_step=command(self.monitor, "report"),
+            marks=marks,
+        )
+
+    def _follow(self, incident: Incident) -> Incident:
+        groups, marks = self.view.groups, incident.marks
+        group = groups.index(incident.group) if incident.group in groups else None
+        if group is None or marks is None or not self.panel.is_present(group, _GONE_WEEKS):
+            gone = f"{self.view.label(incident.group or '')} has had no leads to judge this by"
+            return resolved(incident, self.as_of, f"Closed: {gone} for {_GONE_WEEKS} weeks.")
+        incident, recent = self._recent(incident, group, marks.first_day)
+        side, edge = self._side(marks), self._edge(incident, marks)
+        if weeks := recovered_for(recent, side=side, edge=edge, mildest=marks.mildest):
+            return self._resolve(incident, recent[weeks - 1], weeks)
+        if incident.kind == "drift" and (weeks := self._worse_for(recent, group, marks)):
+            marks = self._marks(recent[weeks - 1], weeks, marks.target)
+            news = {"marks": marks, "moved_with": self._moved_with(group, marks)}
+            incident, recent = escalated(incident).model_copy(update=news), recent[:weeks]
+        incident, reading = self._read(incident, recent[-1], len(recent.own))
+        outside = side * (recent[-1].ratio - edge) > 0
+        summary = describe(incident, reading, low=side < 0, outside=bool(outside))
+        return incident.model_copy(update={"summary": summary})
+
+    def _recent(self, incident: Incident, group: int, first_day: int) -> tuple[Incident, Rates]:
+        """The windows since `first_day`. A comparator that has gone gives way to the rest."""
+        groups = self.view.groups
+        against = groups.index(incident.compared_with) if incident.compared_with in groups else None
+        if against is None or not self.panel.is_present(against, _GONE_WEEKS):
+            against, incident = None, incident.model_copy(update={"compared_with": None})
+        weeks = max((self.last_day + 1 - first_day) // 7, 1)
+        return incident, self.panel.windows(against, every=True).now[:weeks, group]
+
+    def _worse_for(self, recent: Rates, group: int, marks: Marks) -> int | None:
+        if not marks.announced:
+            return None
+        unseen = recent[: max((self.last_day - marks.last_day) // 7, 0)]
+        limit, side = float(self.panel.limits[group]), self._side(marks)
+        return worse_for(unseen, self.panel.rule, side=side, told=marks.announced, limit=limit)
+
+    def _resolve(self, incident: Incident, rates: Rates, weeks: int) -> Incident:
+        began = incident.since if incident.kind == "drift" else None
+        first_day = day_of(self.monitor, began) if began else 0
+        self.remember(Episode(incident.group or "", first_day, self.last_day - 7 * weeks))
+        recovery = describe_recovery(*self._read(incident, rates, weeks))
+        return resolved(incident, self.as_of, recovery)
+
+    def _read(self, incident: Incident, rates: Rates, weeks: int) -> tuple[Incident, Reading]:
+        low, high = (_finite(end) for end in rates.interval())
+        figures = {"ratio": _ratio(rates), "ratio_low": low, "ratio_high": high}
+        zone, wanted = self.monitor.zone, self.panel.wanted
+        reading = Reading(
+            who=self.view.label(incident.group or ""),
+            own=float(rates.own),
+            other=float(rates.other),
+            start=start_of(self.monitor, self._first_day(weeks)).astimezone(zone),
+            is_reference=isinstance(wanted, int) and self.view.groups[wanted] == incident.group,
+        )
+        return incident.model_copy(update=figures), reading
+
+    def _marks(self, rates: Rates, weeks: int, target: float) -> Marks:
+        low, high = rates.interval()
+        return Marks(
+            target=target,
+            mildest=float(high if rates.ratio < 1 else low),
+            announced=_ratio(rates),
+            first_day=self._first_day(weeks),
+            last_day=self.last_day,
+        )
+
+    def _first_day(self, weeks: int) -> int:
+        return max(self.last_day + 1 - 7 * weeks, int(self.view.days.min()))
+
+    def _moved_with(self, group: int, marks: Marks) -> list[str]:
+        onset = Onset(self.view, group, marks.first_day, marks.last_day)
+        return moved_with(onset, self.events, self.monitor)
+
+    def _edge(self, incident: Incident, marks: Marks) -> float:
+        """The ratio that a recovery must be inside of."""
+        if (incident.kind, incident.metric) == ("breach", "selection_rate"):
+            return SELDOM
+        return marks.target * self.panel.rule.band ** -self._side(marks)
+
+    @staticmethod
+    def _side(marks: Marks) -> int:
+        return -1 if marks.announced is not None and marks.announced < 1 else 1
+
+
+def _ratio(rates: Rates) -> float | None:
+    return float(rates.own / rates.other) if rates.other > 0 else None
+
+
+def _finite(value: np.ndarray) -> float | None:
+    return float(value) if math.isfinite(value) else None

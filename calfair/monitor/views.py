@@ -1,0 +1,42 @@
+"""One view's count table, as the weekly arrays that the sequential test reads."""
+
+import numpy as np
+import pandas as pd
+
+from calfair.drift.scan import WINDOWS, Rate
+from calfair.drift.weeks import Floats, Weekly
+
+
+class View:
+    def __init__(self, name: str | None, counts: pd.DataFrame) -> None:
+        """`name` is None for the main view."""
+        self.name = name
+        self.counts = counts if len(counts) else pd.DataFrame({"day": [], "group": [], "model": []})
+        self.codes, groups = pd.factorize(self.counts["group"], sort=True)
+        self.groups: list[str] = groups.tolist()
+        self.days = self.counts["day"].to_numpy(np.int64)
+
+    def __getitem__(self, column: str) -> Floats:
+        present = column in self.counts
+        return self.counts[column].to_numpy(float) if present else np.zeros(len(self.days))
+
+    def weekly(self, rate: Rate, last_day: int) -> Weekly:
+        if rate == "ppv":
+            columns = [self["tp"], self["tp"] + self["fp"], self["bunch_selected"]]
+        else:
+            columns = [self["selected"], self["decided"], self["bunch_decided"]]
+        return Weekly.from_days(last_day - self.days, self.codes, len(self.groups), columns)
+
+    def leads(self, last_day: int) -> Floats:
+        """Each group's leads in the last year."""
+        return self.by_group("n", last_day - 7 * WINDOWS[-1] + 1, last_day)
+
+    def by_group(self, column: str, first_day: int, last_day: int) -> Floats:
+        inside = (self.days >= first_day) & (self.days <= last_day)
+        return np.bincount(self.codes[inside], self[column][inside], len(self.groups)).astype(float)
+
+    def weeks_until(self, last_day: int) -> float:
+        return (last_day + 1 - self.days.min(initial=last_day + 1)) / 7
+
+    def label(self, group: str) -> str:
+        return group if self.name is None else f"{group} (by {self.name})"

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from calfair.report.verdict import incident_name
 from calfair.report.words import decimal, listing, metric_name, plural, sentence
 from calfair.results.incidents import Incident
 from calfair.results.run import Event, History, Point, Run
@@ -34,17 +35,6 @@ def changes(run: Run, history: History, since: datetime | None = None) -> Change
         f"{plural(used, 'new lead')} taken in.",
     ]
     return Changes(last.as_of, lines)
-
-
-def incident_name(incident: Incident) -> str:
-    if incident.kind == "data":
-        return "data incident"
-    about = (
-        "influence"
-        if incident.kind == "model"
-        else f"{metric_name(incident.metric or '')} {incident.kind}"
-    )
-    return f"{about} for {incident.group}"
 
 
 def _incident_lines(incidents: list[Incident], after: datetime, until: datetime) -> list[str]:

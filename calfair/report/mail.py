@@ -8,6 +8,7 @@ from calfair.report.page import run_context
 from calfair.report.png import HEIGHT, WIDTH, trend_png
 from calfair.report.ranking import WATCHED, measured, open_first, rank
 from calfair.report.rendering import render
+from calfair.report.trends import Trends
 from calfair.report.verdict import headline
 from calfair.results.run import History, Run
 
@@ -35,7 +36,9 @@ def render_digest(
     """`link` leads to the full report. Changes are told from `since`, or from the run before."""
     context = run_context(run, history, since)
     trends = context["trends"]
-    charts = {f"trend-{i}@calfair": each for i, each in enumerate(_charted(run) if trends else [])}
+    charts = {
+        f"trend-{i}@calfair": each for i, each in enumerate(_charted(run, trends) if trends else [])
+    }
     context |= {
         "ranking": rank(run, run.incidents, most=_MOST_GROUPS),
         "link": link,
@@ -50,14 +53,13 @@ def render_digest(
     )
 
 
-def _charted(run: Run) -> list[tuple[str, str]]:
+def _charted(run: Run, trends: Trends) -> list[tuple[str, str]]:
     """The groups and metrics of open incidents, or else of the group that ranks first."""
     others = [group.group for group in rank(run).shown if group.group != run.reference]
-    known = {group.group for group in run.groups} - {run.reference}
     troubled = [
         (each.group, each.metric)
         for each in open_first(run.incidents)
-        if each.state == "open" and each.group and each.metric and each.group in known
+        if each.state == "open" and each.group and each.metric and trends.shows(each)
     ]
     first = list(zip(others, measured(run, WATCHED)[:1], strict=False))
     return list(dict.fromkeys(troubled))[:_MOST_CHARTS] or first

@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from calfair.report.words import percent
+from calfair.results.assessment import Bin
 
 Values = Sequence[float | None]
 
@@ -120,6 +121,22 @@ def path(spots: Sequence[tuple[int, int]]) -> str:
     """SVG path data. A lone point is a line of no length, which a round cap shows as a dot."""
     steps = [f"{b[0] - a[0]} {b[1] - a[1]}" for a, b in pairwise(spots) if a != b] or ["0 0"]
     return f"M{spots[0][0]} {spots[0][1]}l{' '.join(steps)}".replace(" -", "-")
+
+
+def merged_bins(bins: Sequence[Bin], least: int = 20) -> list[Bin]:
+    """Joined from the top down until each holds `least` leads: a bin of two is 0%, 50% or 100%."""
+    merged: list[Bin] = []
+    for low in reversed(bins):
+        if merged and merged[-1].n < least:
+            high = merged.pop()
+            n = low.n + high.n
+            probability = (low.n * low.probability + high.n * high.probability) / n
+            merged.append(
+                Bin(n=n, probability=probability, rate=(low.n * low.rate + high.n * high.rate) / n)
+            )
+        else:
+            merged.append(low)
+    return merged[::-1]
 
 
 def spokes(lengths: Sequence[float]) -> list[tuple[int, int]]:

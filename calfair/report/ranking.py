@@ -42,9 +42,11 @@ def rank(
 ) -> Ranking:
     """Groups with an open incident, then the surest breaches, then the rest by size.
 
-    The reference and the largest groups stay in view however many small ones are worse.
+    The reference and the largest groups stay in view however many small ones are worse. The
+    reference comes last.
     """
-    severity = {i.group: i.severity for i in reversed(open_first(incidents)) if i.state == "open"}
+    own = [each for each in open_first(incidents) if each.state == "open" and not each.view]
+    severity = {incident.group: incident.severity for incident in reversed(own)}
 
     def concern(group: Group) -> tuple[bool, bool, float, int]:
         gap = max((_proven_gap(metric_of(group, name)) for name in metrics), default=0)
@@ -53,9 +55,9 @@ def rank(
     ordered = sorted(assessment.groups, key=concern, reverse=True)
     largest = sorted(ordered, key=lambda g: (g.group == assessment.reference, g.n), reverse=True)
     kept = list(dict.fromkeys(g.group for g in [*largest[:_LARGEST_KEPT], *ordered]))[:most]
-    return Ranking(
-        [g for g in ordered if g.group in kept], [g for g in ordered if g.group not in kept]
-    )
+    shown = [group for group in ordered if group.group in kept]
+    shown.sort(key=lambda group: group.group == assessment.reference)
+    return Ranking(shown, [group for group in ordered if group.group not in kept])
 
 
 def open_first(incidents: Sequence[Incident]) -> list[Incident]:

@@ -9,7 +9,7 @@ import jinja2
 
 from calfair.bundled import bundled
 from calfair.errors import ConfigError
-from calfair.report import changes, plots, ranking, sheets, verdict, words
+from calfair.report import plots, ranking, sheets, verdict, words
 
 _FILTERS = (
     words.accounting,
@@ -25,13 +25,14 @@ _FILTERS = (
     words.printable,
     words.reference_name,
     words.upper_first,
-    changes.incident_name,
+    verdict.incident_name,
     sheets.csv_link,
     verdict.incident_title,
 )
 _FUNCTIONS = (
     plots.Plot,
     plots.linear_axis,
+    plots.merged_bins,
     plots.path,
     plots.probability_axis,
     plots.ratio_axis,

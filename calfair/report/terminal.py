@@ -100,7 +100,7 @@ def _show_verdict(verdict: Verdict) -> None:
 
 
 def _show_rows(rows: Rows, set_aside: dict[str, int]) -> None:
-    say(f"Rows: {words.accounting(rows)}")
+    say(words.accounting(rows))
     for reason, number in Counter(set_aside).most_common(_MOST_REASONS):
         say(f"  {words.count(number)}: {reason}")
 

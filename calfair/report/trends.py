@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from calfair.report.plots import Plot, ratio_axis, time_axis
+from calfair.results.incidents import Incident
 from calfair.results.run import History, Run
 
 _MOST_POINTS = 70
@@ -32,6 +33,11 @@ class Trends:
     def __bool__(self) -> bool:
         return bool(self._earlier and self._groups)
 
+    def shows(self, incident: Incident) -> bool:
+        """The reference's own ratio is always 1, and only the main comparison has a history."""
+        compared = incident.group in self._groups and incident.group != self._run.reference
+        return bool(self) and compared and not incident.view
+
     def plot(self, **size: int) -> Plot:
         when = time_axis(self._earlier[0].as_of, self._run.as_of)
         return Plot(when, ratio_axis(self._run.band), **size)
@@ -57,5 +63,5 @@ class Trends:
         return [
             (i.opened_at.timestamp(), (i.resolved_at or self._run.as_of).timestamp())
             for i in self._incidents
-            if (i.group, i.metric) == (group, metric)
+            if (i.view, i.group, i.metric) == (None, group, metric)
         ]

@@ -124,4 +124,4 @@ def accounting(rows: Rows) -> str:
     }
     told = [f"{count(number)} {fate}" for fate, number in fates.items() if number]
     told.append(f"{count(rows.set_aside) if rows.set_aside else 'none'} set aside")
-    return f"{count(rows.read)} read: {', '.join(told)}." if rows.read else "none read."
+    return f"{plural(rows.read, 'row')} read: {', '.join(told)}." if rows.read else "No rows read."

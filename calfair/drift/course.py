@@ -1,9 +1,10 @@
-"""Whether an open incident has ended or deepened, judged against marks fixed when it was told."""
+"""Whether an open incident has ended or deepened."""
 
 import numpy as np
 
 from calfair.drift.evidence import Rates
-from calfair.drift.scan import Rule
+from calfair.drift.scan import Rule, scan
+from calfair.drift.windows import Windows
 
 _CLEARLY_BETTER = 3.0
 _INSIDE = 1.645
@@ -25,7 +26,7 @@ def recovered_for(recent: Rates, *, side: int, edge: float, mildest: float) -> i
     return int(np.where(proven, better, 0).argmax()) + 1 if proven.any() else None
 
 
-def worse_for(recent: Rates, rule: Rule, *, side: int, told: float, limit: float) -> int | None:
-    """For how many weeks the ratio has been a further band away from the one last announced."""
-    z = np.where(rule.beyond(recent.ratio, told, side), rule.evidence(recent, told, side), 0)
-    return int(z.argmax()) + 1 if (z > limit).any() else None
+def worse_for(windows: Windows, rule: Rule, *, side: int, limit: float) -> int | None:
+    """For how many weeks the ratio has been drifting on from the incident's own earlier weeks."""
+    z = scan(windows, rule).drift * (side * (windows.now.ratio - 1) > 0)
+    return int(z.argmax()) + 1 if z.max() > limit else None

@@ -6,8 +6,9 @@ import numpy as np
 
 from calfair.drift.evidence import Rates
 from calfair.drift.panel import Kind, Panel
-from calfair.drift.scan import EVERY_WINDOW, LIKELY, WINDOWS, Scan, scan
-from calfair.drift.weeks import Floats, Weekly
+from calfair.drift.scan import LIKELY, Scan, scan
+from calfair.drift.weeks import YEAR, Floats, Weekly
+from calfair.drift.windows import SPACED
 
 _FEWEST_EXPECTED = 5
 
@@ -17,52 +18,55 @@ class Finding:
     kind: Kind
     group: int
     against: int | None
-    """None for the other groups together."""
+    """None for the other groups together, less those in `apart`."""
+    apart: list[int]
     weeks: int
     now: Rates
-    before: Rates
+    baseline: float
+    """1 for a breach."""
 
 
 def next_finding(panel: Panel) -> Finding | None:
     """The strongest finding that has no incident yet. Open it before asking for another."""
-    reference = panel.reference
-    found = scan(panel.windows(reference), panel.rule)
+    reference, found = panel.reference, scan(panel.windows(), panel.rule)
     drift, breach = _margins(panel, found)
     if reference is not None:
         if _reference_moved(panel, found, reference, np.maximum(drift, breach)):
-            return _describe(panel, "drift", reference)
+            return _locate(panel, "drift", reference)
         drift[reference] = -np.inf
     if drift.max() > 0:
-        return _describe(panel, "drift", _mover(panel, found, drift))
+        return _locate(panel, "drift", _mover(panel, found, drift))
     if breach.max() > 0:
-        # Of two groups that only have each other to go by, the lower one is named.
-        lower = panel.windows(reference).now.ratio[-1] < 1
-        return _describe(panel, "breach", int(np.argmax(breach + 1e-6 * lower)))
+        # Of two groups that have only each other to go by, the lower one is named.
+        lower = panel.windows().now.ratio[-1] < 1
+        return _locate(panel, "breach", int(np.argmax(breach + 1e-6 * lower)))
     return None
 
 
 def _margins(panel: Panel, found: Scan) -> tuple[Floats, Floats]:
     """By how much each group passes its limit for a drift and for a breach not yet open."""
-    passing = found.passing(panel.limits, panel.reference, panel.rule.rate)
-    drift, breach = passing.drift.max(0), passing.breach.max(0)
+    drift, breach = found.margins(panel.limits, panel.reference)
     for _, group in panel.opened:
-        breach[group] = -np.inf
-        # A known breach is no reason to believe in a change on weaker evidence.
+        # A breach already known is no reason to believe in a change on weaker evidence.
         alone = found.drift[:, group].max() - panel.limits[group]
         drift[group] = -np.inf if ("drift", group) in panel.opened else alone
-    return drift, np.where(drift > 0, -np.inf, breach)
+        breach[group] = -np.inf
+    return drift, breach
 
 
 def _reference_moved(panel: Panel, found: Scan, reference: int, margins: Floats) -> bool:
-    if margins.max() <= 0 or found.drift[:, reference].max() <= LIKELY:
+    """Whether something is found, and the reference's own change explains it best."""
+    change = found.change[:, reference]
+    if margins.max() <= 0 or change.max() <= LIKELY:
         return False
-    weeks = WINDOWS[found.drift[:, reference].argmax()]
-    moves = _against_the_tide(panel.weekly, weeks)
-    others = np.arange(len(moves)) != reference
-    rivals = others & (margins > 0)
-    if rivals.any():
-        return bool(moves[reference] > moves[np.where(rivals, margins, -np.inf).argmax()])
-    return bool(moves[reference] > np.average(moves[others], weights=panel.leads[others] + 1))
+    moves = _against_the_tide(panel.weekly, SPACED[change.argmax()])
+    rivals = np.where(np.arange(len(moves)) == reference, -np.inf, margins)
+    if rivals.max() > 0:
+        rival = int(rivals.argmax())
+        return bool(found.change[:, rival].max() > LIKELY and moves[reference] > moves[rival])
+    # A shift in who makes up the rest changes that ratio too, though nobody has moved.
+    others = np.average(moves, weights=panel.leads * np.isfinite(rivals) + 1e-9)
+    return bool(moves[reference] > max(others, -np.log(panel.rule.band) / 2))
 
 
 def _mover(panel: Panel, found: Scan, margins: Floats) -> int:
@@ -70,13 +74,13 @@ def _mover(panel: Panel, found: Scan, margins: Floats) -> int:
     strongest = int(margins.argmax())
     if panel.reference is not None:
         return strongest
-    moves = _against_the_tide(panel.weekly, WINDOWS[found.drift[:, strongest].argmax()])
+    moves = _against_the_tide(panel.weekly, SPACED[found.drift[:, strongest].argmax()])
     return int(np.where(margins > 0, moves, -1).argmax())
 
 
 def _against_the_tide(weekly: Weekly, weeks: int) -> Floats:
     """How far each group's own log rate has moved, apart from what most groups did."""
-    now, before = slice(weeks), slice(weeks, weeks + WINDOWS[-1])
+    now, before = slice(weeks), slice(weeks, weeks + YEAR)
     usual = (weekly.hits[before].sum(0) + 0.5) / (weekly.trials[before].sum(0) + 1)
     expected = usual * weekly.trials[now].sum(0)
     moves = np.log((weekly.hits[now].sum(0) + 0.5) / (expected + 0.5))
@@ -85,16 +89,19 @@ def _against_the_tide(weekly: Weekly, weeks: int) -> Floats:
     return np.abs(moves - tide)
 
 
-def _describe(panel: Panel, kind: Kind, group: int) -> Finding:
+def _locate(panel: Panel, kind: Kind, group: int) -> Finding:
     """Look again with windows of every length, to date the start to the week."""
-    reference = panel.reference
-    windows = panel.windows(reference, every=True)
-    best = int(getattr(scan(windows, panel.rule), kind)[:, group].argmax())
+    windows = panel.windows(every=True).only(group)
+    found = scan(windows, panel.rule)
+    against = None if group == panel.reference else panel.reference
+    drift = found.change if group == panel.reference else found.drift
+    best = int((drift if kind == "drift" else found.breach).argmax())
     return Finding(
         kind,
         group,
-        None if group == reference else reference,
-        int(EVERY_WINDOW[best]),
-        windows.now[best, group],
-        windows.before[best, group],
+        against,
+        np.flatnonzero(~panel.pool).tolist() if against is None else [],
+        int(windows.lengths[best]),
+        windows.now[best],
+        float(np.divide(*windows.before[best].smoothed())) if kind == "drift" else 1.0,
     )

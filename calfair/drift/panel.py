@@ -1,13 +1,15 @@
 """One rate of one set of groups, and who is compared with whom."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from calfair.drift.scan import EVERY_WINDOW, WARM_UP_WEEKS, WINDOWS, Rule, Windows, measure
-from calfair.drift.weeks import Floats, Weekly
+from calfair.drift.scan import WARM_UP_WEEKS, Rule
+from calfair.drift.weeks import YEAR, Floats, Weekly
+from calfair.drift.windows import EVERY, SPACED, Windows
 from calfair.fairness.intervals import wilson
 from calfair.fairness.ratios import Reference
 
@@ -24,44 +26,53 @@ class Panel:
     spent: NDArray[np.bool_]
     """The weeks × groups behind resolved incidents, which must not open another."""
     opened: set[tuple[Kind, int]] = field(default_factory=set)
-    _measured: dict[tuple, Windows] = field(default_factory=dict)
+    _windows: dict[tuple, Windows] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def limits(self) -> Floats:
         return self.rule.limits(self.leads)
 
     @property
-    def pool(self) -> NDArray[np.bool_]:
-        """The groups fit to be compared with. One that has drifted would implicate the others."""
-        apart = [group for kind, group in self.opened if kind == "drift" or self.wanted == "rest"]
-        return ~np.isin(np.arange(len(self.leads)), apart)
+    def reference(self) -> int | None:
+        """None when groups are compared with the rest, as for a drifted or silent reference."""
+        steady = self._without("drift")
+        chosen = self.wanted
+        if chosen == "highest":
+            chosen = int(np.argmax(np.where(steady, _surely_at_least(self.weekly), -1)))
+        usable = isinstance(chosen, int) and steady[chosen] and self.is_present(chosen)
+        return chosen if isinstance(chosen, int) and usable else None
 
     @property
-    def reference(self) -> int | None:
-        """None when groups are compared with the rest, also for a drifted or silent reference."""
-        chosen = self._highest() if self.wanted == "highest" else self.wanted
-        usable = isinstance(chosen, int) and self.pool[chosen] and self.is_present(chosen)
-        return chosen if isinstance(chosen, int) and usable else None
+    def pool(self) -> NDArray[np.bool_]:
+        """The groups that make up "the rest". One with an incident would implicate the others.
+
+        The reference is only watched for change, to which a steady gap is no obstacle.
+        """
+        if self.reference is None:
+            return self._without("drift", "breach")
+        return self._without("drift")
 
     def is_present(self, group: int, weeks: int = WARM_UP_WEEKS) -> bool:
         return bool(self.weekly.trials[:weeks, group].any())
 
-    def windows(self, reference: int | None, *, every: bool = False) -> Windows:
-        pool = self.pool
+    def windows(self, *, every: bool = False) -> Windows:
+        return self.against(self.reference, self.pool, every=every)
+
+    def against(self, reference: int | None, pool: NDArray[np.bool_], *, every: bool) -> Windows:
         key = (reference, every, pool.tobytes(), self.spent.tobytes())
-        if key not in self._measured:
-            lengths = EVERY_WINDOW if every else WINDOWS
-            self._measured[key] = measure(
-                self.weekly, reference, pool, lengths=lengths, spent=self.spent
-            )
-        return self._measured[key]
+        if key not in self._windows:
+            lengths = EVERY if every else SPACED
+            self._windows[key] = Windows.of(self.weekly, reference, pool, lengths, self.spent)
+        return self._windows[key]
 
-    def _highest(self) -> int:
-        return int(np.argmax(np.where(self.pool, surely_at_least(self.weekly), -1)))
+    def _without(self, *kinds: Kind) -> NDArray[np.bool_]:
+        kept = np.ones(len(self.leads), bool)
+        kept[[group for kind, group in self.opened if kind in kinds]] = False
+        return kept
 
 
-def surely_at_least(weekly: Weekly) -> Floats:
+def _surely_at_least(weekly: Weekly) -> Floats:
     """Each group's rate less four standard errors, so that luck makes no group the highest."""
-    hits, trials, bunched = (counts[: WINDOWS[-1]].sum(0) for counts in vars(weekly).values())
+    hits, trials, bunched = (counts[:YEAR].sum(0) for counts in vars(weekly).values())
     worth = trials / np.maximum(bunched, 1) / 4
     return wilson(hits * worth, trials * worth)[0]

@@ -4,18 +4,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from calfair.drift.dispersion import dispersion
-from calfair.drift.evidence import Comparison, Rates
-from calfair.drift.weeks import Floats, Weekly, between, over, share
+from calfair.drift.evidence import Rates
+from calfair.drift.weeks import Floats, share
+from calfair.drift.windows import Windows
 
 Rate = Literal["ppv", "selection_rate"]
 
-WINDOWS = np.array([1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 33, 42, 52])
-"""Windows of nearly the same length hold nearly the same leads, so the long ones are spaced out."""
-EVERY_WINDOW = np.arange(1, WINDOWS[-1] + 1)
 WARM_UP_WEEKS = 8
 HARDLY_EVER = 0.1
 """A selection-rate ratio below this is a breach, given evidence that it is below `SELDOM`."""
@@ -23,7 +19,6 @@ SELDOM = 0.25
 LIKELY = 2.5
 """Once an incident will open anyway, this z is enough to choose its kind or its group."""
 
-_SHORTEST_BASELINE = 4
 _SLACK = 0.7
 _WEEKLY_CHANCES = 120
 _FREQUENT_LOOKS = 0.6
@@ -54,80 +49,46 @@ class Rule:
         part = np.maximum(share(leads, leads.sum(-1, keepdims=True)), 1e-6)
         return -ndtri(self.budget * part / chances)
 
-    def evidence(
-        self, rates: Rates, null: Floats | float, side: Floats | int, variance: Floats | None = None
-    ) -> Floats:
-        """The z for lying on `side` of `null`, capped by that for being past the tolerance too."""
-        tolerated = null * self.tolerance ** (-1.0 * side)
-        return np.minimum(
-            side * rates.z(null, variance), side * rates.z(tolerated, variance) + _SLACK
-        )
+    def evidence(self, rates: Rates, null: Floats | float, doubt: Floats | None = None) -> Floats:
+        """The z against `null`, capped by that for being past the tolerance too.
 
-    def beyond(self, ratio: Floats, level: Floats | float, side: Floats | int) -> NDArray[np.bool_]:
-        """Whether `ratio` is on `side` of `level` by more than the band."""
-        return side * np.log(ratio / level) > -np.log(self.band) + 1e-9
-
-
-@dataclass(frozen=True)
-class Windows:
-    """Arrays of windows × groups: the rates in each window, and in the year before it."""
-
-    now: Rates
-    before: Rates
-    has_baseline: NDArray[np.bool_]
-
-
-def measure(
-    weekly: Weekly,
-    reference: int | None,
-    pool: NDArray[np.bool_],
-    *,
-    lengths: NDArray = WINDOWS,
-    spent: NDArray[np.bool_] | None = None,
-) -> Windows:
-    """`spent` marks the weeks × groups of resolved incidents, which still show how ratios wobble."""
-    pair = Comparison.of(weekly, weekly.comparators(reference, pool))
-    factor = dispersion(pair, lengths)
-    if spent is not None and spent.any():
-        unspent = weekly.without(spent)
-        pair = Comparison.of(unspent, unspent.comparators(reference, pool))
-    earlier = between(lengths, lengths + WINDOWS[-1])
-    return Windows(
-        pair.rates(between(0, lengths)).discounted(factor),
-        pair.rates(earlier).discounted(factor),
-        over(earlier, np.sign(pair.weight)) >= _SHORTEST_BASELINE,
-    )
+        It is 0 unless the estimate is more than a band away. `doubt` is the log null's variance.
+        """
+        distance = np.log(rates.ratio / null)
+        side = np.sign(distance)
+        tolerated = null * self.tolerance**-side
+        z = np.minimum(side * rates.z(null, doubt), side * rates.z(tolerated, doubt) + _SLACK)
+        return z * (np.abs(distance) > 1e-9 - np.log(self.band))
 
 
 @dataclass(frozen=True)
 class Scan:
-    """Arrays of windows × groups. A z is 0 where the estimate is not large enough to matter."""
+    """Each z is windows × groups, and 0 where the estimate is not large enough to matter."""
 
+    rate: Rate
     breach: Floats
-    """The z for a disparity that is a breach."""
+    change: Floats
+    """For any move since the baseline."""
     drift: Floats
-    """The z for a disparity that has also grown since the baseline."""
+    """For a move that has led away from parity, and outside the band."""
 
-    def passing(self, limits: Floats, reference: int | None, rate: Rate) -> "Scan":
-        """By how much each z passes its limit."""
+    def margins(self, limits: Floats, reference: int | None) -> tuple[Floats, Floats]:
+        """By how much each group passes its limit for a drift, and for a breach."""
         breach = self.breach - limits
+        if reference is not None and self.rate == "ppv":
+            # A gap between the reference and the rest is their breach, as in the report's table.
+            breach[..., reference] = -np.inf
         # A breach that plainly began after a calm baseline is a drift, and does not wait to page.
         began = np.where(self.drift > LIKELY, breach, -np.inf)
-        if reference is not None and rate == "ppv":
-            # A steady gap is the other groups' breach, as in the report's table.
-            breach[..., reference] = -np.inf
-        return Scan(breach, np.maximum(self.drift - limits, began))
+        return np.maximum(self.drift - limits, began).max(0), breach.max(0)
 
 
 def scan(windows: Windows, rule: Rule) -> Scan:
-    now, ratio = windows.now, windows.now.ratio
-    side = np.where(ratio < 1, -1.0, 1.0)
-    gap = np.where(rule.beyond(ratio, 1.0, side), rule.evidence(now, 1.0, side), 0)
-
-    before = windows.before.smoothed()
-    baseline = np.divide(*before)
-    change = rule.evidence(now, baseline, side, windows.before.log_variance(*before))
-    change = np.where(windows.has_baseline & rule.beyond(ratio, baseline, side), change, 0)
-
+    now, before = windows.now, windows.before.smoothed()
+    ratio, baseline = now.ratio, np.divide(*before)
+    gap = rule.evidence(now, 1.0)
+    change = rule.evidence(now, baseline, windows.before.log_variance(*before))
+    change *= windows.has_baseline
+    drift = np.minimum(gap, change) * ((ratio < 1) == (ratio < baseline))
     breach = gap if rule.rate == "ppv" else np.where(ratio < HARDLY_EVER, -now.z(SELDOM), 0)
-    return Scan(breach, np.minimum(gap, change))
+    return Scan(rule.rate, breach, change, drift)

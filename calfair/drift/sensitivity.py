@@ -5,28 +5,29 @@ from dataclasses import replace
 import numpy as np
 
 from calfair.drift.panel import Panel
-from calfair.drift.scan import WINDOWS
-from calfair.drift.weeks import Floats
+from calfair.drift.weeks import YEAR, Floats
+from calfair.drift.windows import EVERY, SPACED
 
-_RATIOS = np.arange(20) / 20
-_HALF = 10
+_RATIOS = np.arange(20)[:, None] / 20
 _RECENT_WEEKS = 26
 
 
 def detectable(panel: Panel, weeks_seen: float) -> tuple[Floats, Floats, Floats]:
-    """For each group: its trials a week, the mildest ratio whose expected z reaches the limit
-    within a year, and the weeks that takes at a ratio of 0.5. NaN where a year is not enough.
+    """Three arrays by group, with NaN where a year of leads would not be enough.
+
+    They are its trials a week, the mildest ratio whose expected z passes its limit within a year,
+    and the weeks that takes at a ratio of 0.5.
     """
     weeks = min(max(weeks_seen, 1), _RECENT_WEEKS)
-    recent = panel.windows(panel.reference).now[list(WINDOWS).index(_RECENT_WEEKS)]
-    year = recent.discounted(weeks / WINDOWS[-1])
-    ratios, rule = _RATIOS[:, None], panel.rule
-    dropped = replace(year, own=ratios * year.other)
-    seen = rule.beyond(dropped.ratio, 1.0, -1) & (rule.evidence(dropped, 1.0, -1) > panel.limits)
-    mildest = np.where(seen.any(0), (seen * ratios).max(0), np.nan)
+    recent = panel.windows().now[SPACED == _RECENT_WEEKS]
 
-    lengths = np.arange(1, WINDOWS[-1] + 1)[:, None]
-    halved = replace(recent, own=_RATIOS[_HALF] * recent.other).discounted(weeks / lengths)
-    caught = (rule.evidence(halved, 1.0, -1) > panel.limits) & seen[_HALF]
-    to_half = np.where(caught.any(0), caught.argmax(0) + 1, np.nan)
-    return panel.weekly.trials[:_RECENT_WEEKS].sum(0) / weeks, mildest, to_half
+    def caught(ratio: Floats | float, after: Floats | int) -> Floats:
+        expected = replace(recent, own=ratio * recent.other).discounted(weeks / after)
+        return panel.rule.evidence(expected, 1.0) > panel.limits
+
+    in_a_year, halved = caught(_RATIOS, YEAR), caught(0.5, EVERY[:, None])
+    return (
+        panel.weekly.trials[:_RECENT_WEEKS].sum(0) / weeks,
+        np.where(in_a_year.any(0), (in_a_year * _RATIOS).max(0), np.nan),
+        np.where(halved.any(0), halved.argmax(0) + 1, np.nan),
+    )

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-WEEKS = 104
+YEAR = 52
+WEEKS = 2 * YEAR
 """The longest window, and a year of baseline before it."""
 
 

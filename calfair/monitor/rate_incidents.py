@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from calfair.drift.evidence import Rates
 from calfair.drift.findings import Finding, next_finding
 from calfair.drift.panel import Panel
 from calfair.drift.scan import SELDOM
+from calfair.drift.windows import Windows
 from calfair.monitor.coincidences import Onset, moved_with
 from calfair.monitor.incidents import command, escalated, incident_key, resolved
 from calfair.monitor.periods import day_of, start_of
@@ -69,9 +70,13 @@ class RateIncidents:
         subject = group if self.view.name is None else f"{self.view.name}={group}"
         key = incident_key(self.monitor, finding.kind, rate, subject)
         drift = finding.kind == "drift"
-        baseline = float(np.divide(*finding.before.smoothed())) if drift else 1.0
-        target = min(baseline, 1) if finding.now.ratio < 1 else max(baseline, 1)
-        marks = self._marks(finding.now, finding.weeks, target)
+        side = -1 if finding.now.ratio < finding.baseline else 1
+        marks = Marks(
+            side=side,
+            target=_target(finding, side, self.panel.rule.band),
+            apart=[self.view.groups[other] for other in finding.apart],
+            **self._announcement(finding.now, finding.weeks, side),
+        )
         return Incident(
             key=key,
             kind=finding.kind,
@@ -83,7 +88,7 @@ class RateIncidents:
             opened_at=self.as_of,
             summary="",
             since=start_of(self.monitor, marks.first_day),
-            baseline=baseline if drift else None,
+            baseline=finding.baseline if drift else None,
             moved_with=self._moved_with(finding.group, marks) if drift else [],
             next_step=command(self.monitor, "report"),
             marks=marks,
@@ -95,12 +100,14 @@ class RateIncidents:
         if group is None or marks is None or not self.panel.is_present(group, _GONE_WEEKS):
             gone = f"{self.view.label(incident.group or '')} has had no leads to judge this by"
             return resolved(incident, self.as_of, f"Closed: {gone} for {_GONE_WEEKS} weeks.")
-        incident, recent = self._recent(incident, group, marks.first_day)
-        side, edge = self._side(marks), self._edge(incident, marks)
+        incident, windows = self._since_announced(incident, group, marks)
+        recent, side, edge = windows.now, marks.side, self._edge(incident, marks)
         if weeks := recovered_for(recent, side=side, edge=edge, mildest=marks.mildest):
             return self._resolve(incident, recent[weeks - 1], weeks)
-        if incident.kind == "drift" and (weeks := self._worse_for(recent, group, marks)):
-            marks = self._marks(recent[weeks - 1], weeks, marks.target)
+        # A breach that gets worse opens a drift instead.
+        rule, limit = self.panel.rule, self.panel.limits[group]
+        if incident.kind == "drift" and (weeks := worse_for(windows, rule, side=side, limit=limit)):
+            marks = marks.model_copy(update=self._announcement(recent[weeks - 1], weeks, side))
             news = {"marks": marks, "moved_with": self._moved_with(group, marks)}
             incident, recent = escalated(incident).model_copy(update=news), recent[:weeks]
         incident, reading = self._read(incident, recent[-1], len(recent.own))
@@ -108,21 +115,17 @@ class RateIncidents:
         summary = describe(incident, reading, low=side < 0, outside=bool(outside))
         return incident.model_copy(update={"summary": summary})
 
-    def _recent(self, incident: Incident, group: int, first_day: int) -> tuple[Incident, Rates]:
-        """The windows since `first_day`. A comparator that has gone gives way to the rest."""
+    def _since_announced(
+        self, incident: Incident, group: int, marks: Marks
+    ) -> tuple[Incident, Windows]:
+        """Against the comparator that it opened with; if that has gone, against the rest."""
         groups = self.view.groups
         against = groups.index(incident.compared_with) if incident.compared_with in groups else None
         if against is None or not self.panel.is_present(against, _GONE_WEEKS):
             against, incident = None, incident.model_copy(update={"compared_with": None})
-        weeks = max((self.last_day + 1 - first_day) // 7, 1)
-        return incident, self.panel.windows(against, every=True).now[:weeks, group]
-
-    def _worse_for(self, recent: Rates, group: int, marks: Marks) -> int | None:
-        if not marks.announced:
-            return None
-        unseen = recent[: max((self.last_day - marks.last_day) // 7, 0)]
-        limit, side = float(self.panel.limits[group]), self._side(marks)
-        return worse_for(unseen, self.panel.rule, side=side, told=marks.announced, limit=limit)
+        pool = np.array([name not in marks.apart for name in groups])
+        weeks = max((self.last_day + 1 - marks.first_day) // 7, 1)
+        return incident, self.panel.against(against, pool, every=True).only(group, weeks)
 
     def _resolve(self, incident: Incident, rates: Rates, weeks: int) -> Incident:
         began = incident.since if incident.kind == "drift" else None
@@ -144,32 +147,30 @@ class RateIncidents:
         )
         return incident.model_copy(update=figures), reading
 
-    def _marks(self, rates: Rates, weeks: int, target: float) -> Marks:
+    def _announcement(self, rates: Rates, weeks: int, side: int) -> dict[str, Any]:
         low, high = rates.interval()
-        return Marks(
-            target=target,
-            mildest=float(high if rates.ratio < 1 else low),
-            announced=_ratio(rates),
-            first_day=self._first_day(weeks),
-            last_day=self.last_day,
-        )
+        return {"mildest": float(high if side < 0 else low), "first_day": self._first_day(weeks)}
 
     def _first_day(self, weeks: int) -> int:
         return max(self.last_day + 1 - 7 * weeks, int(self.view.days.min()))
 
     def _moved_with(self, group: int, marks: Marks) -> list[str]:
-        onset = Onset(self.view, group, marks.first_day, marks.last_day)
+        onset = Onset(self.view, group, marks.first_day, self.last_day)
         return moved_with(onset, self.events, self.monitor)
 
     def _edge(self, incident: Incident, marks: Marks) -> float:
         """The ratio that a recovery must be inside of."""
         if (incident.kind, incident.metric) == ("breach", "selection_rate"):
             return SELDOM
-        return marks.target * self.panel.rule.band ** -self._side(marks)
+        return marks.target * self.panel.rule.band**-marks.side
 
-    @staticmethod
-    def _side(marks: Marks) -> int:
-        return -1 if marks.announced is not None and marks.announced < 1 else 1
+
+def _target(finding: Finding, side: int, band: float) -> float:
+    """The baseline, or parity if the ratio crossed that on its way out of the band."""
+    crossed = side * np.log(finding.baseline) < 0 and side * np.log(finding.now.ratio) > -np.log(
+        band
+    )
+    return 1.0 if crossed else finding.baseline
 
 
 def _ratio(rates: Rates) -> float | None:

@@ -20,19 +20,20 @@ class Reading:
 
 def describe(incident: Incident, reading: Reading, *, low: bool, outside: bool) -> str:
     rate, rival = words.metric_name(incident.metric or ""), _rival(incident)
-    since = f"in leads since {words.day(reading.start)}"
+    since, figures = f"since {words.day(reading.start)}", _figures(incident, reading)
     if incident.kind == "drift":
-        moved = "fallen behind" if low else "pulled ahead of"
-        further = "further " if incident.escalations else ""
-        opening = f"{rate} for {reading.who} has {moved.replace(' ', f' {further}', 1)} {rival}"
-        figures = f"{_figures(incident, reading)} where it was {words.decimal(incident.baseline)}"
+        moved = "fallen {}behind" if low else "pulled {}ahead of"
+        what = (
+            f"{rate} for {reading.who} has {moved.format('further ' * bool(incident.escalations))}"
+        )
+        what += f" {rival} in leads {since}"
+        figures += f" where it was {words.decimal(incident.baseline)}"
     elif incident.metric == "ppv":
-        opening = f"{rate} for {reading.who} is well {'below' if low else 'above'} that for {rival}"
-        figures = _figures(incident, reading)
+        what = f"{rate} for {reading.who} is well {'below' if low else 'above'} that for {rival}"
+        what += f" in leads {since}"
     else:
-        opening = f"leads from {reading.who} are all but never selected beside those from {rival}"
-        figures = _figures(incident, reading)
-    sentences = [f"{words.upper_first(opening)} {since}: {figures}."]
+        what = f"next to {rival}, {reading.who} has hardly ever been selected {since}"
+    sentences = [f"{words.upper_first(what)}: {figures}."]
     if reading.is_reference and incident.kind == "drift":
         sentences.append(f"{reading.who} is the reference, so every other ratio moved with it.")
     if not outside:

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from calfair.drift.scan import WINDOWS, Rate
-from calfair.drift.weeks import Floats, Weekly
+from calfair.drift.scan import Rate
+from calfair.drift.weeks import YEAR, Floats, Weekly
 
 
 class View:
@@ -29,7 +29,7 @@ class View:
 
     def leads(self, last_day: int) -> Floats:
         """Each group's leads in the last year."""
-        return self.by_group("n", last_day - 7 * WINDOWS[-1] + 1, last_day)
+        return self.by_group("n", last_day - 7 * YEAR + 1, last_day)
 
     def by_group(self, column: str, first_day: int, last_day: int) -> Floats:
         inside = (self.days >= first_day) & (self.days <= last_day)

@@ -24,15 +24,16 @@ class Waiver(Result):
 class Marks(Result):
     """What a drift or breach is held against. Fixed, so that time alone cannot resolve it."""
 
+    side: Literal[-1, 1]
+    """Whether the ratio is too low or too high."""
     target: float
-    """The ratio to return to: the baseline, or 1 if that is nearer."""
+    """The ratio to come back to, give or take the band."""
     mildest: float
-    """The interval's end nearest to parity when the evidence was last announced."""
-    announced: float | None
-    """The ratio last announced; None if the comparator's rate was 0."""
+    """The end of the interval that was nearest to the target when it was last announced."""
     first_day: int
-    last_day: int
-    """The leads behind that announcement, in days since 1970."""
+    """Of the leads behind that announcement, in days since 1970."""
+    apart: list[str] = []
+    """The groups left out of "the other groups", having incidents of their own."""
 
 
 class Incident(Result):

@@ -1,0 +1,69 @@
+"""Every group against its comparator, over windows of the last so many weeks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calfair.drift.dispersion import dispersion
+from calfair.drift.evidence import Comparison, Rates
+from calfair.drift.weeks import WEEKS, YEAR, Floats, Weekly, between, over
+
+SPACED = np.array([1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 33, 42, YEAR])
+"""Windows of nearly the same length hold nearly the same leads, so the scan skips most."""
+EVERY = np.arange(1, YEAR + 1)
+
+_SHORTEST_BASELINE = 4
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Its arrays are windows × groups."""
+
+    lengths: NDArray
+    pair: Comparison
+    dispersion: Floats
+    oldest: int = WEEKS
+    """No baseline reaches further back than this many weeks."""
+
+    @classmethod
+    def of(
+        cls,
+        weekly: Weekly,
+        reference: int | None,
+        pool: NDArray[np.bool_],
+        lengths: NDArray = SPACED,
+        spent: NDArray[np.bool_] | None = None,
+    ) -> Self:
+        """The `spent` weeks × groups are no evidence, but still show how much ratios wobble."""
+        pair = Comparison.of(weekly, weekly.comparators(reference, pool))
+        factor = dispersion(pair, lengths)
+        if spent is not None and spent.any():
+            unspent = weekly.without(spent)
+            pair = Comparison.of(unspent, unspent.comparators(reference, pool))
+        return cls(lengths, pair, factor)
+
+    def only(self, group: int, weeks: int = WEEKS) -> "Windows":
+        """One group's windows and baselines that lie within the last `weeks`."""
+        kept = self.lengths <= weeks
+        pair = Comparison(*(terms[:, group] for terms in vars(self.pair).values()))
+        return Windows(self.lengths[kept], pair, self.dispersion[kept, group], weeks)
+
+    @cached_property
+    def now(self) -> Rates:
+        return self.pair.rates(between(0, self.lengths)).discounted(self.dispersion)
+
+    @cached_property
+    def before(self) -> Rates:
+        """Over up to a year before each window."""
+        return self.pair.rates(self._earlier).discounted(self.dispersion)
+
+    @property
+    def has_baseline(self) -> NDArray[np.bool_]:
+        return over(self._earlier, np.sign(self.pair.weight)) >= _SHORTEST_BASELINE
+
+    @property
+    def _earlier(self) -> NDArray[np.bool_]:
+        return between(self.lengths, np.minimum(self.lengths + YEAR, self.oldest))

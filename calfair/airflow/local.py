@@ -4,6 +4,7 @@ import json
 import os
 import re
 import secrets
+import socket
 import subprocess
 import sys
 from base64 import urlsafe_b64encode
@@ -29,6 +30,7 @@ from calfair.airflow.dags import monitor_dags
 
 globals().update(monitor_dags({folder!r}, [{pattern!r}], **{task_args!r}))
 '''
+_PASSWORDS = "passwords.json"
 _SERVICES = [["api-server"], ["dag-processor"], ["scheduler", "--skip-serve-logs"]]
 _TASK_STARTS = re.compile(r"\[DAG TEST\] starting task_id=(\w+)")
 
@@ -41,7 +43,7 @@ class LocalAirflow:
 
     @property
     def passwords_file(self) -> Path:
-        return self.home / "simple_auth_manager_passwords.json.generated"
+        return self.home / _PASSWORDS
 
     @property
     def environment(self) -> dict[str, str]:
@@ -73,6 +75,14 @@ class LocalAirflow:
         dag_id = names.dag_id(load_monitor(monitor_file).name)
         write_dag_file(self.home / "dags" / f"{dag_id}.py", monitor_file, retries=0)
         return dag_id
+
+    @staticmethod
+    def refuse_busy(port: int) -> None:
+        """Another Airflow on the port would answer in place of this one."""
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
+        except (OSError, OverflowError) as error:
+            raise CalfairError(f"Port {port} cannot be used. Choose another. {error}") from None
 
     @contextmanager
     def serve(self, port: int) -> Iterator[Services]:
@@ -125,13 +135,14 @@ def write_dag_file(target: Path, monitor_file: Path, **task_args: int) -> None:
 
 
 def _write_settings(file: Path) -> None:
-    settings = ConfigParser()
+    settings = ConfigParser(interpolation=None)
     settings.read_dict(
         {
             "core": {
                 "load_examples": False,
                 "dags_are_paused_at_creation": False,
                 "parallelism": 2,
+                "simple_auth_manager_passwords_file": file.absolute().with_name(_PASSWORDS),
                 "hostname_callable": "socket.gethostname",  # the default asks DNS
                 "fernet_key": urlsafe_b64encode(secrets.token_bytes(32)).decode(),
             },

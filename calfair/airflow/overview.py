@@ -12,7 +12,7 @@ from calfair.monitor.periods import now, period_around
 from calfair.report.clock import local
 from calfair.report.page import run_context
 from calfair.report.rendering import render
-from calfair.report.verdict import Verdict, run_verdict
+from calfair.report.verdict import SIGNS, STATUSES, Verdict, run_verdict
 from calfair.report.words import minute
 from calfair.results.run import Run
 from calfair.store.ledger import Ledger
@@ -52,7 +52,14 @@ def monitor_html(listed: "Listed", connect: Connect, **links: str) -> str:
     if standing.run:
         with Ledger.open(load_monitor(listed.file), connect) as ledger:
             context = run_context(standing.run, ledger.history())
-    return render("airflow_monitor.html", standing=standing, **context, **links)
+    return render(
+        "airflow_monitor.html",
+        standing=standing,
+        statuses=STATUSES,
+        signs=SIGNS,
+        **context,
+        **links,
+    )
 
 
 def latest_run(monitor: Monitor, connect: Connect) -> Run | None:

@@ -17,6 +17,8 @@ from calfair.errors import CalfairError, ConfigError, DataError, ModelError
 if TYPE_CHECKING:
     from calfair.results.run import Run
 
+LASTING = (ConfigError, DataError, ModelError)
+"""Errors that another try cannot mend."""
 MAX_SCORE_TASKS = 64
 """Parts beyond this many share tasks, since Airflow fails a run that maps over more than 1,024."""
 
@@ -54,7 +56,7 @@ def update_asset(context: Context, run: "Run") -> dict[str, Any]:
 
 
 class MonitorTask(BaseOperator):
-    """Loads the monitor file, and does not retry what another try cannot mend."""
+    """Loads the monitor file, and leaves the cause of a failure for `AlertOnFailure`."""
 
     # Airflow keeps template fields in its database, where the Fairness page looks for the file.
     template_fields: Sequence[str] = ("monitor",)
@@ -69,7 +71,7 @@ class MonitorTask(BaseOperator):
     def execute(self, context: Context) -> Any:
         try:
             return self.work(load_monitor(self.monitor), context)
-        except (ConfigError, DataError, ModelError) as error:
+        except LASTING as error:
             self.failed(error, context)
             raise AirflowFailException(str(error)) from None
         except Exception as error:

@@ -1,0 +1,113 @@
+"""Operators for your own DAGs."""
+
+import posixpath
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, get_args
+
+from airflow.providers.common.compat.sdk import AirflowFailException
+from airflow.sdk import BaseOperator, Context
+
+from calfair.airflow import tasks
+from calfair.airflow.connections import from_airflow
+from calfair.airflow.links import ReportLink
+from calfair.config import Monitor
+from calfair.connections import storage_options
+from calfair.errors import ConfigError
+from calfair.results.audit import FailOn
+
+if TYPE_CHECKING:
+    from calfair.evaluate.audit import NotebookAudit
+    from calfair.store.files import Files
+
+
+class RunMonitorOperator(tasks.MonitorTask):
+    """A whole run of a monitor in one task, as of the DAG run. It returns the run in brief.
+
+    With `outlets=[monitor_asset(monitor)]` the monitor is listed on the Fairness page.
+
+    :param monitor: the monitor file (templated)
+    :param fail_on_alert: also fail when an incident is open, after it was delivered
+    """
+
+    operator_extra_links = (ReportLink(),)
+
+    def __init__(self, *, monitor: str | Path, fail_on_alert: bool = False, **kwargs: Any) -> None:
+        super().__init__(monitor=monitor, **kwargs)
+        self.fail_on_alert = fail_on_alert
+
+    def work(self, monitor: Monitor, context: Context) -> dict[str, Any]:
+        from calfair.monitor.run import run
+        from calfair.report.verdict import headline
+
+        result = run(
+            monitor, as_of=tasks.as_of(context), connect=from_airflow, send=tasks.sends(context)
+        )
+        if result.stopped or (self.fail_on_alert and result.status == "alert"):
+            raise AirflowFailException(result.stopped or headline(result))
+        return tasks.update_asset(context, result)
+
+
+class AuditGateOperator(BaseOperator):
+    """Audits a table of scores or decisions, and fails, without a retry, on a finding.
+
+    :param table: the path or URL of the data file (templated)
+    :param options: the keyword arguments of `calfair.audit`, such as `group` (templated)
+    :param fail_on: `breach`, `outside` or `inconclusive`. No data and invalid data always fail.
+    :param report: the path or URL to write the audit's page to, pass or fail (templated)
+    :param storage_conn_id: the connection for whichever of `table` and `report` is a URL
+    """
+
+    template_fields: Sequence[str] = ("table", "options", "report")
+
+    def __init__(
+        self,
+        *,
+        table: str | Path,
+        options: Mapping[str, Any],
+        fail_on: FailOn = "breach",
+        report: str | Path | None = None,
+        storage_conn_id: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if fail_on not in get_args(FailOn):
+            raise ConfigError(
+                f"`fail_on` is {fail_on!r}, not one of {', '.join(get_args(FailOn))}."
+            )
+        self.table = table
+        self.options = options
+        self.fail_on = fail_on
+        self.report = report
+        self.storage_conn_id = storage_conn_id
+
+    def execute(self, context: Context) -> dict[str, Any]:
+        try:
+            result = self._audit()
+        except tasks.LASTING as error:
+            raise AirflowFailException(str(error)) from None
+        if self.report:
+            folder, name = self._locate(self.report)
+            folder.write(name, result.html().encode())
+        if result.fails(self.fail_on):
+            raise AirflowFailException(f"The audit stops this release. {result.headline}")
+        return {"status": result.status, "headline": result.headline}
+
+    def _audit(self) -> "NotebookAudit":
+        from calfair.evaluate.audit import audit
+
+        if "://" not in str(self.table):
+            return audit(self.table, **self.options)
+        folder, name = self._locate(self.table)
+        with TemporaryDirectory() as scratch:
+            copy = Path(scratch, name)
+            copy.write_bytes(folder.read(name))
+            return audit(copy, **self.options)
+
+    def _locate(self, location: str | Path) -> tuple["Files", str]:
+        from calfair.store.files import Files
+
+        folder, name = posixpath.split(location)
+        conn_id = self.storage_conn_id if "://" in folder else None
+        return Files(folder or ".", storage_options(from_airflow(conn_id)) if conn_id else {}), name

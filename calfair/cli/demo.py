@@ -1,0 +1,52 @@
+"""`calfair demo`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from calfair.cli.shared import progress
+
+
+def demo(
+    out: Annotated[
+        Path,
+        typer.Option(metavar="DIR", help="Where to put it. An earlier demo there is replaced."),
+    ] = Path("demo-output"),
+    fair: Annotated[
+        bool, typer.Option("--fair", help="Use the same leads with no country drifting.")
+    ] = False,
+) -> None:
+    """Run the whole job on generated leads, among which one country drifts.
+
+    Trains a model, replays a year, and runs the last week as an Airflow DAG run that sends its
+    email and alert to servers on this machine.
+
+    \b
+    Example:
+      calfair demo --out demo-output
+    """
+    with progress() as draw:
+        steps: set[str] = set()
+
+        def show(what: str, done: int, total: int | None) -> None:
+            draw(what, done, total)
+            if what not in steps and not sys.stderr.isatty():
+                steps.add(what)
+                typer.echo(f"{what}...", err=True)
+
+        show("Loading calfair", 0, None)
+        from calfair.demo.tour import tour
+        from calfair.report.terminal import show_run
+
+        seen = tour(out, fair=fair, progress=show)
+    show_run(seen.run)
+    typer.echo(f"\nThe leads are generated. {seen.story}\n")
+    typer.echo(f"Report   {seen.report}")
+    typer.echo(f"Email    {seen.email} (as received: email.eml)")
+    typer.echo(f"Alert    {seen.alert or 'none was sent'}")
+    typer.echo(f"Monitor  {seen.monitor}")
+    typer.echo(f"\nNext: calfair status {shlex.quote(str(seen.monitor))}")
+    typer.echo("With your own leads: calfair init FILE")

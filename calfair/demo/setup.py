@@ -1,0 +1,144 @@
+"""A folder with generated leads, a model trained on their start, and a monitor of the rest."""
+
+import shutil
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from croniter import croniter
+
+from calfair.config import load_monitor
+from calfair.demo.leads import Drift, generate
+from calfair.demo.receivers import Inbox, Webhook
+from calfair.errors import ConfigError
+from calfair.monitor.advance import Progress
+from calfair.monitor.run import replay
+from calfair.monitor.steps import silent
+from calfair.study.train import train
+
+COUNTRY, RATIO = "Serbia", 0.3
+_SCHEDULE = "0 6 * * 1"
+_WEEK = timedelta(weeks=1)
+_LEADS_A_WEEK = 4000
+_TRAINING_WEEKS, _MONITORED_WEEKS, _DRIFTING_WEEKS = 26, 52, 26
+
+_MARKER = ".calfair-demo"
+_MADE = ["monitor.yml", "leads.csv", "model", "state", "airflow-home"]
+_MADE += ["report.html", "email.eml", "email.html", "alert.json"]
+
+_MONITOR = """\
+# Written by `calfair demo`, which replaces it each time. The leads are generated.
+name: leads
+schedule: "{schedule}"
+source:
+  path: leads.csv
+columns:
+  id: lead_id
+  time: created_at
+  group: country
+  outcome: collaboration
+  outcome_time: closed_at
+model:
+  path: model/
+  features:
+    form: {{encoding: flag, equals: email}}
+    email: email
+    country: category
+    projects: {{encoding: count, separator: ";"}}
+    days_to_contact: number
+    logins: number
+    number_of_visits: number
+outcomes:
+  matures_after: 30d
+notify:
+  - {{type: email, to: [sales@example.com], conn_id: smtp_default}}
+  - {{type: webhook, conn_id: calfair_webhook}}
+report:
+  note: "Generated leads, not real ones. {story}"
+store:
+  path: state/
+"""
+
+
+def prepare(folder: Path, **options: Any) -> Path:
+    """Replace any earlier demo in `folder`. The options and the result are those of `fill`."""
+    claim(folder)
+    return fill(folder, **options)
+
+
+def fill(
+    folder: Path,
+    *,
+    end: datetime | None = None,
+    fair: bool = False,
+    history: bool = True,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Path:
+    """Give the monitor file. With `history`, each run before `end` but the latest is replayed."""
+    end = end or datetime.now(UTC)
+    latest = latest_run(end)
+    watched_from = latest - _MONITORED_WEEKS * _WEEK
+    file = folder.absolute() / "monitor.yml"
+    file.write_text(_MONITOR.format(schedule=_SCHEDULE, story=story(end, fair)), encoding="utf-8")
+    progress("Generating leads", 0, None)
+    _write_leads(folder / "leads.csv", end, fair, seed)
+    progress("Training a model", 0, None)
+    monitor = load_monitor(file)
+    train(monitor, until=watched_from - monitor.outcomes.matures_after)
+    if history:
+        replay(
+            monitor,
+            start=watched_from + _WEEK,
+            end=latest - _WEEK,
+            progress=lambda what, done, total: progress("Replaying a year", done, total),
+        )
+    return file
+
+
+def connections(inbox: Inbox, webhook: Webhook) -> dict[str, str]:
+    """The environment variables that point the monitor's channels at local receivers."""
+    return {"AIRFLOW_CONN_SMTP_DEFAULT": inbox.uri, "AIRFLOW_CONN_CALFAIR_WEBHOOK": webhook.url}
+
+
+def latest_run(end: datetime) -> datetime:
+    return croniter(_SCHEDULE, end.astimezone(UTC) + timedelta(seconds=1)).get_prev(datetime)
+
+
+def story(end: datetime, fair: bool) -> str:
+    if fair:
+        return "No country differs from another."
+    since = f"{_drift_start(end):%Y-%m-%d}"
+    return f"From {since}, {COUNTRY}'s leads were made to win {RATIO} times as often."
+
+
+def claim(folder: Path) -> None:
+    """Clear away an earlier demo's files. Anything else in the folder is left alone."""
+    found = [path for name in _MADE if (path := folder / name).exists() or path.is_symlink()]
+    if found and not (folder / _MARKER).exists():
+        raise ConfigError(f"{found[0]} is not from a demo. Choose another folder with --out.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _MARKER).write_text("`calfair demo` replaces: " + ", ".join(_MADE) + "\n")
+        for path in found:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    except OSError as error:
+        raise ConfigError(f"Cannot write the demo to {folder}: {error}.") from None
+
+
+def _drift_start(end: datetime) -> datetime:
+    return latest_run(end) - _DRIFTING_WEEKS * _WEEK
+
+
+def _write_leads(file: Path, end: datetime, fair: bool, seed: int) -> None:
+    """Whole weeks are drawn and then cut at `end`, so the demo is the same on any day."""
+    weeks, last = _TRAINING_WEEKS + _MONITORED_WEEKS + 1, latest_run(end) + _WEEK
+    leads = generate(
+        n=weeks * _LEADS_A_WEEK,
+        start=last - weeks * _WEEK,
+        end=last,
+        seed=seed,
+        drift=None if fair else Drift(COUNTRY, _drift_start(end), RATIO),
+        exported=end,
+    )
+    leads[leads.created_at <= end].drop(columns="true_probability").to_csv(file, index=False)

@@ -50,18 +50,24 @@ class Spellings:
 
     def unify(self, values: pd.Series) -> pd.Series:
         """A new group takes its most frequent spelling; a blank is `(missing)`."""
-        codes, distinct = pd.factorize(values)
+        groups = self.categorise(values)
+        return _spread(list(groups.categories), groups.codes, values)
+
+    def categorise(self, values: pd.Series) -> pd.Categorical:
+        """The same as `unify`, as codes of the groups that occur."""
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
         self._refuse_too_many(len(distinct), values.name, allowance=5)
-        texts = [_tidy(value) for value in distinct]
-        counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
+        texts = ["" if pd.isna(value) else _tidy(value) for value in distinct]
+        counts = np.bincount(codes, minlength=len(texts))
         self._learn([text for _, text in sorted(zip(-counts, texts, strict=True))])
         self._refuse_too_many(len(set(self.known.values())), values.name)
-        names = [self.known.get(_fold(text), MISSING) for text in texts]
-        return _spread([*names, MISSING], codes, values)
+        names = pd.Index([self.known.get(text.casefold(), MISSING) for text in texts], dtype="str")
+        merged, groups = names.factorize()
+        return pd.Categorical.from_codes(merged.astype(np.int16)[codes], groups, validate=False)
 
     def find(self, name: str) -> str | None:
         """The group that `name` means, if the data has shown it."""
-        key = _fold(_tidy(name))
+        key = _tidy(name).casefold()
         if key in _BLANK:
             return MISSING
         if key in self.known:
@@ -69,14 +75,14 @@ class Spellings:
         return self._by_country([key]).get(_country(key))
 
     def _learn(self, texts: list[str]) -> None:
-        new = [text for text in texts if _fold(text) not in self.known]
-        new = [text for text in new if _fold(text) not in _BLANK]
+        new = [text for text in texts if text.casefold() not in self.known]
+        new = [text for text in new if text.casefold() not in _BLANK]
         if not new:
             return
-        merge = _are_countries([*self.known, *map(_fold, new)])
-        by_country = self._by_country(map(_fold, new))
+        merge = _are_countries([*self.known, *map(str.casefold, new)])
+        by_country = self._by_country(map(str.casefold, new))
         for text in new:
-            key = _fold(text)
+            key = text.casefold()
             code = _country(key) if merge else None
             self.known.setdefault(key, by_country.setdefault(code, text) if code else text)
 
@@ -97,32 +103,28 @@ class Spellings:
 def match(values: pd.Series, categories: Iterable[Any]) -> pd.Series:
     """Each value as `categories` spells it, or null where it is none of them."""
     exact = {_tidy(category): str(category) for category in categories}
-    spellings = Spellings({_fold(text): name for text, name in exact.items()})
+    spellings = Spellings({text.casefold(): name for text, name in exact.items()})
     codes, distinct = pd.factorize(values)
-    blank = next((name for text, name in exact.items() if _fold(text) in _BLANK), None)
+    blank = next((name for text, name in exact.items() if text.casefold() in _BLANK), None)
     names = [exact.get(text) or spellings.find(text) for text in map(_tidy, distinct)]
+    # The last name is for nulls, whose code is -1.
     return _spread(
         [blank if name == MISSING else name for name in [*names, MISSING]], codes, values
     )
 
 
 def share_of_countries(values: Iterable[str]) -> float:
-    keys = {_fold(_tidy(value)) for value in values} - _BLANK
+    keys = {_tidy(value).casefold() for value in values} - _BLANK
     return sum(_country(key) is not None for key in keys) / max(len(keys), 1)
 
 
 def _spread(names: list[Any], codes: np.ndarray, like: pd.Series) -> pd.Series:
-    """The last name is for nulls, whose code is -1."""
     return pd.Series(pd.array(names, dtype="str").take(codes), index=like.index, name=like.name)
 
 
 def _tidy(value: Any) -> str:
     text = unicodedata.normalize("NFC", _INVISIBLE.sub(" ", str(value)))
     return re.sub(r"^(-?\d+)\.0$", r"\1", " ".join(text.split()))
-
-
-def _fold(text: str) -> str:
-    return text.casefold()
 
 
 def _are_countries(keys: list[str]) -> bool:

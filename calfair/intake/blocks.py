@@ -75,8 +75,7 @@ class Reading:
 
     def positions(self, header: Sequence[str]) -> dict[str, int]:
         check_columns(len(header), self.name)
-        renamed = {header_key(old): new for old, new in self.rename.items()}
-        names = [renamed.get(header_key(cell), cell.strip()) for cell in header]
+        names = self._renamed(header)
         wanted = [*(self.columns or ()), *self.optional]
         found = {name: at for name in wanted if (at := self._position(name, names)) is not None}
         if missing := [name for name in self.columns or () if name not in found]:
@@ -88,6 +87,13 @@ class Reading:
         frame = pa.table(columns).to_pandas(date_as_object=False)
         frame.attrs["separator"] = self.separator
         return frame
+
+    def _renamed(self, header: Sequence[str]) -> list[str]:
+        """A column that already had the new name gives way, like a deal's `id` to its lead's."""
+        new = {header_key(old): name for old, name in self.rename.items()}
+        keys = [header_key(cell) for cell in header]
+        names = dict.fromkeys((header_key(new[key]) for key in keys if key in new), "") | new
+        return [names.get(key, cell.strip()) for key, cell in zip(keys, header, strict=True)]
 
     def _position(self, name: str, names: list[str]) -> int | None:
         found = [at for at, cell in enumerate(names) if cell == name] or [

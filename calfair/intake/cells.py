@@ -30,8 +30,8 @@ from calfair.intake.text import (
 )
 from calfair.intake.times import TimeColumn, plausible, to_utc
 
-_YES = "1|true|t|yes|y|won|win|closed won|closedwon|converted|selected|ja|wahr|oui|vrai|si|sí|sim"
-_NO = "0|false|f|no|n|lost|loss|closed lost|closedlost|not converted|not selected|nein|falsch|non|faux"
+_YES = "1|true|t|yes|y|won|win|closed won|closedwon|converted|selected|ja|wahr|oui|si|sí|sim"
+_NO = "0|false|f|no|n|lost|loss|closed lost|closedlost|not converted|not selected|nein|falsch|non"
 _FLAGS = dict.fromkeys(_YES.split("|"), 1.0) | dict.fromkeys(_NO.split("|"), 0.0)
 
 
@@ -42,7 +42,7 @@ def to_numbers(
     highest: float | None = None,
     memory: dict[str, str] | None = None,
 ) -> pd.Series:
-    """Finite float64. `highest`, the most a value can be, settles `1,000` and the scale of `45%`."""
+    """Finite float64. `highest`, the top of the scale, settles `1,000` and `45%`."""
     if values.dtype.kind in "biu" or values.dtype in (np.float64, "Float64"):
         numbers = values.to_numpy(np.float64, na_value=np.nan)
     elif values.dtype.kind == "f":

@@ -62,7 +62,7 @@ def _without_empty_rows(block: Block) -> Block:
 
 def _without_totals(block: Block, reading: Reading) -> Block:
     keep = np.ones(len(block.lines), bool)
-    for at in range(max(len(keep) - _TAIL_ROWS, 1), len(keep)):
+    for at in range(max(len(keep) - _TAIL_ROWS, 0), len(keep)):
         if _is_totals_row(block.cells, at):
             keep[at] = False
             reading.notes.append(f"Line {block.lines[at]} of {reading.name} holds totals: skipped.")

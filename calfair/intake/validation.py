@@ -69,12 +69,12 @@ class Suite:
             ) from None
         return cls(monitor, rules)
 
-    def verify(self, features: Collection[str]) -> None:
-        """Refuse an unknown expectation, argument or column, without any rows."""
+    def verify(self, features: Collection[str]) -> int:
+        """Refuse an unknown expectation, argument or column, and count the rules that apply."""
         roles = self._roles(role_columns(self._monitor, features))
         for rule in self._rules:
             self._expectation(rule, rule.kwargs)
-            self._applies(rule, roles)
+        return sum(self._applies(rule, roles) for rule in self._rules)
 
     def check(self, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Check]]:
         """The rows that fail, as `reason` and `value` under their index, and a count per rule."""

@@ -1,0 +1,71 @@
+"""`calfair init`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from calfair.intake.starter.proposal import Proposal
+
+Role = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Use this column instead of a proposed one.")
+]
+
+
+def init(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An export of leads.")],
+    wins: Annotated[
+        Path | None, typer.Argument(metavar="[WINS]", help="Their outcomes, if kept apart.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The monitor file to write.")] = Path("monitor.yml"),
+    name: Annotated[str | None, typer.Option(help="Default: from the file's name.")] = None,
+    id: Role = None,
+    time: Role = None,
+    group: Role = None,
+    outcome: Role = None,
+    score: Role = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, typer.Option(help="How to read 03/04/2026.")
+    ] = None,
+    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="How to read 1,234.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The file's, if not UTF-8.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace existing files.")] = False,
+) -> None:
+    """Propose a monitor file and an expectation suite from a data file.
+
+    \b
+    Examples:
+      calfair init leads.csv
+      calfair init leads.xlsx wins.csv --group country
+    """
+    from calfair.intake.starter.proposal import propose
+    from calfair.intake.starter.writing import write
+
+    given = _set(id=id, time=time, group=group, outcome=outcome, score=score)
+    formats = _set(date_order=date_order, decimal=decimal, encoding=encoding, sheet=sheet)
+    proposal = propose(file, wins, given=given, formats=formats)
+    out = out / "monitor.yml" if out.is_dir() else out
+    suite = write(proposal, out, name=name, force=force)
+    print(f"Read {proposal.rows:,} rows. Wrote {out} and {suite}.", *proposal.notes, sep="\n")
+    _show(proposal, shlex.quote(str(out)))
+
+
+def _set(**options: str | None) -> dict[str, str]:
+    return {key: value for key, value in options.items() if value}
+
+
+def _show(proposal: "Proposal", monitor: str) -> None:
+    print()
+    for role, column in proposal.roles.items():
+        print(f"  {role:<14} {column if column.isprintable() else ascii(column)}")
+    for setting, choice in proposal.choices.items():
+        value = str(choice.value).lower() if isinstance(choice.value, bool) else choice.value
+        print(f"  {setting.rpartition('.')[2]:<14} {value}  ({choice.why})")
+    if proposal.doubts:
+        print("\nThe data could not decide these:", *proposal.doubts, sep="\n  - ")
+    if proposal.features:
+        print(f"\nThere are no scores, so fit a model first:\n  calfair train {monitor}")
+    print(f"\nNext:\n  calfair check {monitor}\n  calfair run {monitor}")

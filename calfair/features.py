@@ -37,9 +37,18 @@ def reduce(values: pd.Series, feature: Feature) -> pd.Series:
     text = values.astype("str").str.strip()
     text = text.where(text != "")
     if feature.encoding == "category":
-        return text
+        return _without_addresses(text, feature)
     encode = {"flag": _flag, "email": _business, "count": _count}[feature.encoding]
     return encode(text.str.lower(), feature).astype("float64")
+
+
+def _without_addresses(text: pd.Series, feature: Feature) -> pd.Series:
+    """No address is ever stored, even from a column declared as a category."""
+    is_address = text.str.contains(r"\S@[^\s.]+\.\w")
+    if not is_address.any():
+        return text
+    business = _business(text.str.lower(), feature)
+    return text.mask(is_address, np.where(business == 0, "private", "business"))
 
 
 def _flag(text: pd.Series, feature: Feature) -> pd.Series:

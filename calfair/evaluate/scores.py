@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from calfair.evaluate.metrics import finite
-from calfair.fairness.rates import RATES, confusion, rates
+from calfair.fairness.rates import RATES, rates
 from calfair.fairness.ratios import (
     LOSS_RATES,
     choose_reference,
@@ -86,32 +86,30 @@ def _cuts(counts: np.ndarray) -> np.ndarray:
 
 def _sweep(counts: np.ndarray, grid: np.ndarray, table: Assessment) -> Sweep:
     cuts, names = _cuts(counts), _shown(table)
-    below = counts.cumsum(axis=2)[:, :, cuts - 1].transpose(1, 2, 0)
-    above = counts.sum(axis=2).T[:, None, :] - below
-    cells = confusion(above[_WON], above[_LOST], below[_WON], below[_LOST])
-    cells[..., -2], cells[..., -1] = above.sum(axis=0), below.sum(axis=0)
+    cells = _cells_at(cuts, counts)
+    _, reference = choose_reference(names, [], table.reference)
     unknown = [table.overall[name].value is None for name in RATES]
     overall = np.where(unknown, np.nan, rates(cells.sum(axis=1)).value)
-    _, reference = choose_reference(names, [], table.reference)
-    ratios = np.where(unknown, np.nan, [point_ratios(cut, reference) for cut in cells[:, :-1]])
-    # A loss that has lost a term would look like an improvement.
-    terms = (~np.isnan(ratios)).sum(axis=1)
+    ratios = np.where(unknown, np.nan, point_ratios(cells[:, :-1], reference))
+    # A loss that has lost a term to an undefined ratio would look like an improvement.
+    terms = (~np.isnan(ratios)).sum(axis=1, keepdims=True)
     whole = terms == terms.max(axis=0)
     columns = {name: RATES.index(name) for name in LOSS_RATES}
+    each = np.where(whole, ratios, np.nan)
+    together = np.where(whole[..., [*columns.values()]].all(axis=2, keepdims=True), ratios, np.nan)
     return Sweep(
         cuts=grid[cuts].tolist(),
         groups=names,
-        parity_loss={
-            name: [
-                parity_loss(cut[:, at]) if ok[at] else None
-                for cut, ok in zip(ratios, whole, strict=True)
-            ]
-            for name, at in columns.items()
-        },
-        total_loss=[
-            total_loss(cut) if ok[[*columns.values()]].all() else None
-            for cut, ok in zip(ratios, whole, strict=True)
-        ],
-        accuracy=[finite(value) for value in overall[:, columns["accuracy"]].tolist()],
+        parity_loss={name: [*map(parity_loss, each[..., at])] for name, at in columns.items()},
+        total_loss=[*map(total_loss, together)],
+        accuracy=[*map(finite, overall[:, columns["accuracy"]].tolist())],
         selection_rate=overall[:, columns["selection_rate"]].tolist(),
     )
+
+
+def _cells_at(cuts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Cuts × groups × `rates.CELLS`."""
+    below = counts.cumsum(axis=2)[:, :, cuts - 1].transpose(1, 2, 0)
+    above = counts.sum(axis=2).T[:, None, :] - below
+    known = (above[_WON], above[_LOST], below[_WON], below[_LOST])
+    return np.stack([*known, above.sum(axis=0), below.sum(axis=0)], axis=-1)

@@ -53,8 +53,8 @@ def reference_rows(value: np.ndarray, size: np.ndarray, reference: Reference) ->
     """Mark the reference in each column. Among equally high groups, it is the largest."""
     chosen: np.ndarray | int = reference if isinstance(reference, int) else -1
     if reference == "highest":
-        chosen = np.lexsort((size, np.nan_to_num(value, nan=-1.0)), axis=0)[-1]
-    return np.broadcast_to(np.arange(len(value))[:, None] == chosen, value.shape)
+        chosen = np.lexsort((size, np.nan_to_num(value, nan=-1.0)), axis=-2)[..., -1:, :]
+    return np.broadcast_to(np.arange(value.shape[-2])[:, None] == chosen, value.shape)
 
 
 def compare(
@@ -76,7 +76,7 @@ def compare(
 
 
 def point_ratios(cells: np.ndarray, reference: Reference) -> np.ndarray:
-    """`compare(...).others` without the cost of intervals, for searches over many cuts."""
+    """`compare(...).others` without the cost of intervals, for any stack of tables."""
     own = rates(cells)
     base, is_reference = _base(own, cells, reference, None)
     return np.where(is_reference, np.nan, _ratio(own, base))
@@ -125,7 +125,10 @@ def _base(
 ) -> tuple[Rates, np.ndarray]:
     is_reference = reference_rows(own.value, own.total, reference)
     if reference == "rest":
-        rest = None if bunches is None else bunches.sum(axis=0) - bunches
-        return rates(cells.sum(axis=0) - cells, rest), is_reference
-    picked = (np.broadcast_to((part * is_reference).sum(axis=0), part.shape) for part in own)
-    return Rates(*picked), is_reference
+        rest = None if bunches is None else _over_groups(bunches) - bunches
+        return rates(_over_groups(cells) - cells, rest), is_reference
+    return Rates(*(_over_groups(part * is_reference) for part in own)), is_reference
+
+
+def _over_groups(array: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(array.sum(axis=-2, keepdims=True), array.shape)

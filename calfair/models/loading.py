@@ -11,6 +11,7 @@ from calfair.config.model import Feature, ModelSettings
 from calfair.errors import ModelError
 from calfair.features import reduce
 from calfair.models import formats
+from calfair.models.adjusted import ADJUSTMENTS, Adjusted
 from calfair.models.boosters import LightGBM, XGBoost
 from calfair.models.folder import MANIFEST
 from calfair.models.model import Manifest, Model, digest
@@ -67,7 +68,8 @@ def _from_folder(folder: Path, settings: ModelSettings) -> Model:
     file = folder / Path(manifest.file).name
     content = file.read_bytes()
     estimator = formats.read(content, file.suffix, allow_pickle=settings.allow_pickle)
-    return _assemble(estimator, content, manifest)
+    model, adjustments = _assemble(estimator, content, manifest), folder / ADJUSTMENTS
+    return Adjusted.read(model, adjustments.read_bytes()) if adjustments.exists() else model
 
 
 def _from_file(file: Path, settings: ModelSettings, attributes: Collection[str]) -> Model:

@@ -11,7 +11,7 @@ from calfair.config.notify import Channel
 from calfair.connections import Connect, Connection
 from calfair.errors import CalfairError
 from calfair.monitor.letters import write_letter
-from calfair.notify import chat, mail, pagers
+from calfair.notify import chat, mail, pagers, smtp
 from calfair.notify.message import Message
 from calfair.notify.transport import UnavailableError, endpoint
 from calfair.notify.webhook import webhook
@@ -50,13 +50,30 @@ class Courier:
         )(attempt)
 
     def _prepare(self, briefing: Briefing) -> Callable[[], None]:
-        channel = self.channel
+        channel, connection = self.channel, _connection(self.channel, self.connect)
         if channel.type == "email":
-            server = self.connect(channel.conn_id or "smtp_default")
             letter = write_letter(briefing, channel, self.connect)
-            return partial(mail.send, letter, channel, server)
-        connection = self.connect(channel.conn_id) if channel.conn_id else Connection()
+            return partial(mail.send, letter, channel, connection)
         return partial(_SENDERS[channel.type], briefing, channel, connection)
+
+
+def probe(channel: Channel, connect: Connect) -> str:
+    """Try as much of a channel as can be tried without sending, and say how much that was."""
+    connection = _connection(channel, connect)
+    if channel.type == "email":
+        with smtp.session(connection):
+            return "reached the mail server"
+    if channel.type == "pagerduty":
+        pagers.routing_key(connection)
+        return "it has a routing key"
+    readers = {"slack": chat.slack_endpoint, "apprise": chat.apprise_service}
+    readers.get(channel.type, endpoint)(channel, connection)
+    return "it has a URL"
+
+
+def _connection(channel: Channel, connect: Connect) -> Connection:
+    conn_id = channel.conn_id or ("smtp_default" if channel.type == "email" else None)
+    return connect(conn_id) if conn_id else Connection()
 
 
 def describe(error: Exception) -> str:

@@ -14,7 +14,7 @@ from sqlalchemy import Row
 from calfair.config import Monitor
 from calfair.config.notify import Channel
 from calfair.connections import Connect, Connection, from_environment
-from calfair.errors import CalfairError, DeliveryError
+from calfair.errors import DeliveryError
 from calfair.monitor.announce import seal
 from calfair.monitor.couriers import Courier, describe
 from calfair.notify.failure import failed, recovered, trial
@@ -78,7 +78,7 @@ def announce_failure(monitor: Monitor, error: str, *, connect: Connect = from_en
             outcomes = _side_by_side(
                 monitor, channels, connect, lambda courier, done: _drain(outbox, courier, done)
             )
-    except CalfairError:  # The store is what failed.
+    except Exception:  # The store is what failed.
         outcomes = _send_directly(monitor, channels, notice, connect)
     for problem in _problems(outcomes):
         _log.warning("The failure alert did not reach %s", problem)

@@ -26,7 +26,10 @@ def write_letter(briefing: Briefing, channel: Channel, connect: Connect) -> Lett
     if run is None:
         raise StoreError(f"The store has no run as of {message.as_of:%Y-%m-%d %H:%M}.")
     letter = _digest(briefing, channel, run, history) if message.digest else _alert(briefing)
-    return _with_report(letter, briefing, run, history) if channel.attach else letter
+    is_for_others = run.stopped and "data" not in channel.topics
+    if is_for_others or not channel.attach:
+        return letter
+    return _with_report(letter, briefing, run, history)
 
 
 def _alert(briefing: Briefing) -> Letter:
@@ -48,6 +51,7 @@ def _digest(briefing: Briefing, channel: Channel, run: Run, history: History) ->
     letter = Letter(briefing.message.key, digest.subject, digest.text, digest.html, digest.images)
     if not briefing.message.notices:
         return letter
+    briefing = replace(briefing, beside=digest.text)
     block = _render("alert_block.html", briefing)
     return replace(
         letter,

@@ -2,14 +2,13 @@
 
 import json
 import re
-from dataclasses import replace
 from html import escape
 from typing import Any
 
 from calfair.config.notify import Channel
 from calfair.connections import Connection
 from calfair.errors import ConfigError
-from calfair.notify.transport import UnavailableError, endpoint, urls_unlogged
+from calfair.notify.transport import Endpoint, UnavailableError, endpoint, urls_unlogged
 from calfair.notify.wording import Briefing, is_web, line
 
 _SLACK = "https://hooks.slack.com/services"
@@ -29,17 +28,17 @@ def slack(briefing: Briefing, channel: Channel, connection: Connection) -> None:
         element = {"type": "mrkdwn", "text": " · ".join(anchors), "verbatim": True}
         blocks.append({"type": "context", "elements": [element]})
     preview = escape(briefing.subject, quote=False)
-    service = endpoint(channel, _with_whole_url(connection))
+    service = slack_endpoint(channel, connection)
     service.post({"text": preview, "mrkdwn": False, "blocks": blocks})
 
 
-def _with_whole_url(connection: Connection) -> Connection:
+def slack_endpoint(channel: Channel, connection: Connection) -> Endpoint:
     """The password of Airflow's Slack connection may be only the end of the URL."""
     if not connection.password or is_web(connection.password):
-        return connection
+        return endpoint(channel, connection)
     host = connection.host or _SLACK
     base = host if is_web(host) else f"{connection.schema or 'https'}://{host}"
-    return replace(connection, password=f"{base.rstrip('/')}/{connection.password.lstrip('/')}")
+    return Endpoint(f"{base.rstrip('/')}/{connection.password.lstrip('/')}")
 
 
 def teams(briefing: Briefing, channel: Channel, connection: Connection) -> None:
@@ -63,15 +62,11 @@ def teams(briefing: Briefing, channel: Channel, connection: Connection) -> None:
 
 
 def apprise(briefing: Briefing, channel: Channel, connection: Connection) -> None:
-    from apprise import Apprise, NotifyFormat, NotifyType, OverflowMode
+    from apprise import Apprise, NotifyFormat, NotifyType
 
-    url = channel.url.get_secret_value() if channel.url else connection.password
+    service = apprise_service(channel, connection)
     all_clear = all(notice.closes for notice in briefing.message.notices)
     with urls_unlogged():
-        service = Apprise.instantiate(url or "")
-        if service is None:
-            raise ConfigError("Apprise cannot read its `url`, or its connection's password")
-        service.overflow_mode = OverflowMode.SPLIT
         sent = Apprise(service).notify(
             title=_inert(briefing.subject),
             body=_inert(briefing.text(_SHOWN)),
@@ -80,6 +75,18 @@ def apprise(briefing: Briefing, channel: Channel, connection: Connection) -> Non
         )
     if not sent:
         raise UnavailableError(f"{service.service_name} did not take the message")
+
+
+def apprise_service(channel: Channel, connection: Connection) -> Any:
+    from apprise import Apprise, OverflowMode
+
+    url = channel.url.get_secret_value() if channel.url else connection.password
+    with urls_unlogged():
+        service = Apprise.instantiate(url or "")
+    if service is None:
+        raise ConfigError("Apprise cannot read its `url`, or its connection's password")
+    service.overflow_mode = OverflowMode.SPLIT
+    return service
 
 
 def _inert(text: str) -> str:

@@ -25,12 +25,17 @@ _TEST_LASTS = timedelta(minutes=5)
 
 
 def pagerduty(briefing: Briefing, channel: Channel, connection: Connection) -> None:
-    if not connection.password:
-        raise ConfigError("its connection needs the routing key as its password")
+    key = routing_key(connection)
     service = Endpoint(channel.url.get_secret_value() if channel.url else _PAGERDUTY)
     for entry in briefing.entries:
         for event in _events(briefing, entry):
-            service.post({"routing_key": connection.password, **event})
+            service.post({"routing_key": key, **event})
+
+
+def routing_key(connection: Connection) -> str:
+    if not connection.password:
+        raise ConfigError("its connection needs the routing key as its password")
+    return connection.password
 
 
 def _events(briefing: Briefing, entry: Entry) -> Iterator[dict[str, Any]]:

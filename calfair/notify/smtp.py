@@ -2,7 +2,8 @@
 
 import smtplib
 import ssl
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from email.message import EmailMessage
 from socket import gethostname
 
@@ -21,6 +22,15 @@ def default_sender(connection: Connection) -> str:
 
 
 def submit(email: EmailMessage, to: list[str], connection: Connection) -> None:
+    with session(connection) as server:
+        refused = _transfer(server, email, to)
+    if refused:
+        raise PartlySentError(f"the mail server refused {', '.join(refused)}; the others have it")
+
+
+@contextmanager
+def session(connection: Connection) -> Iterator[smtplib.SMTP]:
+    """The server, secured and logged in to."""
     if not connection.host:
         raise ConfigError("its connection has no host")
     if connection.extra.get("auth_type") == "oauth2":
@@ -28,7 +38,7 @@ def submit(email: EmailMessage, to: list[str], connection: Connection) -> None:
     try:
         with closing(_open(connection.host, connection)) as server:
             _secure(server, connection)
-            refused = _transfer(server, email, to)
+            yield server
     except smtplib.SMTPResponseException as error:
         raise _failure(error) from None
     except ssl.SSLCertVerificationError as error:
@@ -38,8 +48,6 @@ def submit(email: EmailMessage, to: list[str], connection: Connection) -> None:
         raise DeliveryError(f"TLS failed ({error.reason}); {hint}") from None
     except OSError as error:
         raise UnavailableError(f"cannot reach the mail server: {error}") from None
-    if refused:
-        raise PartlySentError(f"the mail server refused {', '.join(refused)}; the others have it")
 
 
 def _open(host: str, connection: Connection) -> smtplib.SMTP:

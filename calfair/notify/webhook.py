@@ -9,7 +9,7 @@ from calfair.notify.wording import Briefing
 def webhook(briefing: Briefing, channel: Channel, connection: Connection) -> None:
     message = briefing.message
     incidents = [
-        entry.notice.alert.model_dump(mode="json")
+        entry.notice.alert.model_dump(mode="json", exclude={"marks"})
         | {"change": entry.notice.change, "runbook": entry.runbook}
         for entry in briefing.entries
     ]

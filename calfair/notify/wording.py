@@ -51,6 +51,8 @@ class Briefing:
     message: Message
     link: str | None = None
     """Where the front end that is delivering shows reports."""
+    beside: str = ""
+    """Text that goes out with this, and need not be repeated."""
 
     @property
     def report(self) -> str | None:
@@ -104,20 +106,21 @@ class Briefing:
 
     def _facts(self, notice: Notice) -> list[str]:
         alert, zone = notice.alert, self.monitor.zone
-        opened = f"{alert.opened_at.astimezone(zone):%Y-%m-%d}"
         if notice.closes:
             unchanged = notice.previous and notice.previous.summary == alert.summary
             return [
                 f"It was: {alert.summary}" if unchanged or alert.kind == "data" else alert.summary
             ]
+        if alert.summary in self.beside:
+            return []
         facts = [alert.summary]
         if alert.moved_with:
             facts.append(f"What moved with it: {' '.join(alert.moved_with)}")
         if alert.opened_at < self.message.as_of:
-            facts.append(f"Open since {opened}.")
+            facts.append(f"Open since {alert.opened_at.astimezone(zone):%d %b %Y}.")
         if alert.verifiable_from:
             day = alert.verifiable_from.astimezone(zone)
-            facts.append(f"The fix can be verified from {day:%Y-%m-%d}.")
+            facts.append(f"The fix can be verified from {day:%d %b %Y}.")
         return facts
 
     def _runbook(self, alert: Alert) -> str:

@@ -32,6 +32,7 @@ def test_one_email_carries_the_alert_the_digest_and_the_report(tmp_path, box):
     for kind in "plain", "html":
         assert "calfair status monitor.yml" in body(alarming, kind)
         assert "#runbook-drift" in body(alarming, kind)
+        assert body(alarming, kind).count("fell to 0.41") == 1
         assert "not legal compliance" in body(alarming, kind)
     (report,) = alarming.iter_attachments()
     assert report.get_filename() == "leads-2026-01-12.html"
@@ -86,3 +87,11 @@ def test_a_real_mail_server_finds_every_part(tmp_path):
     assert (seen["Subject"], seen["Text"].strip(), seen["HTML"].strip()) == ("ΔP", "ΔP", page)
     assert [part["ContentID"] for part in seen["Inline"]] == ["chart@calfair"]
     assert [part["FileName"] for part in seen["Attachments"]] == ["report.html"]
+
+
+def test_a_reminder_in_a_stopped_run_does_not_bring_compliance_its_error_report(tmp_path, box):
+    monitor = monitor_with(tmp_path, EMAIL)
+    tell(monitor, run_in(0, incident()))
+    tell(monitor, run_in(4, incident(), incident("data"), stopped="No such column."))
+    assert box.messages[1]["Subject"] == "[leads] Still open: drift in Serbia"
+    assert list(box.messages[1].iter_attachments()) == []

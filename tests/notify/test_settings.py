@@ -3,8 +3,10 @@ from typer.testing import CliRunner
 
 from calfair.cli.app import app
 from calfair.config import load_monitor
+from calfair.connections import Connection
 from calfair.demo.receivers import Reply
 from calfair.errors import ConfigError
+from calfair.monitor.couriers import probe
 from tests import servers
 from tests.notify.scenes import SECRET
 
@@ -62,3 +64,17 @@ def test_notify_test_tries_every_channel_and_fails_if_one_does(tmp_path, monkeyp
     assert "Nothing is wrong" in box.messages[0].get_body(["plain"]).get_content()
     assert len(hook.requests) == 1
     assert not (tmp_path / ".calfair").exists()
+
+
+@pytest.mark.parametrize("kind", ["pagerduty", "slack", "teams", "apprise", "heartbeat"])
+def test_a_probe_finds_an_empty_connection(tmp_path, kind):
+    (channel,) = load_monitor(write(tmp_path, f"{{type: {kind}, conn_id: a}}")).notify
+    with pytest.raises(ConfigError, match="password"):
+        probe(channel, lambda conn_id: Connection())
+
+
+def test_a_probe_reaches_the_mail_server_and_sends_nothing(tmp_path):
+    (channel,) = load_monitor(write(tmp_path, "{type: email, to: sales@example.com}")).notify
+    with servers.inbox() as box:
+        said = probe(channel, lambda conn_id: Connection("smtp", "127.0.0.1", box.port))
+    assert (said, box.messages) == ("reached the mail server", [])

@@ -72,9 +72,8 @@ def _show(lead: "Explanation") -> None:
     say(f"{lead.group}, {lead.time:%Y-%m-%d %H:%M} UTC. Outcome: {lead.outcome}.")
     if lead.probability is not None:
         model = f"Model {lead.model}" if lead.model else "The score"
-        say(
-            f"{model} gave {lead.raw:.4g}; calibrator {lead.calibrator} made it {lead.probability:.4g}."
-        )
+        calibrated = f"calibrator {lead.calibrator} made it {lead.probability:.4g}"
+        say(f"{model} gave {lead.raw:.4g}; {calibrated}.")
     if lead.contributions:
         rows = (
             [each.feature, _value(each.value), f"{each.delta_p:+.4f}"]

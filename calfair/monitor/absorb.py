@@ -11,6 +11,7 @@ from calfair.monitor.counting import count, days_of, quiet_after, ripening
 from calfair.monitor.periods import period_around
 from calfair.monitor.timeline import cut_switch
 from calfair.monitor.workspace import Workspace
+from calfair.store.counts import Cells
 from calfair.store.records import StoredFile
 
 _BUNCH_CONTEXT = timedelta(days=7)
@@ -33,13 +34,10 @@ def absorb(
         aging = aging[~aging["key"].isin(updates["key"])] if len(aging) else aging
         appended = _stack(rows, _moved_away(rows, old))
         file = work.leads.append(appended, work.state.revision, quiet_after(monitor, appended))
-    deltas = [
-        count(monitor, leads, moment, sign)
-        for leads, moment, sign in ((_stack(rows, aging), as_of, 1), (_stack(old, aging), head, -1))
-        if len(leads)
-    ]
+    changes = (_stack(rows, aging), as_of, 1), (_stack(old, aging), head, -1)
+    deltas = [cells for change in changes if len(change[0]) for cells in count(monitor, *change)]
     if deltas:
-        work.counts.add(pd.concat(deltas, ignore_index=True))
+        work.counts.add(Cells.stack(deltas))
     return file, notes
 
 

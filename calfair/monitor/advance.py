@@ -68,7 +68,7 @@ class Advance:
     def _period(self, rows: pd.DataFrame, as_of: datetime) -> Run:
         work, batch = self._work, self._batch
         is_last = as_of == batch.as_of
-        accounted = self._account(rows)
+        accounted = {"caught_up": self._taken, "rows": self._account(rows)}
         times = [work.state.newest, rows["time"].max().to_pydatetime() if len(rows) else None]
         newest = max(filter(None, times), default=None)
         self._note_settings(as_of)
@@ -79,7 +79,7 @@ class Advance:
         # With nothing to take in, the head stays, so that the run can be retried on a late export.
         provisional = is_last and bool(silence) and not (batch.parts or batch.outcome_files)
         table, *breakdowns = measured.assessments()
-        fields: dict[str, Any] = dict(table) | {"rows": accounted, "breakdowns": breakdowns}
+        fields: dict[str, Any] = dict(table) | accounted | {"breakdowns": breakdowns}
         fields |= {"span": measured.span, "notes": [*table.notes, *notes, *batch.notes]}
         judged = work.state.judged
         if silence:
@@ -175,7 +175,7 @@ class Advance:
         return [*(each for each in others if each.key != key), incident]
 
     def _data_incidents(self, as_of: datetime) -> list[Incident]:
-        """Resolved, except in the periods that a catch-up passes before reaching their own."""
+        """Resolved, except in the periods that a catch-up passes before their own."""
         return [
             resolved(each, as_of) if as_of >= each.opened_at or as_of == self._batch.as_of else each
             for each in self._open

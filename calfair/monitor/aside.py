@@ -40,7 +40,7 @@ class Aside:
         bad = rows.loc[problems.index].drop(
             columns=["known", "news", "superseded"], errors="ignore"
         )
-        # An outcome filled in later does not make it another row. With no id or time, its line does.
+        # A row stays the same row when its outcome changes. One with no id or time is its line.
         nameless = bad["id"].isna() & (bad["time"].isna() if "time" in bad else True)
         bad["mark"] = bad["facts"] + bad["line"].astype(np.int64) * nameless
         text = problems[["reason", "value"]].astype("str")

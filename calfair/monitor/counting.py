@@ -12,7 +12,7 @@ from calfair.evaluate.labels import instant, instants, outcome_columns
 from calfair.evaluate.tally import tally
 from calfair.monitor.scoring import UNDECIDED
 from calfair.monitor.workspace import Workspace
-from calfair.store.counts import KEYS
+from calfair.store.counts import KEYS, Cells
 
 
 def days_of(monitor: Monitor, times: pd.Series) -> np.ndarray:
@@ -31,15 +31,13 @@ def as_known(monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> pd.DataFr
     return rows.assign(**columns)
 
 
-def count(monitor: Monitor, rows: pd.DataFrame, as_of: datetime, sign: int = 1) -> pd.DataFrame:
-    """The count table of every view of these leads."""
+def count(monitor: Monitor, rows: pd.DataFrame, as_of: datetime, sign: int) -> list[Cells]:
+    """The count table of each view of these leads."""
     rows = as_known(monitor, rows, as_of).assign(day=days_of(monitor, rows["time"]))
-    tables = []
-    for view, attributes in monitor.views.items():
-        table = tally(_seen_by(monitor, rows, attributes), by=KEYS[1:])
-        keys = table[KEYS[1:]].astype({"group": "str", "model": "str"}).assign(view=view)
-        tables.append(pd.concat([keys, table.drop(columns=KEYS[1:]) * float(sign)], axis=1))
-    return pd.concat(tables, ignore_index=True)
+    return [
+        Cells.of(tally(_seen_by(monitor, rows, attributes), by=KEYS[1:]), sign=sign, view=view)
+        for view, attributes in monitor.views.items()
+    ]
 
 
 def _seen_by(monitor: Monitor, rows: pd.DataFrame, attributes: list[str]) -> pd.DataFrame:

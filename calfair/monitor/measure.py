@@ -1,5 +1,6 @@
 """From the stored count table to a run's tables and status."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -13,7 +14,7 @@ from calfair.monitor.workspace import Workspace
 from calfair.results.assessment import Assessment
 from calfair.results.run import Span, Status
 from calfair.spelling import MISSING
-from calfair.store.counts import KEYS
+from calfair.store.counts import Cells
 
 _LEADS_TO_FIX_REFERENCE = 100
 _WATCHED_SHARE = 0.9
@@ -37,7 +38,8 @@ class Measurement:
         table = work.counts.since(
             min(day_of(monitor, as_of) - LOOKBACK_DAYS, self._first_day, earliest)
         )
-        self.views = _split(table, list(monitor.views), groups.regions(monitor, cursor))
+        regions = groups.regions(monitor, cursor)
+        self.views = _split(table, list(monitor.views), regions) if table else {}
         self.main = self.views[monitor.columns.group] if self.views else pd.DataFrame()
         self.fixed_references = dict(work.state.references)
         stated = groups.stated_reference(monitor, cursor)
@@ -98,19 +100,14 @@ class Measurement:
         return named.idxmax()
 
 
-def _split(
-    table: pd.DataFrame, views: list[str], regions: dict[str, str]
-) -> dict[str, pd.DataFrame]:
-    if table.empty:
-        return {}
+def _split(cells: Cells, views: list[str], regions: dict[str, str]) -> dict[str, pd.DataFrame]:
+    tables = [cells.where(cells.keys["view"] == view) for view in views]
     if regions:
-        merged = table["group"].replace(regions).where(table["view"] == views[0], table["group"])
-        table = table.assign(group=merged).groupby(KEYS).sum().reset_index()
-    if len(views) == 1:
-        return {views[0]: table.drop(columns="view")}
+        keys = tables[0].keys
+        merged = keys.assign(group=keys["group"].replace(regions))
+        tables[0] = replace(tables[0], keys=merged).added_up()
     return {
-        view: table[table["view"] == view].drop(columns="view").reset_index(drop=True)
-        for view in views
+        view: each.frame().drop(columns="view") for view, each in zip(views, tables, strict=True)
     }
 
 

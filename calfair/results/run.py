@@ -59,6 +59,8 @@ class Run(Assessment):
     stopped: str | None = None
     """Why bad data stopped this run. It took nothing in, and can be retried."""
     rows: Rows = Rows()
+    caught_up: int = 0
+    """How many of `rows.already_known` this same read took in, for the periods before this one."""
     checks: list[Check] = []
     set_aside: dict[str, int] = {}
     """Rows by reason."""

@@ -145,7 +145,7 @@ class Shop:
 
     def findings(self):
         """All that a monitor has concluded, less how the rows happened to be read."""
-        reading = {"rows", "checks", "set_aside", "report", "notes"}
+        reading = {"rows", "caught_up", "checks", "set_aside", "report", "notes"}
         results = [each.model_dump(mode="json", exclude=reading) for each in self.history()]
         with Workspace.open(self.monitor, from_environment) as work:
             switches = [each.model_dump(mode="json") for each in work.ledger.switches()]

@@ -71,7 +71,7 @@ def test_old_bad_rows_in_a_full_export_do_not_count_against_new_rows(tmp_path):
 
 def test_wins_in_a_second_table_may_come_before_or_after_their_lead(tmp_path):
     frame = leads()
-    shop = Shop(tmp_path, outcomes={"source": {"path": "wins.csv"}})
+    shop = Shop(tmp_path, columns={"outcome": None}, outcomes={"source": {"path": "wins.csv"}})
     held_back = frame.index[frame["won"] == 1][:10]
     for number in range(1, 7):
         known = as_exported(frame, week(number))
@@ -90,7 +90,10 @@ def test_wins_in_a_second_table_may_come_before_or_after_their_lead(tmp_path):
 def test_a_win_alone_updates_a_lead_that_is_not_exported_again(tmp_path):
     frame = leads()
     shop = Shop(
-        tmp_path, frame.drop(columns=["won", "closed"]), outcomes={"source": {"path": "w.csv"}}
+        tmp_path,
+        frame.drop(columns=["won", "closed"]),
+        columns={"outcome": None},
+        outcomes={"source": {"path": "w.csv"}},
     )
     wins = frame.loc[frame["won"] == 1, ["id", "closed"]]
     shop.export(wins[:1], "w.csv")

@@ -66,7 +66,9 @@ def test_with_approval_a_calibrator_waits_while_monitoring_goes_on(tmp_path, app
 
 def test_two_model_versions_never_share_a_hold_out_or_a_cut(tmp_path):
     timid = leads(3000, weeks=9, seed=1, overconfidence=0.4).assign(model="timid")
-    both = pd.concat([FRAME.assign(model="bold"), timid])
+    both = pd.concat([FRAME.assign(model="bold"), timid]).assign(
+        closed=lambda rows: rows["created"]
+    )
     shop = Shop(tmp_path, both, columns={"model_version": "model"}, decision=None)
     shop.run(9)
     last = shop.leads().query("time > @week(8)").join(both.set_index("id")["chance"])

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from calfair.report.ranking import rank
 from calfair.report.verdict import incident_name
 from calfair.report.words import decimal, listing, metric_name, plural, sentence
 from calfair.results.incidents import Incident
@@ -58,9 +59,9 @@ def _event_lines(events: list[Event]) -> list[str]:
 
 def _moves(run: Run, last: Point) -> list[str]:
     """The largest moves among ratios that are breaches now: the rest is mostly noise."""
-    moves = []
+    moves, shown = [], rank(run, run.incidents).shown
     for metric, before in last.ratios.items():
-        for group in run.groups:
+        for group in shown:
             now, was = group.metrics.get(metric), before.get(group.group, (None,))[0]
             if now and now.verdict == "breach" and now.ratio is not None and was is not None:
                 line = (

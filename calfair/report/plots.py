@@ -123,20 +123,21 @@ def path(spots: Sequence[tuple[int, int]]) -> str:
     return f"M{spots[0][0]} {spots[0][1]}l{' '.join(steps)}".replace(" -", "-")
 
 
-def merged_bins(bins: Sequence[Bin], least: int = 20) -> list[Bin]:
-    """Joined from the top down until each holds `least` leads: a bin of two is 0%, 50% or 100%."""
-    merged: list[Bin] = []
-    for low in reversed(bins):
-        if merged and merged[-1].n < least:
-            high = merged.pop()
-            n = low.n + high.n
-            probability = (low.n * low.probability + high.n * high.probability) / n
-            merged.append(
-                Bin(n=n, probability=probability, rate=(low.n * low.rate + high.n * high.rate) / n)
-            )
-        else:
-            merged.append(low)
-    return merged[::-1]
+def merged_bins(bins: Sequence[Bin], least: int = 30) -> list[Bin]:
+    """Neighbours joined until each holds `least` leads: a bin of two is 0%, 50% or 100%."""
+    merged = list(bins)
+    while len(merged) > 1 and min(sizes := [each.n for each in merged]) < least:
+        thinnest = sizes.index(min(sizes))
+        pairs = [first for first in (thinnest - 1, thinnest) if 0 <= first < len(merged) - 1]
+        first = min(pairs, key=lambda first: sizes[first] + sizes[first + 1])
+        merged[first : first + 2] = [_joined(*merged[first : first + 2])]
+    return merged
+
+
+def _joined(a: Bin, b: Bin) -> Bin:
+    n = a.n + b.n
+    probability = (a.n * a.probability + b.n * b.probability) / n
+    return Bin(n=n, probability=probability, rate=(a.n * a.rate + b.n * b.rate) / n)
 
 
 def spokes(lengths: Sequence[float]) -> list[tuple[int, int]]:

@@ -12,6 +12,8 @@ WATCHED = ("ppv", "selection_rate", "influence")
 CHECKED = ("ppv", "selection_rate", "tpr", "fpr", "accuracy")
 """The ratios of an audit, which make up total loss."""
 _LARGEST_KEPT = 3
+_SMALL = 30
+_WIDEST_GAP = math.log(10)
 
 
 class Ranking(NamedTuple):
@@ -40,17 +42,18 @@ def rank(
     metrics: Sequence[str] = WATCHED,
     most: int = 10,
 ) -> Ranking:
-    """Groups with an open incident, then the surest breaches, then the rest by size.
+    """Groups with an open incident, then sure gaps weighted by size, then the rest by size.
 
-    The reference and the largest groups stay in view however many small ones are worse. The
+    The reference and the largest groups stay in view however many others are worse. The
     reference comes last.
     """
     own = [each for each in open_first(incidents) if each.state == "open" and not each.view]
     severity = {incident.group: incident.severity for incident in reversed(own)}
 
-    def concern(group: Group) -> tuple[bool, bool, float, int]:
-        gap = max((_proven_gap(metric_of(group, name)) for name in metrics), default=0)
-        return severity.get(group.group) == "page", group.group in severity, gap, group.n
+    def concern(group: Group) -> tuple[float, ...]:
+        gap = max((proven_gap(metric_of(group, name)) for name in metrics), default=0)
+        urgency = {"page": 2, "ticket": 1, None: 0}[severity.get(group.group)]
+        return urgency, group.n >= _SMALL, min(gap, _WIDEST_GAP) * math.sqrt(group.n), group.n
 
     ordered = sorted(assessment.groups, key=concern, reverse=True)
     largest = sorted(ordered, key=lambda g: (g.group == assessment.reference, g.n), reverse=True)
@@ -78,9 +81,11 @@ def is_waived(incident: Incident) -> bool:
     return bool(incident.accepted or incident.silenced)
 
 
-def _proven_gap(metric: Metric) -> float:
-    """How far from parity the nearer end of a breach's interval is, so noise ranks low."""
-    if metric.verdict != "breach":
+def proven_gap(metric: Metric) -> float:
+    """For a ratio outside the band, how far its interval stays from parity, so noise ranks low."""
+    low, high = metric.ratio_low, metric.ratio_high
+    if metric.within_band or low is None:
         return 0.0
-    ends = [end for end in (metric.ratio_low, metric.ratio_high) if end]
-    return min((abs(math.log(end)) for end in ends), default=math.inf)
+    if high is not None and high < 1:
+        return -math.log(high) if high else math.inf
+    return math.log(max(low, 1))

@@ -40,12 +40,15 @@ def calibration_story(run: Run) -> list[str]:
 
 def _served(serving: Serving) -> str:
     if serving.decided_by == "log":
-        return "Decisions come from the source's log. Calibration is advice, and changed none."
+        return "Decisions are those that the source logged, whatever the calibrator gave."
     if serving.applies_to == "score":
         return "The raw score was served. Calibration is advice, and changed no decision."
     if not serving.calibrator:
         return "The raw probability is served, as no calibrator is live."
-    return f"The calibrated probability was served. Calibrator {serving.calibrator} is now live."
+    return (
+        f"The calibrated probability is served, now by calibrator {serving.calibrator}. "
+        "The cut applies to it, so a refit can change how many leads are selected."
+    )
 
 
 def _effect(both: BeforeAfter) -> str:

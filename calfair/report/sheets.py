@@ -11,6 +11,15 @@ from calfair.results.assessment import Group
 
 COUNTS = ("n", "selected", "tp", "fp", "fn", "tn", "pending", "unresolved", "late_wins")
 _FIGURES = ("value", "low", "high", "ratio", "ratio_low", "ratio_high", "within_band", "verdict")
+_EXTRAS = {
+    "expected_ppv": "expected_ppv",
+    "ece_raw": "calibration.raw.ece",
+    "ece_calibrated": "calibration.calibrated.ece",
+    "delta_p_fp_raw": "delta_p.false_positives.raw.value",
+    "delta_p_fp_calibrated": "delta_p.false_positives.calibrated.value",
+    "delta_p_fn_raw": "delta_p.false_negatives.raw.value",
+    "delta_p_fn_calibrated": "delta_p.false_negatives.calibrated.value",
+}
 # Where the list separator is a semicolon or a tab, a new cell starts after one, quoted or not.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
 
@@ -25,11 +34,13 @@ def csv_link(rows: Iterable[Sequence[object]]) -> str:
 def group_sheet(groups: Sequence[Group], metrics: Sequence[str]) -> list[list[object]]:
     figures = [(metric, figure) for metric in metrics for figure in _FIGURES]
     header = ["group", *COUNTS, *(f"{m}_{f}".removesuffix("_value") for m, f in figures)]
+    header += [*_EXTRAS]
     rows = [
         [
             group.group,
             *(getattr(group, name) for name in COUNTS),
             *(getattr(metric_of(group, metric), figure) for metric, figure in figures),
+            *(_follow(group, path) for path in _EXTRAS.values()),
         ]
         for group in groups
     ]
@@ -38,6 +49,12 @@ def group_sheet(groups: Sequence[Group], metrics: Sequence[str]) -> list[list[ob
 
 def as_text(cell: str) -> str:
     return _FORMULA.sub(r"\1'", cell)
+
+
+def _follow(value: object, path: str) -> object:
+    for name in path.split("."):
+        value = value and getattr(value, name)
+    return value
 
 
 def _cell(value: object) -> object:

@@ -31,12 +31,14 @@ def say(text: str = "", style: str = "") -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
-    """The first column holds names, and the others figures."""
+    """Columns of figures are set to the right, but for the first, which holds names."""
     table = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    for position, heading in enumerate(headings):
-        table.add_column(_text(heading), justify="right" if position else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(_text, row))
+    cells = [[_text(cell) for cell in row] for row in rows]
+    for column, heading in enumerate(headings):
+        figures = column and any(row[column].plain.lstrip("+−")[:1].isdigit() for row in cells)
+        table.add_column(_text(heading), justify="right" if figures else "left", overflow="fold")
+    for row in cells:
+        table.add_row(*row)
     say()
     Console().print(table)
 
@@ -67,11 +69,10 @@ def show_audit(audit: Audit) -> None:
     _show_verdict(audit_verdict(audit))
     show_assessment(audit)
     if audit.criteria:
-        show_table(
-            ["Criterion", "Verdict", "Outside the band"], map(_criterion_row, audit.criteria)
-        )
+        show_table(["Criterion", "Verdict", "Breached for"], map(_criterion_row, audit.criteria))
     for table in audit.breakdowns:
-        show_assessment(table)
+        fresh = [note for note in table.notes if note not in audit.notes]
+        show_assessment(table.model_copy(update={"notes": fresh}))
     if audit.models:
         show_table(["Model", "Accuracy", "Total loss"], map(_model_row, audit.models))
     if audit.proxies:
@@ -107,7 +108,7 @@ def _show_rows(rows: Rows, set_aside: dict[str, int]) -> None:
 
 def _criterion_row(criterion: Criterion) -> list[str | Text]:
     verdict = Text(words.VERDICTS[criterion.verdict], _STYLES.get(criterion.verdict, ""))
-    return [criterion.name, verdict, words.listing(criterion.outside, 2)]
+    return [criterion.name, verdict, words.listing(criterion.breached, 2)]
 
 
 def _model_row(model: Table) -> list[str]:
@@ -180,6 +181,7 @@ def _show_groups(
         rows = (_group_row(assessment, group, metrics) for group in shown)
         show_table([assessment.attribute or "Group", "Leads", *headings], rows)
         say(_key(assessment), "dim")
+        say(", ".join(words.VERDICTS.values()) + ", by the 95% interval.", "dim")
     if folded:
         say(f"And {words.plural(len(folded), 'more group')}; --json gives them all.", "dim")
     for note in assessment.notes:
@@ -209,8 +211,7 @@ def _group_row(assessment: Assessment, group: Group, metrics: Sequence[str]) -> 
 def _key(assessment: Assessment) -> str:
     own = ", whose own rates are shown" * (assessment.reference not in ("highest", "rest"))
     band = words.interval(assessment.band, 1 / assessment.band)
-    signs = ", ".join(words.VERDICTS.values())
-    return f"Ratios to {words.reference_name(assessment.reference)}{own}. Band {band}: {signs}."
+    return f"Ratios to {words.reference_name(assessment.reference)}{own}. Band: {band}."
 
 
 def _text(cell: str | Text) -> Text:

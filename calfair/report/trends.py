@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from calfair.report.plots import Plot, ratio_axis, time_axis
+from calfair.report.words import reference_name
 from calfair.results.incidents import Incident
 from calfair.results.run import History, Run
 
 _MOST_POINTS = 70
+_Ratio = tuple[float | None, float | None, float | None]
 
 
 class Trend(NamedTuple):
@@ -23,6 +25,7 @@ class Trends:
     def __init__(self, run: Run, history: History) -> None:
         self._run = run
         self._history = history
+        self._now = run.point()
         self._earlier = [p for p in history.points if p.as_of < run.as_of and p.ratios]
         self._incidents = [
             *(i for i in history.incidents if i.resolved_at and i.resolved_at < run.as_of),
@@ -34,9 +37,14 @@ class Trends:
         return bool(self._earlier and self._groups)
 
     def shows(self, incident: Incident) -> bool:
-        """The reference's own ratio is always 1, and only the main comparison has a history."""
-        compared = incident.group in self._groups and incident.group != self._run.reference
-        return bool(self) and compared and not incident.view
+        """Only the main comparison has a history."""
+        return bool(self) and incident.group in self._groups and not incident.view
+
+    def rival(self, group: str) -> str:
+        """Whom a trend is relative to. For the reference itself, the largest other group."""
+        if group != self._run.reference:
+            return reference_name(self._run.reference)
+        return max(self._groups, key=lambda name: (name != group, self._groups[name].n))
 
     def plot(self, **size: int) -> Plot:
         when = time_axis(self._earlier[0].as_of, self._run.as_of)
@@ -46,11 +54,13 @@ class Trends:
         points = self._earlier
         if len(points) >= most:
             points = [points[i * len(points) // (most - 1)] for i in range(most - 1)]
-        rows = [p.ratios.get(metric, {}).get(group, (None, None, None)) for p in points]
-        now = self._groups[group].metrics.get(metric)
-        rows.append((now.ratio, now.ratio_low, now.ratio_high) if now else (None, None, None))
-        times = [point.as_of.timestamp() for point in points] + [self._run.as_of.timestamp()]
-        ratios, lows, highs = map(list, zip(*rows, strict=True))
+        points = [*points, self._now]
+        read = self.rival(group) if group == self._run.reference else group
+        rows = [p.ratios.get(metric, {}).get(read, (None, None, None)) for p in points]
+        ratios, lows, highs = map(
+            list, zip(*(rows if read == group else map(_inverse, rows)), strict=True)
+        )
+        times = [point.as_of.timestamp() for point in points]
         return Trend(times, ratios, lows, highs, self._open_spans(group, metric))
 
     def marks(self, plot: Plot, kinds: Sequence[str]) -> list[int]:
@@ -65,3 +75,10 @@ class Trends:
             for i in self._incidents
             if (i.view, i.group, i.metric) == (None, group, metric)
         ]
+
+
+def _inverse(row: _Ratio) -> _Ratio:
+    ratio, low, high = row
+    if not ratio:
+        return None, None, None
+    return 1 / ratio, 1 / high if high else 0.0, 1 / low if low else None

@@ -1,12 +1,32 @@
 """The few sentences at the top: is anything wrong, for whom, and how sure that is."""
 
 import math
-from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from calfair.report.ranking import CHECKED, WATCHED, is_waived, open_first, rank, with_verdict
-from calfair.report.words import day, listing, metric_name, plural, printable, sentence, upper_first
-from calfair.results.audit import Audit
+from calfair.report.ranking import (
+    WATCHED,
+    is_waived,
+    metric_of,
+    open_first,
+    proven_gap,
+    rank,
+    with_verdict,
+)
+from calfair.report.words import (
+    METRICS,
+    day,
+    decimal,
+    interval,
+    listing,
+    metric_name,
+    plural,
+    printable,
+    reference_name,
+    sentence,
+    upper_first,
+)
+from calfair.results.assessment import Metric
+from calfair.results.audit import Audit, Table
 from calfair.results.incidents import Incident
 from calfair.results.run import Run, Status
 
@@ -65,7 +85,7 @@ def run_verdict(run: Run) -> Verdict:
         detail = "Without them there is no evidence either way."
         return Verdict(*STATUSES["no_data"], "There are no new leads to judge.", detail)
     if active:
-        more = f"Also open: {plural(len(active) - 1, 'other incident')}." if active[1:] else ""
+        more = f"Also open: {listing([*map(incident_name, active[1:])], 2)}." if active[1:] else ""
         return Verdict(*STATUSES["alert"], _title(active[0], run), more)
     if known:
         detail = f"Nothing is new. {sentence(standing(known[0]))} {_limits(run)}"
@@ -76,9 +96,7 @@ def run_verdict(run: Run) -> Verdict:
 def audit_verdict(audit: Audit) -> Verdict:
     tone, label = STATUSES[audit.status]
     if audit.status == "alert":
-        first, *others = _breaches(audit)
-        more = f"Also: {' '.join(others[:2])}" if others else ""
-        return Verdict(tone, "Breach", first, more or "The whole 95% interval is outside the band.")
+        return Verdict(tone, "Breach", *_breach_story(audit))
     if audit.status == "ok":
         passed = listing([name.lower() for name in audit.judged], len(audit.judged))
         detail = f"Each 95% interval that could be measured is inside the band, for {passed}."
@@ -94,15 +112,16 @@ def incident_title(incident: Incident, favourable: bool = True) -> str:
         return "The source has gone silent" if stale else "The data failed validation"
     lower = incident.ratio is not None and incident.ratio < 1
     now, way = "now " * (incident.kind == "drift"), "less" if lower else "more"
+    rival = f"those of {incident.compared_with}" if incident.compared_with else "others"
     if incident.kind == "model":
         finding = f"the model scores leads {'down' if lower else 'up'} for being in this group"
     elif incident.metric == "ppv":
-        verb = "convert" if favourable else "prove positive"
-        finding = f"selected leads {now}{verb} {way} often than others"
+        verb = "convert" if favourable else "turn out positive"
+        finding = f"selected leads {now}{verb} {way} often than {rival}"
     elif incident.kind == "breach":
         finding = "leads are almost never selected"
     else:
-        finding = f"leads are {now}selected {way} often than others"
+        finding = f"leads are {now}selected {way} often than {rival}"
     return f"{_who(incident)}: {finding}"
 
 
@@ -137,22 +156,29 @@ def _title(incident: Incident, run: Run) -> str:
     return f"{incident_title(incident, run.favourable)}."
 
 
-def _breaches(audit: Audit) -> Iterator[str]:
-    """A sentence for each attribute and model that breaches a judged criterion."""
-    for table in (audit, *audit.breakdowns, *audit.models[1:]):
-        failed = [c for c in table.criteria if c.breached and c.name in audit.judged]
-        named = {metric for criterion in failed for metric in criterion.metrics}
-        ordered = rank(table, metrics=sorted(named), most=len(table.groups)).shown
-        groups = with_verdict(ordered, "breach", sorted(named))
-        rates = [
-            metric_name(m) for m in CHECKED if m in named and with_verdict(groups, "breach", [m])
-        ]
-        if groups:
-            by = f", by {table.model}" if audit.models else ""
-            yield (
-                f"{upper_first(listing(rates, len(rates)))} {'differs' if len(rates) == 1 else 'differ'} "
-                f"too much for {listing([group.group for group in groups])}{by}."
-            )
+def _breach_story(audit: Audit) -> tuple[str, str]:
+    """The surest breach of the first table that has one, and who else has any."""
+    tables = (audit, *audit.breakdowns, *audit.models[1:])
+    found = [(table, *breach) for table in tables for breach in _breaches(table, audit.judged)]
+    table, group, name, metric = found[0]
+    size = "far above" if metric.ratio is None else f"{decimal(metric.ratio)} times"
+    by = f", by {table.model}" if audit.models else ""
+    rival = reference_name(table.reference)
+    finding = f"{group}: {metric_name(name)} is {size} that of {rival}{by}."
+    detail = (
+        f"{upper_first(metric_name(name))} is {METRICS[name].meaning}. The ratio's whole 95% "
+        f"interval, {interval(metric.ratio_low, metric.ratio_high)}, is outside the band."
+    )
+    others = list(dict.fromkeys(who for _, who, *_ in found if who != group))
+    return finding, detail + f" There are also breaches for {listing(others)}." * bool(others)
+
+
+def _breaches(table: Table, judged: list[str]) -> list[tuple[str, str, Metric]]:
+    """Those that harm the group come first."""
+    names = {name for each in table.criteria if each.name in judged for name in each.metrics}
+    found = [(g.group, name, metric_of(g, name)) for g in table.groups for name in sorted(names)]
+    breaches = [each for each in found if each[2].verdict == "breach"]
+    return sorted(breaches, key=lambda each: (not each[2].disadvantaged, -proven_gap(each[2])))
 
 
 def _without_incident(run: Run) -> Verdict:
@@ -162,7 +188,8 @@ def _without_incident(run: Run) -> Verdict:
         return Verdict(*STATUSES["warming_up"], "It is too early to judge.", detail.strip())
     if run.status != "ok":
         finding = "No incident is open, but this is not an all-clear."
-        detail = f"{limits} {_delay(run)}".strip() or "There are too few leads to be sure."
+        detail = _joined(_suspect(run), limits, _delay(run))
+        detail = detail or "There are too few leads to be sure."
         return Verdict(*STATUSES["inconclusive"], finding, detail)
     unseen = set(unseen_groups(run))
     hidden = sum(group.n for group in run.groups if group.group in unseen)
@@ -170,7 +197,9 @@ def _without_incident(run: Run) -> Verdict:
         return Verdict("unsure", "No incident", "Nothing calls for an alert.", limits)
     where = "the groups large enough to judge" if unseen else "any group"
     return Verdict(
-        *STATUSES["ok"], f"No drift or breach in {where}.", f"{limits} {_delay(run)}".strip()
+        *STATUSES["ok"],
+        f"No drift or breach in {where}.",
+        _joined(_suspect(run), limits, _delay(run)),
     )
 
 
@@ -178,7 +207,7 @@ def _limits(run: Run) -> str:
     """Why having no new incident is not an all-clear, if it is not."""
     unseen = unseen_groups(run)
     blind = f"{listing(unseen)}: too few leads to notice even a halved PPV within a year."
-    return f"{_outside(run)} {blind if unseen else ''}".strip()
+    return _joined(_outside(run), blind if unseen else "")
 
 
 def _outside(run: Run) -> str:
@@ -189,6 +218,20 @@ def _outside(run: Run) -> str:
         for metric, names in outside.items()
         if names
     )
+
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _suspect(run: Run) -> str:
+    """The clearest PPV gap that is not a proven breach."""
+    unproven = with_verdict(run.groups, "inconclusive", ["ppv"])
+    group = max(unproven, key=lambda group: proven_gap(group.metrics["ppv"]), default=None)
+    if group is None or not proven_gap(ppv := group.metrics["ppv"]):
+        return ""
+    ends = interval(ppv.ratio_low, ppv.ratio_high)
+    return f"{group.group} is worth watching, with a PPV ratio of {decimal(ppv.ratio)} ({ends})."
 
 
 def _delay(run: Run) -> str:

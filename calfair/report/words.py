@@ -74,7 +74,7 @@ def percent(share: float | None) -> str:
     edge = min(share, 1 - share)
     if 0 < edge < 0.0001:
         return "<0.01%" if share < 0.5 else ">99.99%"
-    places = 2 if 0 < edge < 0.01 else 1 if 0 < share < 0.1 else 0
+    places = 2 if 0 < edge < 0.01 else 1 if 0 < share < 0.0995 else 0
     return f"{decimal(100 * share, places)}%"
 
 

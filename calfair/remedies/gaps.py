@@ -1,0 +1,34 @@
+"""What a search for a remedy steers by."""
+
+import numpy as np
+
+from calfair.fairness.rates import confusion
+from calfair.fairness.ratios import Reference, point_ratios, total_loss
+
+_PRIOR_CASES = 2
+
+
+def group_cells(
+    selected: np.ndarray, labels: np.ndarray, codes: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """The confusion table of each group, as `fairness.rates` takes it."""
+    state = 4 * codes + 2 * selected + labels
+    tn, fn, fp, tp = np.bincount(state, weights, 4 * (codes.max() + 1)).reshape(-1, 4).T
+    return confusion(tp, fp, fn, tn)
+
+
+def steady_loss(cells: np.ndarray, reference: Reference) -> float:
+    """Total loss with a few average rows added to each group.
+
+    Then a search neither chases the noise of a small group nor gains by leaving a ratio undefined.
+    """
+    tp, fp, fn, tn = overall = cells[:, :4].sum(axis=0) + 0.5
+    prior = confusion(*overall) * _PRIOR_CASES / min(tp + fn, fp + tn)
+    return total_loss(point_ratios(cells + prior, reference)) or 0.0
+
+
+def cut_for_share(values: np.ndarray, share: float) -> float:
+    """The cut that comes nearest to selecting `share` of `values`, midway between two of them."""
+    distinct, counts = np.unique(values, return_counts=True)
+    lowest = np.abs(counts[::-1].cumsum()[::-1] - share * len(values)).argmin()
+    return float((distinct[lowest] + distinct[max(lowest - 1, 0)]) / 2)

@@ -1,0 +1,88 @@
+"""A study as a page and in the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from calfair.report.rendering import render
+from calfair.report.terminal import say, show_table
+from calfair.report.words import ABSENT, decimal, interval, plural
+from calfair.results.assessment import Estimate
+from calfair.results.study import Data, Study
+
+SIGNS = {"held": ("pass", "✓"), "not held": ("breach", "✕"), "unclear": ("inconclusive", "?")}
+MEASURES = {
+    "ece": ("ECE", 4),
+    "brier_positive": ("Brier, positives", 4),
+    "brier_negative": ("Brier, negatives", 4),
+    "log_loss": ("Log loss", 4),
+    "f2": ("F2", 3),
+    "ppv_gap": ("PPV gap", 2),
+    "delta_p_fp": ("|ΔP|, false positives", 4),
+    "delta_p_fn": ("|ΔP|, false negatives", 4),
+}
+"""Each one's name and decimal places."""
+
+
+def render_study(study: Study) -> str:
+    return render(
+        "study.html",
+        study=study,
+        headline=headline(study),
+        written=written,
+        SIGNS=SIGNS,
+        MEASURES=MEASURES,
+    )
+
+
+def show_study(study: Study) -> None:
+    say(headline(study), "bold")
+    show_data(study.data)
+    say()
+    rows = ([m.title, decimal(m.train.value), ranged(m.cv), ranged(m.test)] for m in study.models)
+    show_table(["F2", "Train", "Cross-validated", "Test"], rows)
+    say()
+    names = ["ece", "brier_positive", "log_loss", "f2"]
+    rows = (
+        [
+            each.title,
+            *(decimal(each.measures[name].value, MEASURES[name][1]) for name in names),
+            decimal(each.same_rows and each.same_rows.ece, 4),
+        ]
+        for each in study.calibrators
+    )
+    show_table(["Test rows", *(MEASURES[name][0] for name in names), "ECE, same rows"], rows)
+    say()
+    for claim in study.claims:
+        say(f"{SIGNS[claim.verdict][1]} {claim.claim}: {claim.verdict}. {claim.evidence}")
+    say()
+    for note in study.notes:
+        say(f"Note: {note}")
+    say(f"Model: {study.model}")
+    say(f"Report: {study.report}")
+
+
+def headline(study: Study) -> str:
+    winner = next(each for each in study.models if each.family == study.winner)
+    verdicts = [claim.verdict for claim in study.claims]
+    tally = ", ".join(f"{verdicts.count(each)} {each}" for each in SIGNS if each in verdicts)
+    return f"{winner.title} won the search. The paper's {len(verdicts)} claims: {tally}."
+
+
+def show_data(data: Data) -> None:
+    say(
+        f"{plural(data.rows, 'row')}, {data.positives:,} positive; {data.test_rows:,} held out. "
+        f"Features: {', '.join(data.features)}.",
+        "dim",
+    )
+    if data.left_out:
+        say(f"Left out: {'; '.join(map(' '.join, data.left_out.items()))}.", "dim")
+
+
+def ranged(estimate: Estimate) -> str:
+    if estimate.value is None:
+        return ABSENT
+    return f"{decimal(estimate.value)} ({interval(estimate.low, estimate.high)})"
+
+
+def written(setting: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in setting.items())

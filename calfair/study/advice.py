@@ -1,0 +1,67 @@
+"""Which remedy to recommend, if any, and the sentence that says so."""
+
+from collections.abc import Sequence
+from math import inf
+
+from calfair.report.words import decimal, metric_name
+from calfair.results.remedies import Candidate, Mitigation
+
+
+def rank(candidate: Candidate) -> tuple[int, float]:
+    """A loss that is missing some of its terms does not beat one that has them all."""
+    return candidate.undefined_ratios, inf if candidate.total_loss is None else candidate.total_loss
+
+
+def best(candidates: Sequence[Candidate], *, allow_attribute: bool) -> str | None:
+    """The held-out rows can veto the choice but never make it, so its figures stay honest."""
+    eligible = [
+        each
+        for each in candidates
+        if each.choice.better and each.choice.affordable
+        if allow_attribute or not each.uses_attribute
+    ]
+    chosen = min(eligible, key=lambda each: each.choice.total_loss, default=None)
+    baseline = next(each for each in candidates if each.method == "none")
+    return chosen.method if chosen and rank(chosen) < rank(baseline) else None
+
+
+def with_headline(result: Mitigation) -> Mitigation:
+    attribute, notes = result.data.attribute, []
+    if result.recommended:
+        headline = _effect(result, result.recommended)
+        notes += _doubts(result, result.candidate(result.recommended))
+    else:
+        limit = f"{decimal(100 * result.max_cost, 1)} points of {metric_name(result.performance)}"
+        which = (
+            f"No remedy that leaves {attribute} out of decisions" if result.best else "No remedy"
+        )
+        headline = f"{which} is clearly better than doing nothing, at a cost of at most {limit}."
+    if result.best and result.candidate(result.best).uses_attribute:
+        allowed = result.best == result.recommended
+        notes.append(
+            f"{'The recommended remedy' if allowed else _effect(result, result.best) + ' It'} uses "
+            f"{attribute} in every decision, which may be unlawful"
+            f"{'.' if allowed else ', so only --allow-attribute lets it be recommended.'}"
+        )
+    return result.model_copy(update={"headline": headline, "notes": [*notes, *result.notes]})
+
+
+def _effect(result: Mitigation, method: str) -> str:
+    before, after = result.candidate("none"), result.candidate(method)
+    cost = after.cost.value or 0.0
+    return (
+        f"{after.title}: total loss falls from {decimal(before.total_loss)} to "
+        f"{decimal(after.total_loss)}, and {metric_name(result.performance)} "
+        f"{'falls' if cost > 0 else 'rises'} by {decimal(100 * abs(cost), 1)} points."
+    )
+
+
+def _doubts(result: Mitigation, chosen: Candidate) -> list[str]:
+    doubts = []
+    if (chosen.loss_change.high or 0) >= 0:
+        doubts.append("The held-out rows are too few to confirm the fall in total loss.")
+    if (chosen.cost.value or 0) > result.max_cost:
+        doubts.append(
+            "On the held-out rows it costs more than --max-cost; on the others it did not."
+        )
+    return doubts

@@ -1,0 +1,255 @@
+"""Try every remedy, choose on the training rows, and report on rows held out from all of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from calfair.calibration.cut import best_cut
+from calfair.calibration.quality import log_loss
+from calfair.errors import ConfigError, DataError
+from calfair.models.model import Model
+from calfair.remedies.gaps import cut_for_share
+from calfair.report.words import listing, plural
+from calfair.results.remedies import Candidate, Mitigation, Sweep
+from calfair.study import advice
+from calfair.study.recipes import (
+    LEARNERS,
+    RECIPES,
+    Recipe,
+    Training,
+    group_cutoffs,
+    learner_named,
+    train,
+)
+from calfair.study.referee import Groups, Referee
+from calfair.study.search import stratified_folds
+from calfair.study.table import Progress, Table
+
+HELD_OUT, FOLDS = 0.3, 3
+_COMMON = 0.2
+"""Where either outcome is rarer than this, accuracy and a cut of 0.5 say little."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """See docs/remedies.md for each option."""
+
+    reference: str | None = None
+    threshold: float | None = None
+    learner: Literal["logistic", "boosted", "forest"] | None = None
+    performance: Literal["accuracy", "f2"] | None = None
+    max_cost: float = 0.03
+    allow_attribute: bool = False
+    also: Sequence[str] = ()
+    max_rows: int = 50_000
+    seed: int = 0
+    band: float = 0.8
+    favourable: bool = True
+    regions: dict[str, str] = field(default_factory=dict)
+    live: Model | None = None
+    """A monitor's model, which is then the baseline. It has seen none of the rows."""
+    share: float | None = None
+    """The share of rows that a monitor selects."""
+    can_retrain: bool = True
+
+    def __post_init__(self) -> None:
+        optional = [recipe.method for recipe in RECIPES if recipe.on_request]
+        if unknown := [method for method in self.also if method not in optional]:
+            raise ConfigError(f"--also is {unknown[0]!r}. It can add {listing(optional)}.")
+        if self.threshold is not None and not 0 < self.threshold < 1:
+            raise ConfigError("--threshold is a probability, above 0 and below 1.")
+        if not 0 <= self.max_cost <= 1:
+            raise ConfigError("--max-cost is a share from 0 to 1: 0.03 is three points.")
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        wanted = [each for each in RECIPES if not each.on_request or each.method in self.also]
+        return [each for each in wanted if self.can_retrain or not each.retrains]
+
+
+class Tuned(NamedTuple):
+    setting: dict[str, float]
+    cut: float
+    selected: np.ndarray
+
+
+def mitigate(
+    table: Table, question: Question, progress: Progress = lambda *_: None
+) -> tuple[Mitigation, dict[str, Model]]:
+    """The comparison, and each method's model exactly as it was measured."""
+    table = table.within(question.max_rows, question.seed)
+    contest = Contest(table, question)
+    candidates, models = [], {}
+    for done, recipe in enumerate(question.recipes):
+        progress(recipe.title, done, len(question.recipes))
+        candidate, models[recipe.method] = contest.enter(recipe)
+        candidates.append(candidate)
+    best = advice.best(candidates, allow_attribute=True)
+    recommended = advice.best(candidates, allow_attribute=question.allow_attribute)
+    shown = dict.fromkeys(filter(None, ["none", recommended, best]))
+    terms = {"band": question.band, "favourable": question.favourable}
+    result = Mitigation(
+        data=table.describe(test=contest.test),
+        seed=question.seed,
+        baseline=contest.describe_baseline(),
+        learner=contest.learner,
+        performance=contest.performance,
+        max_cost=question.max_cost,
+        candidates=sorted(candidates, key=advice.rank),
+        recommended=recommended,
+        best=best,
+        headline="",
+        tables={m: contest.judge.assessment(contest.decide(models[m]), **terms) for m in shown},
+        sweeps=contest.sweeps(),
+        notes=[*table.notes, *contest.notes()],
+    )
+    return advice.with_headline(result), models
+
+
+class Contest:
+    """Every remedy selects as many rows as the baseline: selecting everyone is always fair."""
+
+    def __init__(self, table: Table, question: Question) -> None:
+        if len(table.features) < 2:
+            raise DataError(f"No column beside {table.attribute} and {table.outcome} is a feature.")
+        self.question = question
+        self.groups = Groups.of(table, question.reference, question.regions)
+        self.rows, self.test = table.split(HELD_OUT, question.seed)
+        self.folds = stratified_folds(self.rows.labels, question.seed, FOLDS)
+        self.common = table.rarer >= _COMMON * len(table)
+        self.performance = question.performance or ("accuracy" if self.common else "f2")
+        self.learner, fitted = self._choose_learner()
+        self.baselines = [question.live] * FOLDS if question.live else fitted
+        self.probability = self._out_of_fold(self.baselines)
+        self.cut = self._baseline_cut()
+        self.chooser = self._referee(self.rows, self.probability >= self.cut)
+        self.judge = self._referee(self.test, _scores(self.whole.baseline, self.test) >= self.cut)
+
+    def enter(self, recipe: Recipe) -> tuple[Candidate, Model]:
+        tuned = min((self._try(recipe, each) for each in recipe.settings), key=self._merit)
+        model = self.rows.finished(recipe.fit(self.whole, **tuned.setting), tuned.cut)
+        candidate = Candidate(
+            method=recipe.method,
+            title=recipe.title,
+            stage=recipe.stage,
+            uses_attribute=self.rows.attribute in model.features,
+            setting=tuned.setting,
+            cut=tuned.cut,
+            choice=self.chooser.choice(tuned.selected, self.question.max_cost),
+            **self.judge.figures(self.decide(model)),
+        )
+        return candidate, model
+
+    def decide(self, model: Model) -> np.ndarray:
+        return _scores(model, self.test) >= model.cut
+
+    def sweeps(self) -> list[Sweep]:
+        remedy = self.whole.learn(group_cutoffs(self.whole))
+        return [
+            Sweep(group=group, chosen=remedy.cutoffs_[group], **points.to_dict("list"))
+            for group, points in remedy.sweep_.set_index("group").groupby("group", sort=False)
+        ]
+
+    def describe_baseline(self) -> str:
+        if self.question.live:
+            return "the monitor's model" if self.question.can_retrain else "the monitor's score"
+        return f"{LEARNERS[self.learner]} on every feature, {self.rows.attribute} included"
+
+    def notes(self) -> list[str]:
+        small = set(self.rows.groups) | set(self.test.groups)
+        small -= set(self.groups.members)
+        if not small:
+            return []
+        pooled = len(self.groups.compared) > len(set(self.groups.members.values()))
+        fate = "compared as one, (other)" if pooled else "too few to count in total loss"
+        return [
+            f"The rows of {plural(len(small), 'smaller group')} are {fate}: {listing(sorted(small), 6)}."
+        ]
+
+    @cached_property
+    def whole(self) -> Training:
+        baseline = self.question.live or train(self._estimator, self.rows)
+        return self._training(np.arange(len(self.rows)), baseline)
+
+    @cached_property
+    def _parts(self) -> list[Training]:
+        pairs = zip(self.folds, self.baselines, strict=True)
+        return [self._training(rows, baseline) for (rows, _), baseline in pairs]
+
+    @property
+    def _estimator(self) -> object:
+        return learner_named(self.learner, self.question.seed)
+
+    def _training(self, rows: np.ndarray, baseline: Model) -> Training:
+        return Training(
+            table=self.rows.take(rows),
+            members=self.groups.members,
+            reference=self.groups.reference,
+            learner=self._estimator,
+            baseline=baseline,
+            probability=self.probability[rows],
+            cut=self.cut,
+            seed=self.question.seed,
+        )
+
+    def _choose_learner(self) -> tuple[str, list[Model]]:
+        """The one of lower out-of-fold log loss, with its fit to each fold."""
+        fits = {
+            name: [
+                train(learner_named(name, self.question.seed), self.rows.take(rows))
+                for rows, _ in self.folds
+            ]
+            for name in (
+                [self.question.learner] if self.question.learner else ["logistic", "boosted"]
+            )
+        }
+        return min(
+            fits.items(), key=lambda fit: log_loss(self._out_of_fold(fit[1]), self.rows.labels)
+        )
+
+    def _baseline_cut(self) -> float:
+        question = self.question
+        cut = question.threshold or (0.5 if self.common and not question.share else None)
+        if cut and 0 < np.mean(self.probability >= cut) < 1:
+            return cut
+        if question.threshold:
+            low, high = self.probability.min(), self.probability.max()
+            raise ConfigError(
+                f"--threshold {cut:g} selects every row or none: probabilities run from {low:.3g} "
+                f"to {high:.3g}. Leave it out to get the cut that is best for F2."
+            )
+        by_f2 = np.mean(self.probability >= best_cut(self.probability, self.rows.labels))
+        # Where positives are the many, the best F2 comes of selecting nearly everyone.
+        positives = self.rows.labels.mean()
+        return cut_for_share(
+            self.probability, question.share or (by_f2 if by_f2 < 0.5 else positives)
+        )
+
+    def _try(self, recipe: Recipe, setting: dict[str, float]) -> Tuned:
+        if recipe.method == "none":
+            return Tuned(setting, self.cut, self.chooser.baseline)
+        probability = self._out_of_fold([recipe.fit(part, **setting) for part in self._parts])
+        cut = cut_for_share(probability, self.chooser.baseline.mean())
+        return Tuned(setting, cut, probability >= cut)
+
+    def _merit(self, tuned: Tuned) -> float:
+        """The fairest setting that is affordable; if none is, the first, which is the mildest."""
+        affordable = self.chooser.affordable(tuned.selected, self.question.max_cost)
+        return self.chooser.loss(tuned.selected) if affordable else np.inf
+
+    def _out_of_fold(self, models: Sequence[Model]) -> np.ndarray:
+        probability = np.empty(len(self.rows))
+        for model, (_, rows) in zip(models, self.folds, strict=True):
+            probability[rows] = _scores(model, self.rows.take(rows))
+        return probability
+
+    def _referee(self, table: Table, baseline: np.ndarray) -> Referee:
+        return Referee(table, self.groups, baseline, self.performance, self.question.seed)
+
+
+def _scores(model: Model, table: Table) -> np.ndarray:
+    return expit(model.margins(table.leads))

@@ -1,0 +1,183 @@
+"""The paper's study from end to end: search, calibration, ΔP, bootstrap and robustness."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import cross_val_predict
+
+from calfair.calibration.cut import best_cut
+from calfair.errors import ConfigError
+from calfair.models.layout import Layout
+from calfair.models.model import Model
+from calfair.report.words import percent, plural
+from calfair.results.study import Calibrated, Finalist, Study, Trial
+from calfair.study import calibrators, claims, robustness
+from calfair.study.bootstrap import DRAWS
+from calfair.study.grid import Setting, most_columns, paper_grid, quietly
+from calfair.study.scored import Explained
+from calfair.study.search import FOLDS, Searched, f2_estimate, search, stratified_folds
+from calfair.study.table import Progress, Table
+
+TEST_SHARE = 0.2
+_SEARCH_ROWS, _SEARCH_CASES, _MOST_SEARCH_ROWS = 5_000, 100, 20_000
+_EXPLAINED, _EXPLAINED_SLOWLY = 400, 100
+"""Errors of each kind. A polynomial has no exact SHAP values, and sampled ones are slow."""
+_FEW_CASES = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """See docs/study.md for each option."""
+
+    reference: str | None = None
+    threshold: float | None = None
+    max_rows: int = 50_000
+    search_rows: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not 0 < self.threshold < 1:
+            raise ConfigError("--threshold is a probability, above 0 and below 1.")
+
+
+def study(
+    table: Table, design: Design, progress: Progress = lambda *_: None
+) -> tuple[Study, Model]:
+    """The result, and the winning model with its cut."""
+    table = table.within(design.max_rows, design.seed)
+    train, test = table.split(TEST_SHARE, design.seed)
+    layout = train.layout()
+    sample = train.sample(design.search_rows or _rows_to_search(train), design.seed)
+    searched = _search_all(sample, layout, design, progress)
+    winner = max(searched, key=lambda each: each.means.max())
+    progress("Refitting", 0, None)
+    models = [_finalist(each, sample, test, layout, design) for each in searched]
+    model, raw = _refit(winner, train, layout, design)
+    progress("Calibrating and explaining", 0, None)
+    most = _EXPLAINED_SLOWLY if "expand" in winner.family.estimator.named_steps else _EXPLAINED
+    explained = Explained(model, test, test.leads, most)
+    scored = calibrators.calibrate(explained, raw, train.labels, design.threshold)
+    compared = calibrators.compare(scored, design.reference, design.seed)
+    progress("Disturbing the test rows", 0, None)
+    levels = list(robustness.levels(scored["isotonic"], most // 4, design.reference, design.seed))
+    notes = [*_size_notes(train, sample, test, layout), *_decision_notes(compared[0], most // 4)]
+    result = Study(
+        data=table.describe(test=test),
+        seed=design.seed,
+        threshold=design.threshold,
+        search_rows=len(sample),
+        trials=[trial for each in searched for trial in _trials(each)],
+        models=models,
+        winner=winner.family.name,
+        draws=DRAWS,
+        calibrators=compared,
+        robustness=levels,
+        claims=claims.check(models, compared, levels, thin=test.rarer < _FEW_CASES),
+        notes=[*table.notes, *notes],
+    )
+    return result, table.finished(model, scored["none"].cut)
+
+
+def _rows_to_search(train: Table) -> int:
+    enough = _SEARCH_CASES * len(train) // train.rarer
+    return min(max(_SEARCH_ROWS, enough), _MOST_SEARCH_ROWS)
+
+
+def _search_all(rows: Table, layout: Layout, design: Design, progress: Progress) -> list[Searched]:
+    if rows.rarer < FOLDS:
+        raise ConfigError(
+            f"The {len(rows):,} rows to search hold {plural(rows.rarer, 'case')} of the rarer "
+            f"outcome, too few for {FOLDS} folds. Raise --search-rows."
+        )
+    X, folds = layout.matrix(rows.leads), stratified_folds(rows.labels, design.seed)
+    families, done = paper_grid(X.shape[1], design.seed), count(1)
+
+    def step(title: str) -> None:
+        progress(f"Searching: {title}", next(done), FOLDS * len(families))
+
+    return [
+        search(family, X, rows.labels, folds, design.threshold, partial(step, family.title))
+        for family in families
+    ]
+
+
+def _finalist(
+    searched: Searched, rows: Table, test: Table, layout: Layout, design: Design
+) -> Finalist:
+    fitted = _fit(searched, layout.matrix(rows.leads), rows.labels)
+    cut = design.threshold or best_cut(searched.probabilities[searched.best], rows.labels)
+    on_train, on_test = (
+        f2_estimate(
+            fitted.predict_proba(layout.matrix(part.leads))[:, 1] >= cut, part.labels, design.seed
+        )
+        for part in (rows, test)
+    )
+    return Finalist(
+        family=searched.family.name,
+        title=searched.family.title,
+        setting=_as_in_the_paper(searched.setting),
+        cut=cut,
+        train=on_train,
+        cv=searched.cv,
+        test=on_test,
+    )
+
+
+def _refit(
+    winner: Searched, train: Table, layout: Layout, design: Design
+) -> tuple[Model, np.ndarray]:
+    """The winner on all training rows, and its out-of-fold probabilities for them."""
+    X, raw = layout.matrix(train.leads), winner.probabilities[winner.best]
+    fitted = _fit(winner, X, train.labels)
+    if len(raw) < len(train):
+        folds = stratified_folds(train.labels, design.seed)
+        with quietly():
+            raw = cross_val_predict(fitted, X, train.labels, cv=folds, method="predict_proba")[:, 1]
+    return train.model(fitted if len(fitted) > 1 else fitted[0], layout), raw.astype(float)
+
+
+def _fit(searched: Searched, X: np.ndarray, labels: np.ndarray) -> Any:
+    with quietly():
+        return searched.family.build(searched.setting).fit(X, labels)
+
+
+def _trials(searched: Searched) -> Iterator[Trial]:
+    for setting, score in zip(searched.family.settings, searched.means, strict=True):
+        yield Trial(family=searched.family.name, setting=_as_in_the_paper(setting), cv_f2=score)
+
+
+def _as_in_the_paper(setting: Setting) -> Setting:
+    names = {"n_estimators": "trees", "reg_lambda": "l2", "min_impurity_decrease": "min_gain"}
+    if "C" in setting:
+        return {"l2": round(1 / setting["C"], 9)}
+    return {names.get(name, name): value for name, value in setting.items()}
+
+
+def _size_notes(train: Table, sample: Table, test: Table, layout: Layout) -> Iterator[str]:
+    if len(sample) < len(train):
+        yield (
+            f"The search and the table of models use a random {len(sample):,} of the "
+            f"{len(train):,} training rows; the winner was then fitted on all of them."
+        )
+    width = len(layout.columns)
+    if narrowed := [
+        f"{most_columns(d)} at degree {d}" for d in (2, 3, 4) if most_columns(d) < width
+    ]:
+        yield f"Of the {width} columns, polynomials use the most telling {', '.join(narrowed)}."
+    if test.rarer < _FEW_CASES:
+        yield (
+            f"The test rows hold only {plural(test.rarer, 'case')} of the rarer outcome, so read "
+            "the intervals and not the point values."
+        )
+
+
+def _decision_notes(raw: Calibrated, least_explained: int) -> Iterator[str]:
+    groups, share = raw.assessment.groups, raw.assessment.overall["selection_rate"].value or 0
+    if not 0 < share <= 0.5:
+        yield f"The cut selects {percent(share)} of the test rows. --threshold sets another."
+    if max(sum(g.fp for g in groups), sum(g.fn for g in groups)) > least_explained:
+        yield "ΔP comes from a random sample of the errors; each table gives its size."

@@ -1,0 +1,111 @@
+"""Test rows as one model and one calibrator treat them: decisions, measures and ΔP."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from calfair.attribution.delta_p import delta_p
+from calfair.calibration.calibrator import Calibrator
+from calfair.calibration.quality import quality
+from calfair.evaluate.assess import assess
+from calfair.evaluate.tally import tally
+from calfair.fairness.intervals import divide
+from calfair.models.model import Model
+from calfair.results.assessment import Assessment
+from calfair.study.search import f2
+from calfair.study.table import Table
+
+MEASURES = (
+    *("ece", "brier_positive", "brier_negative", "log_loss"),
+    *("f2", "ppv_gap", "delta_p_fp", "delta_p_fn"),
+)
+"""ΔP is the attribute's mean absolute value, over false positives and over false negatives."""
+GAP_GROUPS = 6
+"""The PPV gap is the highest minus the lowest among this many of the largest groups."""
+
+
+class Explained:
+    """A model's margins on test rows, with SHAP values for at most `most` errors of each kind.
+
+    `leads` are what the model sees, which may be disturbed; groups and labels are the true ones.
+    """
+
+    def __init__(self, model: Model, test: Table, leads: pd.DataFrame, most: int) -> None:
+        self.model, self.test, self.leads, self.most = model, test, leads, most
+        self.margins = model.margins(leads)
+        self._phi = pd.DataFrame(np.nan, leads.index, list(model.features))
+        self._order = np.random.default_rng(0).permutation(len(leads))
+
+    def phi_of_errors(self, selected: np.ndarray) -> pd.DataFrame:
+        """NaN elsewhere. One random order serves all calibrators, so they share their rows."""
+        labels, order = self.test.labels, self._order
+        wrong = order[(selected != labels)[order]]
+        rows = np.concatenate([wrong[labels[wrong] == label][: self.most] for label in (0, 1)])
+        new = rows[self._phi.iloc[rows, 0].isna()]
+        self._phi.iloc[new] = self.model.contributions(self.leads.iloc[new]).to_numpy()
+        return self._phi.iloc[rows].reindex(self.leads.index)
+
+
+@dataclass(frozen=True)
+class Scored:
+    explained: Explained
+    calibrator: Calibrator
+    cut: float
+
+    @cached_property
+    def probability(self) -> np.ndarray:
+        return self._served(self.explained.margins)
+
+    @cached_property
+    def selected(self) -> np.ndarray:
+        return self.probability >= self.cut
+
+    def measures(self, rows: np.ndarray | slice = slice(None)) -> list[float]:
+        """`MEASURES` over these rows, which may repeat. NaN is undefined."""
+        labels, selected = self.explained.test.labels[rows], self.selected[rows]
+        fit, sizes = quality(self.probability[rows], labels), self._sizes[rows]
+        known = ~np.isnan(sizes)
+        means = divide(
+            np.bincount(labels[known], sizes[known], 2), np.bincount(labels[known], minlength=2)
+        )
+        gap = _ppv_gap(self._largest[rows][selected], labels[selected])
+        return [*(getattr(fit, name) for name in MEASURES[:4]), f2(selected, labels), gap, *means]
+
+    def assessment(self, reference: str | None) -> Assessment:
+        test = self.explained.test
+        rows = pd.DataFrame({"group": test.groups, "selected": self.selected, "label": test.labels})
+        rows = rows.assign(raw=expit(self.explained.margins), probability=self.probability)
+        counts = tally(rows.join(self._changes))
+        return assess(counts, attribute=test.attribute, reference=reference)
+
+    def _served(self, margins: np.ndarray) -> np.ndarray:
+        return self.calibrator.apply(expit(margins))
+
+    @cached_property
+    def _changes(self) -> pd.DataFrame:
+        """The ΔP columns of scored rows."""
+        phi, columns = self.explained.phi_of_errors(self.selected), {}
+        for prefix, served in (("dp", self._served), ("dp_raw", expit)):
+            change = dict(zip(phi, delta_p(self.explained.margins, phi, served).T, strict=True))
+            columns |= {f"{prefix}:{name}": values for name, values in change.items()}
+            columns[prefix] = change.get(self.explained.test.attribute, 0 * phi.iloc[:, 0])
+        return pd.DataFrame(columns)
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        return self._changes["dp"].abs().to_numpy()
+
+    @cached_property
+    def _largest(self) -> np.ndarray:
+        groups = self.explained.test.groups
+        return groups.value_counts().index[:GAP_GROUPS].get_indexer(groups)
+
+
+def _ppv_gap(codes: np.ndarray, labels: np.ndarray) -> float:
+    """Of selected rows. Code -1 is any smaller group."""
+    ppv = divide(np.bincount(codes + 1, labels), np.bincount(codes + 1))[1:]
+    ppv = ppv[~np.isnan(ppv)]
+    return float(np.ptp(ppv)) if len(ppv) > 1 else np.nan

@@ -1,0 +1,91 @@
+"""Stratified 5-fold search on F2, with no rebalancing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+from sklearn.model_selection import StratifiedKFold
+
+from calfair.calibration.cut import best_cut
+from calfair.fairness.rates import RATES, confusion, rates
+from calfair.results.assessment import Estimate
+from calfair.study.bootstrap import percentiles, recounts
+from calfair.study.grid import Family, Setting
+from calfair.study.train_leaks import Folds
+
+FOLDS = 5
+
+
+def stratified_folds(labels: np.ndarray, seed: int, count: int = FOLDS) -> Folds:
+    return list(StratifiedKFold(count, shuffle=True, random_state=seed).split(labels, labels))
+
+
+def f2(selected: np.ndarray, labels: np.ndarray) -> float:
+    return float(_f2_of(np.bincount(2 * selected + labels, minlength=4)))
+
+
+def f2_estimate(selected: np.ndarray, labels: np.ndarray, seed: int) -> Estimate:
+    draws = recounts(2 * selected + labels, labels, 4, seed)
+    return percentiles(f2(selected, labels), _f2_of(draws))
+
+
+def _f2_of(counts: np.ndarray) -> np.ndarray:
+    tn, fn, fp, tp = counts.T
+    return rates(confusion(tp, fp, fn, tn)).value[..., RATES.index("f2")]
+
+
+@dataclass(frozen=True)
+class Searched:
+    family: Family
+    probabilities: np.ndarray
+    """Out of fold: settings × rows."""
+    scores: np.ndarray
+    """F2: settings × folds."""
+
+    @property
+    def means(self) -> np.ndarray:
+        return self.scores.mean(axis=1)
+
+    @property
+    def best(self) -> int:
+        """Of equals the first, as in `GridSearchCV`."""
+        return int(self.means.argmax())
+
+    @property
+    def setting(self) -> Setting:
+        return self.family.settings[self.best]
+
+    @property
+    def cv(self) -> Estimate:
+        """The mean over folds, with Student's interval."""
+        mean, scores = self.means[self.best], self.scores[self.best]
+        half = stdtrit(FOLDS - 1, 0.975) * scores.std(ddof=1) / np.sqrt(FOLDS)
+        return Estimate(value=mean, low=max(mean - half, 0), high=min(mean + half, 1))
+
+
+def search(
+    family: Family,
+    X: np.ndarray,
+    labels: np.ndarray,
+    folds: Folds,
+    threshold: float | None,
+    step: Callable[[], Any] = lambda: None,
+) -> Searched:
+    """Without a `threshold`, each fold is cut where F2 is best on the other folds.
+
+    With rare positives a cut of 0.5 selects almost nobody, and a fold's own best cut flatters it.
+    """
+    probabilities = np.empty((len(family.settings), len(labels)))
+    for rows, held in folds:
+        probabilities[:, held] = family.predict_all(X[rows], labels[rows], X[held])
+        step()
+    scores = [
+        [
+            f2(line[held] >= (threshold or best_cut(line[rows], labels[rows])), labels[held])
+            for rows, held in folds
+        ]
+        for line in probabilities
+    ]
+    return Searched(family, probabilities, np.array(scores))

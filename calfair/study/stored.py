@@ -1,0 +1,107 @@
+"""A monitor's stored leads as a table, and what it serves as the baseline for remedies."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calfair.config import Monitor
+from calfair.config.model import Feature
+from calfair.connections import Connect, from_environment
+from calfair.errors import ConfigError, DataError
+from calfair.evaluate.assess import unobserved_below_cut
+from calfair.evaluate.groups import region_of
+from calfair.evaluate.labels import label
+from calfair.evaluate.tally import tally
+from calfair.models.model import Model
+from calfair.monitor.archive import stored_model
+from calfair.monitor.snapshot import from_store
+from calfair.monitor.workspace import Workspace
+from calfair.results.run import Run
+from calfair.spelling import Spellings
+from calfair.study.recipes import learner_named, train
+from calfair.study.table import Table, only_groups
+
+
+def read_monitor(
+    monitor: Monitor, *, only: Sequence[str] = (), connect: Connect = from_environment
+) -> tuple[Table, dict[str, Any]]:
+    """The leads that were mature at the last run, and the terms that a `Question` takes from it."""
+    if not (monitor.model or monitor.columns.score):
+        raise ConfigError("Remedies need scores. Add `columns.score` or `model` to the monitor.")
+    with Workspace.open(monitor, connect) as work:
+        run = work.ledger.stored_run()
+        live = (
+            stored_model(work, run.serving.model) if monitor.model and run.serving.model else None
+        )
+    rows = _judgeable(from_store(monitor, connect), monitor, run, live)
+    table = only_groups(_as_table(rows, monitor, live), only).checked()
+    selected = rows["selected"][(rows["selected"] >= 0) & rows["group"].isin(table.groups)]
+    spellings = Spellings()
+    spellings.unify(table.groups)
+    return table, {
+        "live": live or _score_as_model(table),
+        "can_retrain": live is not None,
+        "share": selected.mean() if selected.nunique() == 2 else None,
+        "reference": run.reference if not only else None,
+        "band": monitor.fairness.band,
+        "favourable": monitor.outcomes.favourable,
+        "regions": region_of(monitor.fairness.regions, spellings),
+    }
+
+
+def _judgeable(rows: pd.DataFrame, monitor: Monitor, run: Run, live: Model | None) -> pd.DataFrame:
+    """Mature, with an outcome, and new to the live model."""
+    rows = rows.assign(label=label(rows, as_of=run.as_of, outcomes=monitor.outcomes))
+    if monitor.outcomes.observed_for == "selected" or unobserved_below_cut(tally(rows)):
+        raise DataError(
+            "Only selected leads have outcomes, so nothing shows what a remedy that selects others "
+            "would gain or cost. Work a random sample of the rest first."
+        )
+    usable = (rows["label"] >= 0) & rows["raw"].notna()
+    if live and live.trained_through:
+        usable &= rows["time"] > live.trained_through
+    if monitor.columns.model_version:
+        usable &= rows["model"].fillna("") == (run.serving.model or "")
+    return rows[usable].reset_index(drop=True)
+
+
+def _as_table(rows: pd.DataFrame, monitor: Monitor, live: Model | None) -> Table:
+    attribute, score = monitor.columns.group, str(monitor.columns.score)
+    if live:
+        features = {name: _unlearned(feature) for name, feature in live.features.items()}
+        leads = rows.reindex(columns=[f"x:{name}" for name in features]).set_axis(
+            list(features), axis=1
+        )
+    else:
+        features, leads = {score: Feature(encoding="number")}, pd.DataFrame({score: rows["score"]})
+    note = f"The monitor stores {score} and no features, so no remedy that retrains was tried."
+    return Table(
+        source=monitor.name,
+        attribute=attribute,
+        outcome=monitor.columns.outcome or "the outcome",
+        leads=leads.assign(**{attribute: rows["group"]}),
+        labels=rows["label"].to_numpy(int),
+        features=features | {attribute: Feature(encoding="category")},
+        trained_through=rows["time"].max() if len(rows) else None,
+        notes=[] if live else [note],
+    )
+
+
+def _unlearned(feature: Feature) -> Feature:
+    """How to read the column, without what tied it to one model's inputs."""
+    return feature.model_copy(update={"input": None, "categories": [], "baseline": None})
+
+
+def _score_as_model(table: Table) -> Model:
+    """A logistic curve keeps the order of the scores, so it selects the leads that they select."""
+    features = {name: each for name, each in table.features.items() if name != table.attribute}
+    model = train(learner_named("logistic", 0), replace(table, features=features))
+    (score,) = features
+    if np.cov(model.margins(table.leads), table.leads[score])[0, 1] <= 0:
+        raise DataError(
+            f"A higher {score} does not go with more wins, so no cutoff on it can help."
+        )
+    return model

@@ -1,0 +1,209 @@
+"""A labelled table, ready for training: from a file, or from a frame."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+from calfair.config.model import Feature
+from calfair.errors import ConfigError, DataError
+from calfair.evaluate.auditing.columns import Cells
+from calfair.evaluate.auditing.options import Options
+from calfair.features import reduce
+from calfair.intake.cells import to_text
+from calfair.intake.files import read_features, typed
+from calfair.models.layout import Layout
+from calfair.models.loading import from_estimator
+from calfair.models.model import Model
+from calfair.report.words import listing, plural
+from calfair.results.study import Data
+from calfair.spelling import Spellings
+from calfair.study import columns
+from calfair.study.search import stratified_folds
+from calfair.study.train_leaks import find_leaks
+
+LEAST_CASES = 10
+MAX_COLUMNS = 1_000
+
+Progress = Callable[[str, int, int | None], None]
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    attribute: str
+    outcome: str
+    leads: pd.DataFrame
+    """The attribute and the features, in reduced form."""
+    labels: np.ndarray
+    features: dict[str, Feature]
+    trained_through: datetime | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def groups(self) -> pd.Series:
+        return self.leads[self.attribute]
+
+    @property
+    def rarer(self) -> int:
+        """The number of rows with the less common outcome."""
+        return int(np.bincount(self.labels, minlength=2).min())
+
+    def take(self, rows: np.ndarray) -> Self:
+        leads = self.leads.iloc[rows].reset_index(drop=True)
+        return replace(self, leads=leads, labels=self.labels[rows])
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=[*self.notes, *notes])
+
+    def split(self, size: float, seed: int) -> tuple[Self, Self]:
+        """The rest, then `size` (a share or a number) of the rows, with equal outcome rates."""
+        rows = np.arange(len(self))
+        rest, part = train_test_split(rows, test_size=size, stratify=self.labels, random_state=seed)
+        return self.take(np.sort(rest)), self.take(np.sort(part))
+
+    def sample(self, most: int, seed: int) -> Self:
+        # A stratified split needs a row of each outcome on the other side too.
+        return self if len(self) < most + 2 else self.split(most, seed)[1]
+
+    def within(self, most: int, seed: int) -> Self:
+        """A checked table of at most `most` rows, which notes any sampling and any leak."""
+        table = self.checked().sample(most, seed).checked()
+        if table is not self:
+            table = table.noting(
+                f"A random {most:,} of the {len(self):,} rows were used; --max-rows sets how many."
+            )
+        layout, folds = table.layout(), stratified_folds(table.labels, seed, 2)
+        leaks = find_leaks(layout, layout.matrix(table.leads), table.labels, folds)
+        return table.noting(*leaks)
+
+    def checked(self) -> Self:
+        if self.rarer < LEAST_CASES:
+            wins = int(self.labels.sum())
+            raise DataError(
+                f"{self.outcome} has {wins:,} positive and {len(self) - wins:,} negative rows. "
+                f"Training and testing need at least {LEAST_CASES} of each."
+            )
+        if self.groups.nunique() < 2:
+            raise DataError(f"{self.attribute} has one group, so there is nothing to compare.")
+        return self
+
+    def layout(self) -> Layout:
+        layout = Layout.learn(self.leads, self.features)
+        if not 0 < len(layout.columns) <= MAX_COLUMNS:
+            raise DataError(
+                f"The features make {len(layout.columns):,} columns, and a model needs 1 to "
+                f"{MAX_COLUMNS:,}. Leave some out with --exclude, or add some."
+            )
+        return layout
+
+    def model(self, estimator: Any, layout: Layout) -> Model:
+        """An estimator that was fitted on `layout.matrix(leads)`."""
+        return from_estimator(estimator, layout.features, self.leads)
+
+    def finished(self, model: Model, cut: float) -> Model:
+        """With what a monitor needs to know beside its scores."""
+        facts = {"cut": cut, "trained_through": self.trained_through}
+        return replace(model, manifest=model.manifest.model_copy(update=facts))
+
+    def describe(self, *, test: "Table") -> Data:
+        return Data(
+            source=self.source,
+            attribute=self.attribute,
+            outcome=self.outcome,
+            rows=len(self),
+            positives=int(self.labels.sum()),
+            test_rows=len(test),
+            test_positives=int(test.labels.sum()),
+            features={name: feature.encoding for name, feature in self.features.items()},
+            left_out=self.left_out,
+            trained_through=self.trained_through,
+        )
+
+
+def read(
+    source: pd.DataFrame | str | Path,
+    *,
+    group: str,
+    outcome: str,
+    positive: str | None = None,
+    blank_means: Literal["lost", "unknown"] | None = None,
+    exclude: Sequence[str] = (),
+    only: Sequence[str] = (),
+    **reading: Any,
+) -> Table:
+    """Every other column that suits is a feature. `reading` is `decimal`, `encoding` or `sheet`."""
+    if len({group, outcome, *exclude}) < 2 + len(set(exclude)):
+        raise ConfigError("A column can be only one of --group, --outcome and --exclude.")
+    frame = _typed(source, [group, outcome, *exclude], reading).drop(columns=list(exclude))
+    cells = Cells(
+        frame,
+        Options.model_construct(
+            group=[group], outcome=outcome, positive=positive, blank_means=blank_means
+        ),
+    )
+    labels = np.where(cells.bad, -1, cells.outcomes()["label"]).astype(int)
+    others = frame.drop(columns=[group, outcome])
+    verdicts = {str(name): columns.judge(others[name]) for name in others}
+    features = {name: each for name, each in verdicts.items() if isinstance(each, Feature)}
+    left_out = {name: each for name, each in verdicts.items() if isinstance(each, str)}
+    leads = {name: reduce(frame[name], feature) for name, feature in features.items()}
+    dates = frame[[name for name, why in left_out.items() if why == columns.DATE]]
+    table = Table(
+        source="" if isinstance(source, pd.DataFrame) else Path(source).name,
+        attribute=group,
+        outcome=outcome,
+        leads=pd.DataFrame({group: Spellings().unify(frame[group]), **leads}),
+        labels=labels,
+        features={group: Feature(encoding="category"), **features},
+        trained_through=columns.latest_date(dates),
+        left_out=left_out | dict.fromkeys(exclude, "was excluded"),
+        notes=cells.notes,
+    )
+    return only_groups(_with_outcomes(table), only).checked()
+
+
+def only_groups(table: Table, wanted: Sequence[str]) -> Table:
+    names = [find_group(table, name, "--only") for name in wanted]
+    return table.take(np.flatnonzero(table.groups.isin(names))) if names else table
+
+
+def find_group(table: Table, name: str, option: str) -> str:
+    spellings = Spellings()
+    spellings.unify(table.groups)
+    if (found := spellings.find(name)) not in set(table.groups):
+        known = listing(list(table.groups.value_counts().index), 8)
+        raise ConfigError(f"{option} is {name!r}, but {table.attribute} has only {known}.")
+    return str(found)
+
+
+def find_reference(table: Table, name: str | None) -> str | None:
+    return name if name in (None, "highest", "rest") else find_group(table, name, "--reference")
+
+
+def _typed(source: Any, text: list[str], reading: dict[str, Any]) -> pd.DataFrame:
+    if not isinstance(source, pd.DataFrame):
+        return read_features(source, text=text, **reading)
+    frame = source.reset_index(drop=True).rename(columns=str)
+    if absent := [name for name in text if name not in frame]:
+        raise DataError(f"The table has no column {absent[0]!r}.")
+    return pd.DataFrame({n: to_text(frame[n]) if n in text else typed(frame[n]) for n in frame})
+
+
+def _with_outcomes(table: Table) -> Table:
+    known = np.flatnonzero(table.labels >= 0)
+    if len(known) == len(table):
+        return table
+    return table.take(known).noting(
+        f"Left out: {plural(len(table) - len(known), 'row')} with a blank or unreadable "
+        f"{table.outcome}. If a blank is a loss, pass --blank-means lost."
+    )

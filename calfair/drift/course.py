@@ -4,6 +4,7 @@ import numpy as np
 
 from calfair.drift.evidence import Rates
 from calfair.drift.scan import Rule, scan
+from calfair.drift.weeks import Floats
 from calfair.drift.windows import Windows
 
 _CLEARLY_BETTER = 3.0
@@ -26,7 +27,8 @@ def recovered_for(recent: Rates, *, side: int, edge: float, mildest: float) -> i
     return int(np.where(proven, better, 0).argmax()) + 1 if proven.any() else None
 
 
-def worse_for(windows: Windows, rule: Rule, *, side: int, limit: float) -> int | None:
+def worse_for(windows: Windows, rule: Rule, *, side: int, part: Floats) -> int | None:
     """For how many weeks the ratio has been drifting on from the incident's own earlier weeks."""
-    z = scan(windows, rule).drift * (side * (windows.now.ratio - 1) > 0)
-    return int(z.argmax()) + 1 if z.max() > limit else None
+    found = scan(windows, rule, part)
+    z = found.drift * (side * (windows.now.ratio - 1) > 0)
+    return int(z.argmax()) + 1 if (z > found.limits).any() else None

@@ -15,6 +15,7 @@ _PRIOR_DEGREES = 20
 _SMOOTHING = 10
 _CAUTION = 2.5
 _SCEPTICISM = 1.0
+_LINGERING = 2.0
 _LARGEST_SQUARE = 12
 _MEAN_ROOT = 0.822
 """The mean of √|Z| for a standard normal Z."""
@@ -25,13 +26,15 @@ def dispersion(pair: Comparison, windows: NDArray) -> Floats:
     terms, exposure = _residuals(pair)
     weekly, degrees = _at_scale(1, terms, exposure, windows)
     monthly, fewer_degrees = _at_scale(4, terms, exposure, windows)
-    # An estimate from few weeks may be far too low; one from few blocks is often high by chance.
-    excess = np.maximum(
-        (weekly - 1) * (1 + _CAUTION / np.sqrt(degrees + 1)),
-        (monthly * (1 - _SCEPTICISM * np.sqrt(2 / (fewer_degrees + _PRIOR_DEGREES))) - 1)
-        * (1 + _CAUTION / np.sqrt(fewer_degrees + 1)),
+    # Blocks are few, so their figure is often high by chance. If it still tops the weekly one,
+    # shocks linger, and differences between neighbours have cancelled part of them.
+    monthly *= 1 - _SCEPTICISM * np.sqrt(2 / (fewer_degrees + _PRIOR_DEGREES))
+    lingering = np.maximum(monthly - np.maximum(weekly, 1), 0)
+    excess = (weekly - 1) * (1 + _CAUTION / np.sqrt(degrees + 1))
+    excess = np.maximum(excess, 0) + _LINGERING * lingering * (
+        1 + _CAUTION / np.sqrt(fewer_degrees + 1)
     )
-    return 1 + np.maximum(excess, 0) * _surge(pair.weight, windows)
+    return 1 + excess * _surge(pair.weight, windows)
 
 
 def _residuals(pair: Comparison) -> tuple[tuple[Floats, Floats, Floats], Floats]:

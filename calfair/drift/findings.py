@@ -28,7 +28,7 @@ class Finding:
 
 def next_finding(panel: Panel) -> Finding | None:
     """The strongest finding that has no incident yet. Open it before asking for another."""
-    reference, found = panel.reference, scan(panel.windows(), panel.rule)
+    reference, found = panel.reference, scan(panel.windows(), panel.rule, panel.parts)
     drift, breach = _margins(panel, found)
     if reference is not None:
         if _reference_moved(panel, found, reference, np.maximum(drift, breach)):
@@ -45,10 +45,10 @@ def next_finding(panel: Panel) -> Finding | None:
 
 def _margins(panel: Panel, found: Scan) -> tuple[Floats, Floats]:
     """By how much each group passes its limit for a drift and for a breach not yet open."""
-    drift, breach = found.margins(panel.limits, panel.reference)
+    drift, breach = found.margins(panel.reference)
     for _, group in panel.opened:
         # A breach already known is no reason to believe in a change on weaker evidence.
-        alone = found.drift[:, group].max() - panel.limits[group]
+        alone = (found.drift - found.limits)[:, group].max()
         drift[group] = -np.inf if ("drift", group) in panel.opened else alone
         breach[group] = -np.inf
     return drift, breach
@@ -65,7 +65,7 @@ def _reference_moved(panel: Panel, found: Scan, reference: int, margins: Floats)
         rival = int(rivals.argmax())
         return bool(found.change[:, rival].max() > LIKELY and moves[reference] > moves[rival])
     # A shift in who makes up the rest changes that ratio too, though nobody has moved.
-    others = np.average(moves, weights=panel.leads * np.isfinite(rivals) + 1e-9)
+    others = np.average(moves, weights=panel.parts * np.isfinite(rivals) + 1e-9)
     return bool(moves[reference] > max(others, -np.log(panel.rule.band) / 2))
 
 
@@ -92,7 +92,7 @@ def _against_the_tide(weekly: Weekly, weeks: int) -> Floats:
 def _locate(panel: Panel, kind: Kind, group: int) -> Finding:
     """Look again with windows of every length, to date the start to the week."""
     windows = panel.windows(every=True).only(group)
-    found = scan(windows, panel.rule)
+    found = scan(windows, panel.rule, panel.parts[group])
     against = None if group == panel.reference else panel.reference
     drift = found.change if group == panel.reference else found.drift
     best = int((drift if kind == "drift" else found.breach).argmax())

@@ -1,7 +1,6 @@
 """One rate of one set of groups, and who is compared with whom."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -20,17 +19,13 @@ Kind = Literal["drift", "breach"]
 class Panel:
     weekly: Weekly
     rule: Rule
-    leads: Floats
-    """Each group's leads, by which the budget is shared."""
+    parts: Floats
+    """Each group's share of the leads, by which the budget is shared."""
     wanted: Reference
     spent: NDArray[np.bool_]
     """The weeks × groups behind resolved incidents, which must not open another."""
     opened: set[tuple[Kind, int]] = field(default_factory=set)
     _windows: dict[tuple, Windows] = field(default_factory=dict)
-
-    @cached_property
-    def limits(self) -> Floats:
-        return self.rule.limits(self.leads)
 
     @property
     def reference(self) -> int | None:
@@ -66,7 +61,7 @@ class Panel:
         return self._windows[key]
 
     def _without(self, *kinds: Kind) -> NDArray[np.bool_]:
-        kept = np.ones(len(self.leads), bool)
+        kept = np.ones(len(self.parts), bool)
         kept[[group for kind, group in self.opened if kind in kinds]] = False
         return kept
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from calfair.drift.evidence import Rates
-from calfair.drift.weeks import Floats, share
+from calfair.drift.weeks import Floats
 from calfair.drift.windows import Windows
 
 Rate = Literal["ppv", "selection_rate"]
@@ -20,8 +21,12 @@ LIKELY = 2.5
 """Once an incident will open anyway, this z is enough to choose its kind or its group."""
 
 _SLACK = 0.7
-_WEEKLY_CHANCES = 120
-_FREQUENT_LOOKS = 0.6
+# These were fitted on simulated fair years, so that the budget holds at the worst volume.
+_CHANCES = 420
+_STEEPNESS = 1.2
+_FREQUENT_LOOKS = 0.85
+_FOR_SELECTION = 0.75
+_FOR_ADVANTAGE = 0.15
 
 
 @dataclass(frozen=True)
@@ -32,22 +37,27 @@ class Rule:
     band: float
     budget: float
     days_since_look: int = 7
+    favourable: bool = True
+    """Whether being selected is good for a lead."""
 
     @property
     def tolerance(self) -> float:
         """Gaps milder than this ratio are nobody's emergency, however many leads prove them."""
         return self.band**0.5 if self.rate == "ppv" else self.band
 
-    def limits(self, leads: Floats) -> Floats:
-        """The z that each group must pass. Its part of the budget is its share of the leads.
+    def limits(self, part: Floats, weeks: NDArray, ratio: Floats) -> Floats:
+        """The z to pass, for groups with `part` of the leads and windows of so many `weeks`.
 
-        A year of overlapping windows gives chance so many tries, as found by simulation. Runs that
-        follow each other closely give it more, but far from one more each.
+        The budget goes where it buys most: to large groups, to disadvantage, and for PPV to long
+        windows, which overlap and so give chance few tries. Runs that follow each other closely
+        give it more tries, but far from one more each.
         """
-        days = min(max(self.days_since_look, 1), 7)
-        chances = _WEEKLY_CHANCES * (7 / days) ** _FREQUENT_LOOKS
-        part = np.maximum(share(leads, leads.sum(-1, keepdims=True)), 1e-6)
-        return -ndtri(self.budget * part / chances)
+        looks = (7 / min(max(self.days_since_look, 1), 7)) ** _FREQUENT_LOOKS
+        weeks = weeks.reshape(-1, *[1] * (ratio.ndim - 1))
+        weight = np.sqrt(weeks) if self.rate == "ppv" else _FOR_SELECTION
+        chance = self.budget**_STEEPNESS * np.maximum(part, 1e-6) * weight / (_CHANCES * looks)
+        disadvantaged = (ratio < 1) == (self.favourable or self.rate == "ppv")
+        return np.where(disadvantaged, -ndtri(chance), -ndtri(chance * _FOR_ADVANTAGE))
 
     def evidence(self, rates: Rates, null: Floats | float, doubt: Floats | None = None) -> Floats:
         """The z against `null`, capped by that for being past the tolerance too.
@@ -66,24 +76,26 @@ class Scan:
     """Each z is windows × groups, and 0 where the estimate is not large enough to matter."""
 
     rate: Rate
+    limits: Floats
     breach: Floats
     change: Floats
     """For any move since the baseline."""
     drift: Floats
     """For a move that has led away from parity, and outside the band."""
 
-    def margins(self, limits: Floats, reference: int | None) -> tuple[Floats, Floats]:
+    def margins(self, reference: int | None) -> tuple[Floats, Floats]:
         """By how much each group passes its limit for a drift, and for a breach."""
-        breach = self.breach - limits
+        breach = self.breach - self.limits
         if reference is not None and self.rate == "ppv":
             # A gap between the reference and the rest is their breach, as in the report's table.
             breach[..., reference] = -np.inf
         # A breach that plainly began after a calm baseline is a drift, and does not wait to page.
         began = np.where(self.drift > LIKELY, breach, -np.inf)
-        return np.maximum(self.drift - limits, began).max(0), breach.max(0)
+        return np.maximum(self.drift - self.limits, began).max(0), breach.max(0)
 
 
-def scan(windows: Windows, rule: Rule) -> Scan:
+def scan(windows: Windows, rule: Rule, part: Floats) -> Scan:
+    """`part` is each group's share of the leads."""
     now, before = windows.now, windows.before.smoothed()
     ratio, baseline = now.ratio, np.divide(*before)
     gap = rule.evidence(now, 1.0)
@@ -91,4 +103,4 @@ def scan(windows: Windows, rule: Rule) -> Scan:
     change *= windows.has_baseline
     drift = np.minimum(gap, change) * ((ratio < 1) == (ratio < baseline))
     breach = gap if rule.rate == "ppv" else np.where(ratio < HARDLY_EVER, -now.z(SELDOM), 0)
-    return Scan(rule.rate, breach, change, drift)
+    return Scan(rule.rate, rule.limits(part, windows.lengths, ratio), breach, change, drift)

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calfair.drift.panel import Panel
-from calfair.drift.weeks import YEAR, Floats
+from calfair.drift.weeks import Floats
 from calfair.drift.windows import EVERY, SPACED
 
 _RATIOS = np.arange(20)[:, None] / 20
@@ -21,11 +22,13 @@ def detectable(panel: Panel, weeks_seen: float) -> tuple[Floats, Floats, Floats]
     weeks = min(max(weeks_seen, 1), _RECENT_WEEKS)
     recent = panel.windows().now[SPACED == _RECENT_WEEKS]
 
-    def caught(ratio: Floats | float, after: Floats | int) -> Floats:
-        expected = replace(recent, own=ratio * recent.other).discounted(weeks / after)
-        return panel.rule.evidence(expected, 1.0) > panel.limits
+    def caught(ratio: Floats | float, after: NDArray) -> Floats:
+        expected = replace(recent, own=ratio * recent.other).discounted(weeks / after[:, None])
+        return panel.rule.evidence(expected, 1.0) > panel.rule.limits(
+            panel.parts, after, expected.ratio
+        )
 
-    in_a_year, halved = caught(_RATIOS, YEAR), caught(0.5, EVERY[:, None])
+    in_a_year, halved = caught(_RATIOS, EVERY[-1:]), caught(0.5, EVERY)
     return (
         panel.weekly.trials[:_RECENT_WEEKS].sum(0) / weeks,
         np.where(in_a_year.any(0), (in_a_year * _RATIOS).max(0), np.nan),

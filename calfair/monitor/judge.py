@@ -72,12 +72,12 @@ def judge(
         live=serving.model,
         current=[incident for incident in current if incident.kind == "model"],
     )
-    watches = {}
+    watches, budget = {}, monitor.alerts.budget / len(views)
     for name, view in views.items():
         wanted = reference.get(name)
         same_terms = past.references.get(name, wanted) in (wanted, None)
         for rate, last_day in last_days.items():
-            rule = Rule(rate, monitor.fairness.band, monitor.alerts.budget / len(views), gap)
+            rule = Rule(rate, monitor.fairness.band, budget, gap, monitor.outcomes.favourable)
             panel = _panel(view, rule, wanted, last_day)
             watch = RateIncidents(monitor, as_of, view, panel, last_day, events)
             watches[f"{rate}/{name}"] = watch
@@ -109,7 +109,9 @@ def _panel(view: View, rule: Rule, wanted: str | None, last_day: int) -> Panel:
     leads = view.leads(last_day)
     _, position = choose_reference(view.groups, leads, wanted)
     unspent = np.zeros((WEEKS, len(view.groups)), bool)
-    return Panel(view.weekly(rule.rate, last_day), rule, leads, position, unspent)
+    return Panel(
+        view.weekly(rule.rate, last_day), rule, leads / max(leads.sum(), 1), position, unspent
+    )
 
 
 def _judge_rate(

@@ -105,8 +105,8 @@ class RateIncidents:
         if weeks := recovered_for(recent, side=side, edge=edge, mildest=marks.mildest):
             return self._resolve(incident, recent[weeks - 1], weeks)
         # A breach that gets worse opens a drift instead.
-        rule, limit = self.panel.rule, self.panel.limits[group]
-        if incident.kind == "drift" and (weeks := worse_for(windows, rule, side=side, limit=limit)):
+        rule, part = self.panel.rule, self.panel.parts[group]
+        if incident.kind == "drift" and (weeks := worse_for(windows, rule, side=side, part=part)):
             marks = marks.model_copy(update=self._announcement(recent[weeks - 1], weeks, side))
             news = {"marks": marks, "moved_with": self._moved_with(group, marks)}
             incident, recent = escalated(incident).model_copy(update=news), recent[:weeks]

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from calfair.results.assessment import Bin, Quality
 
 CLIP = 1e-6
+_ROWS_IN_CACHE = 65_536
 
 # At a 1% positive rate nearly every lead is under 0.1, so that tenth is split further.
 _EDGES_PER_MILLE = (2, 5, 10, 20, 50, 100, 200, 300, 400, 500, 600, 700, 800, 900)
@@ -42,13 +43,23 @@ def ece(probability: ArrayLike, labels: ArrayLike) -> float:
 def quality(probability: ArrayLike, labels: ArrayLike) -> Quality:
     """Every measure at once, for one or more rows with labels 0 and 1."""
     labels = np.asarray(labels).astype(np.intp)
-    return from_sums(quality_sums(np.asarray(probability, float), labels, 0, 1)[0])
+    return from_sums(quality_sums(np.asarray(probability, float), labels, 0 * labels, 1)[0])
 
 
 def quality_sums(
-    probability: np.ndarray, labels: np.ndarray, keys: np.ndarray | int, size: int
+    probability: np.ndarray, labels: np.ndarray, keys: np.ndarray, size: int
 ) -> np.ndarray:
     """An array of `size` × `SUMS`, for rows whose `keys` are in range(size)."""
+    sums = np.zeros((size, len(SUMS)))
+    for start in range(0, len(keys), _ROWS_IN_CACHE):
+        part = slice(start, start + _ROWS_IN_CACHE)
+        sums += _block_sums(probability[part], labels[part], keys[part], size)
+    return sums
+
+
+def _block_sums(
+    probability: np.ndarray, labels: np.ndarray, keys: np.ndarray, size: int
+) -> np.ndarray:
     by_label = keys * 2 + labels
     by_bin = by_label * BINS + _BIN_OF_MILLE[(probability * 1000).astype(np.intp)]
     n, expected = (

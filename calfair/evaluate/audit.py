@@ -95,8 +95,9 @@ class _Auditor:
         breakdowns = [self._compare(view, self.first) for view in subject.views[1:]]
         others = [self._compare(self.view, candidate) for candidate in subject.candidates[1:]]
         closer = self._closer_look(main) if len(subject.table) else {}
+        conflict = [note for table in (main, *breakdowns) for note in impossibility(table)][:1]
         return NotebookAudit(
-            **dict(main) | closer | {"notes": [*self.notes, *main.notes]},
+            **dict(main) | closer | {"notes": [*self.notes, *conflict, *main.notes]},
             source=source,
             status=self._status([main, *breakdowns, *others]),
             judged=self._judged(),
@@ -127,7 +128,7 @@ class _Auditor:
             blank_means=self.options.blank_means or self._blank_means(),
         )
         return Table(
-            **dict(table) | {"notes": [*impossibility(table), *table.notes]},
+            **dict(table),
             model=candidate.name,
             threshold=candidate.threshold,
             criteria=criteria(table),

@@ -72,10 +72,9 @@ def impossibility(table: Assessment) -> Iterator[str]:
     if rate[top] - rate[bottom] > error * (Z + np.sqrt(2 * np.log(len(known) / 2))):
         yield (
             f"Base rates differ: {rate[top]:.1%} of {known[top].group} have a positive outcome, "
-            f"against {rate[bottom]:.1%} of {known[bottom].group}. So no imperfect model can meet "
-            "both equalized odds and predictive parity exactly, and a model that meets "
-            "demographic parity cannot meet equalized odds unless it is no better than chance. "
-            "Choose the criterion whose errors matter here."
+            f"against {rate[bottom]:.1%} of {known[bottom].group}. So a useful model that makes "
+            "false positives cannot meet equalized odds exactly together with predictive parity, "
+            "nor together with demographic parity. Choose the criterion whose errors matter here."
         )
 
 

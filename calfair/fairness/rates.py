@@ -57,19 +57,27 @@ def rates(cells: np.ndarray, bunches: np.ndarray | None = None) -> Rates:
     `bunches` is each cell's sum of squared bunch sizes (Kish). Without it, leads are independent.
     """
     cells = np.asarray(cells, float)
-    squares = cells if bunches is None else np.maximum(bunches, cells)
-    hits, misses = cells @ _HITS, cells @ _MISSES
-    total = hits + misses
-    hit_size, miss_size = divide(squares @ _HITS**2, hits), divide(squares @ _MISSES**2, misses)
-    # A side with no leads borrows the other side's bunching, at its own heaviest weight.
-    bunching = divide(squares @ (_HITS + _MISSES), total)
-    hit_size = np.where(hits > 0, hit_size, _HITS.max(axis=0) * bunching)
-    miss_size = np.where(misses > 0, miss_size, _MISSES.max(axis=0) * bunching)
-    # The delta method gives a variance of value × (1 − value) / effective.
-    effective = total / divide(hit_size * misses + miss_size * hits, total)
+    hits, total = cells @ _HITS, cells @ (_HITS + _MISSES)
+    effective = _effective(cells, cells)
+    if bunches is not None:
+        squares = np.maximum(bunches, cells)
+        # Kish's correction holds if bunches are alike in every cell. Cell by cell it holds even
+        # if they are not, but is too hopeful when they are few. So take the more cautious.
+        kish = effective * divide(total, squares @ (_HITS + _MISSES))
+        effective = np.minimum(kish, _effective(cells, squares))
     return Rates(hits, total, np.nan_to_num(effective))
 
 
 def rates_using(*cells: str) -> list[str]:
     """The rates that cannot be known without these cells."""
     return [name for name, sides in _DEFINITIONS.items() if set(cells) & {*sides[0], *sides[1]}]
+
+
+def _effective(cells: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """The delta method gives each rate a variance of value × (1 − value) / this."""
+    hits, misses = cells @ _HITS, cells @ _MISSES
+    hit_size, miss_size = (
+        np.where(side > 0, divide(squares @ weights**2, side), weights.max(axis=0))
+        for side, weights in ((hits, _HITS), (misses, _MISSES))
+    )
+    return divide((hits + misses) ** 2, hit_size * misses + miss_size * hits)

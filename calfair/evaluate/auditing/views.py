@@ -39,7 +39,7 @@ def views(table: pd.DataFrame, options: Options) -> list[View]:
 
 def _attribute(values: pd.Series, name: str, options: Options, waiting: list[str]) -> View:
     spellings = Spellings()
-    groups = spellings.unify(values).astype("category").array
+    groups = spellings.categorise(values)
     regions = region_of(options.regions, spellings) if name == options.group[0] else {}
     groups = merge(groups, regions)
     for wanted in waiting:
@@ -52,9 +52,12 @@ def _attribute(values: pd.Series, name: str, options: Options, waiting: list[str
 
 def _intersection(parts: list[View], min_size: int) -> View:
     groups = reduce(intersect, [part.groups for part in parts])
-    reference = JOIN.join(part.reference or "" for part in parts)
+    # Once any reference is named, the others' defaults complete it: `Germany × Male`.
+    named = any(part.reference for part in parts) and JOIN.join(
+        part.reference or part.groups.value_counts().idxmax() for part in parts
+    )
     columns = [part.name for part in parts]
-    view = View(columns, groups, reference if reference in groups.categories else None)
+    view = View(columns, groups, named if named and named in groups.categories else None)
     return _folded(view, min_size)
 
 

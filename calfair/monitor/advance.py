@@ -50,9 +50,9 @@ class Advance:
         batch = self._batch
         if batch.stopped:
             return self._stop(batch.stopped)
-        if batch.model:
-            self._work.timeline.add_model(batch.model, batch.as_of)
         arrivals, periods = Arrivals(self._work, batch), self._earlier_periods(start)
+        if batch.model:
+            self._work.timeline.add_model(batch.model, [*periods, batch.as_of][0])
         for done, as_of in enumerate(periods):
             progress(f"Run of {as_of:%Y-%m-%d}", done, len(periods) + 1)
             rows, newest = arrivals.through(as_of), self._work.state.newest
@@ -214,7 +214,7 @@ class Advance:
         )
 
     def _commit(self, run: Run, swaps: list[Swap], state: dict[str, Any]) -> None:
-        """The source counts as read only with the last period; until then a rerun reads it again."""
+        """The source counts as read with the last period; before that, a rerun reads it again."""
         work, batch = self._work, self._batch
         if run.as_of == batch.as_of:
             state["cursors"] = batch.cursors

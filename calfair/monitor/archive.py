@@ -1,11 +1,9 @@
 """The store's copy of each model, so that a lead can be judged by the one that served it."""
 
-import shutil
 from datetime import datetime
 from io import BytesIO
-from pathlib import Path
 from tempfile import TemporaryDirectory
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from calfair.errors import ModelError
 from calfair.models.loading import load_model
@@ -21,7 +19,9 @@ _KEPT = 4
 
 def current_model(work: Workspace) -> Model | None:
     """The model at `model.path`, which may be newer than any in the store."""
-    return load_model(work.monitor.model) if work.monitor.model else None
+    monitor = work.monitor
+    attributes = [monitor.columns.group, *monitor.other_attributes]
+    return load_model(monitor.model, attributes=attributes) if monitor.model else None
 
 
 def switch_to(work: Workspace, model: Model) -> Switch | None:
@@ -43,11 +43,11 @@ def switch_to(work: Workspace, model: Model) -> Switch | None:
 
 
 def keep_copy(work: Workspace, model: Model) -> None:
-    with TemporaryDirectory() as scratch:
-        folder = Path(scratch) / "model"
-        model.save(folder)
-        archive = shutil.make_archive(str(folder), "zip", folder)
-        work.files.write(_name(model.version), Path(archive).read_bytes())
+    packed = BytesIO()
+    with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, content in model.files().items():
+            archive.writestr(name, content)
+    work.files.write(_name(model.version), packed.getvalue())
     remember(work, model)
 
 

@@ -6,6 +6,7 @@ from scipy.special import expit
 
 from calfair.attribution.delta_p import delta_p
 from calfair.attribution.sampling import sample_weights
+from calfair.errors import ModelError
 from calfair.evaluate.labels import won_in_time
 from calfair.monitor.archive import stored_model
 from calfair.monitor.scoring import UNDECIDED, by_value, model_inputs
@@ -34,10 +35,8 @@ def with_contributions(work: Workspace, rows: pd.DataFrame) -> tuple[pd.DataFram
         model = stored_model(work, version)
         try:
             phi = model.contributions(model_inputs(rows.iloc[positions], model))
-        except Exception as error:  # A user's model can fail in any way, and the rest must go on.
-            notes.append(
-                f"ΔP is missing for model {version}: explaining failed ({type(error).__name__})."
-            )
+        except ModelError as error:
+            notes.append(f"ΔP is missing for the new leads of model {version}. {error}")
         else:
             found.append(phi.add_prefix("phi:").set_axis(rows.index[positions]))
     return rows.drop(columns=found[0].columns).join(pd.concat(found).astype(float)), notes

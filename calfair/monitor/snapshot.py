@@ -1,5 +1,7 @@
 """All of a monitor's leads as one frame, for training and for trying remedies."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
 import pandas as pd
@@ -9,6 +11,7 @@ from calfair.config.model import Feature
 from calfair.config.monitor import StoreSettings
 from calfair.connections import Connect, from_environment
 from calfair.errors import DataError
+from calfair.monitor.batch import Batch
 from calfair.monitor.periods import BEGINNING, now
 from calfair.monitor.pull import Pull
 from calfair.monitor.scoring import lead_columns
@@ -16,17 +19,23 @@ from calfair.monitor.workspace import Workspace
 from calfair.store import parquet
 
 
-def from_source(
-    monitor: Monitor, features: dict[str, Feature], connect: Connect = from_environment
-) -> pd.DataFrame:
-    """The valid leads in time order, as a first run would read them. The store is not touched."""
+@contextmanager
+def trial_pull(
+    monitor: Monitor, features: dict[str, Feature], connect: Connect, required: Sequence[str] = ()
+) -> Iterator[tuple[Workspace, Batch]]:
+    """Read the whole source as a first run would, into a store that is thrown away."""
     with TemporaryDirectory() as scratch:
         empty = monitor.model_copy(update={"store": StoreSettings(path=scratch)})
         with Workspace.open(empty, connect) as work:
-            batch = Pull(work, now(), features=features).stage()
-            parts = [
-                parquet.read(work.files, batch.file("part", part)) for part in range(batch.parts)
-            ]
+            yield work, Pull(work, now(), features=features, required=required).stage()
+
+
+def from_source(
+    monitor: Monitor, features: dict[str, Feature], connect: Connect = from_environment
+) -> pd.DataFrame:
+    """The valid leads in time order. The store is not touched."""
+    with trial_pull(monitor, features, connect) as (work, batch):
+        parts = [parquet.read(work.files, batch.file("part", part)) for part in range(batch.parts)]
     if not parts:
         raise DataError(batch.stopped or " ".join(["The source has no leads.", *batch.notes]))
     rows = parquet.to_frame(parts)

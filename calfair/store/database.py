@@ -46,7 +46,7 @@ def _sqlite(url: URL) -> Engine:
 def upgrade(engine: Engine) -> None:
     """Bring an older store up to `FORMAT` in one transaction, and refuse a newer one."""
     with engine.connect() as connection:
-        found = _stored_format(connection)
+        found = stored_format(connection)
     if found == FORMAT:
         return
     if found and int(found) > int(FORMAT):
@@ -63,7 +63,7 @@ def upgrade(engine: Engine) -> None:
         command.upgrade(config, FORMAT)
 
 
-def _stored_format(connection: Connection) -> str | None:
+def stored_format(connection: Connection) -> str | None:
     if not inspect(connection).has_table(FORMAT_TABLE):
         return None
     return connection.scalar(text(f"SELECT version_num FROM {FORMAT_TABLE}"))

@@ -1,7 +1,6 @@
 """What Airflow's database knows of the monitors: their DAGs, files and runs."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import datetime
 
 from airflow.models import DagModel, DagRun
@@ -12,18 +11,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from calfair.airflow import names
+from calfair.airflow.overview import Listed
 
 _ASSETS = names.asset_name("")
-
-
-@dataclass(frozen=True)
-class Listed:
-    name: str
-    dag_id: str
-    file: str
-    paused: bool
-    failed: bool
-    """Whether the DAG's latest finished run did."""
 
 
 def monitors(dag_ids: Collection[str], name: str | None = None) -> list[Listed]:

@@ -1,7 +1,7 @@
 """One DAG per monitor file. Airflow imports this every half minute, so it imports nothing heavy."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -25,17 +25,29 @@ def monitor_dags(
     A file that cannot be loaded gets a DAG that fails with the reason. An import error would
     stop every DAG of the importing file, and a log line would be read by nobody.
     """
-    wanted = get_parsing_context().dag_id  # set in a task, which needs only its own DAG
-    dags = []
-    for file, loaded in _load_all(Path(folder), patterns):
-        if isinstance(loaded, ConfigError):
-            dags.append(_broken_dag(file.relative_to(folder), loaded))
-            continue
-        if wanted in (None, names.dag_id(loaded.name)):
-            dags.append(monitor_dag(loaded, **task_args))
-        if loaded.calibration.approval and wanted in (None, names.approval_dag_id(loaded.name)):
-            dags.append(approval_dag(loaded, **task_args))
+    dags: list[DAG] = []
+    taken: dict[str, Path] = {}
+    for file in sorted({file for pattern in patterns for file in Path(folder).glob(pattern)}):
+        try:
+            monitor = load_monitor(file)
+            if (first := taken.setdefault(monitor.name, file)) != file:
+                raise ConfigError(f"{file}: the name {monitor.name!r} is taken by {first}.")
+            dags += _dags_of(monitor, task_args)
+        except Exception as error:  # Airflow refuses some values too, with errors of any class.
+            problem = str(error) if isinstance(error, ConfigError) else f"{file}: {error}"
+            dags.append(_broken_dag(file.relative_to(folder), problem))
     return {dag.dag_id: dag for dag in dags}
+
+
+def _dags_of(monitor: Monitor, task_args: dict[str, Any]) -> list[DAG]:
+    builders = {names.dag_id(monitor.name): monitor_dag}
+    if monitor.calibration.approval:
+        builders[names.approval_dag_id(monitor.name)] = approval_dag
+    wanted = get_parsing_context().dag_id  # set in a task, which needs only its own DAG
+    dags = [builders[name](monitor, **task_args) for name in builders if wanted in (None, name)]
+    for dag in dags:
+        dag.validate()
+    return dags
 
 
 def monitor_dag(monitor: Monitor, **task_args: Any) -> DAG:
@@ -98,6 +110,7 @@ def _dag(dag_id: str, monitor: Monitor, task_args: dict[str, Any], **options: An
         start_date=pendulum.datetime(1970, 1, 2, tz=monitor.timezone),
         catchup=False,  # one run goes through every missed period itself
         max_active_runs=1,
+        auto_register=False,  # or Airflow would pick up one that failed halfway
         tags={names.TAG, *settings.tags},
         default_args={
             **settings.model_dump(
@@ -110,35 +123,17 @@ def _dag(dag_id: str, monitor: Monitor, task_args: dict[str, Any], **options: An
     )
 
 
-def _load_all(
-    folder: Path, patterns: Iterable[str]
-) -> Iterator[tuple[Path, Monitor | ConfigError]]:
-    taken: dict[str, Path] = {}
-    for file in sorted({file for pattern in patterns for file in folder.glob(pattern)}):
-        try:
-            monitor = load_monitor(file)
-            if taken.setdefault(monitor.name, file) != file:
-                raise ConfigError(
-                    f"{file}: the name {monitor.name!r} is taken by {taken[monitor.name]}."
-                )
-            if ".." in monitor.name:
-                raise ConfigError(f"{file}: Airflow does not allow `..` in a name.")
-            yield file, monitor
-        except ConfigError as error:
-            yield file, error
-
-
-def _broken_dag(file: Path, error: ConfigError) -> DAG:
+def _broken_dag(file: Path, problem: str) -> DAG:
     readable = re.sub(r"\W+", "_", str(file), flags=re.ASCII)[:100]
     with DAG(
         f"{names.BROKEN}{readable}_{crc32(bytes(file)):08x}",
         dag_display_name=f"Broken monitor file: {file}",
-        description=str(error),
+        description=problem,
         schedule="@daily",
         start_date=pendulum.datetime(1970, 1, 2),
         catchup=False,
         is_paused_upon_creation=False,
         tags={names.TAG},
     ) as dag:
-        tasks.BrokenFile(task_id="load_monitor_file", problem=str(error))
+        tasks.BrokenFile(task_id="load_monitor_file", problem=problem)
     return dag

@@ -135,7 +135,7 @@ def write_dag_file(target: Path, monitor_file: Path, **task_args: int) -> None:
 
 
 def _write_settings(file: Path) -> None:
-    settings = ConfigParser(interpolation=None)
+    settings = ConfigParser()
     settings.read_dict(
         {
             "core": {

@@ -83,6 +83,8 @@ class AuditGateOperator(BaseOperator):
         self.storage_conn_id = storage_conn_id
 
     def execute(self, context: Context) -> dict[str, Any]:
+        from calfair.report.verdict import audit_verdict
+
         try:
             result = self._audit()
         except tasks.LASTING as error:
@@ -90,9 +92,11 @@ class AuditGateOperator(BaseOperator):
         if self.report:
             folder, name = self._locate(self.report)
             folder.write(name, result.html().encode())
+        verdict = audit_verdict(result)
+        finding = f"{verdict.label}. {verdict.sentence}"
         if result.fails(self.fail_on):
-            raise AirflowFailException(f"The audit stops this release. {result.headline}")
-        return {"status": result.status, "headline": result.headline}
+            raise AirflowFailException(f"The audit stops this release. {finding}")
+        return {"status": result.status, "finding": finding}
 
     def _audit(self) -> "NotebookAudit":
         from calfair.evaluate.audit import audit

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from calfair.config import Monitor, load_monitor
 from calfair.connections import Connect
@@ -17,16 +17,25 @@ from calfair.report.words import minute
 from calfair.results.run import Run
 from calfair.store.ledger import Ledger
 
-if TYPE_CHECKING:
-    from calfair.airflow.catalogue import Listed
-
 _TONES = ["bad", "warn", "unsure", "good"]
 _NEVER_RAN = Verdict("unsure", "Not run yet", "This monitor has no result.")
 
 
 @dataclass(frozen=True)
+class Listed:
+    """A monitor as Airflow knows it."""
+
+    name: str
+    dag_id: str
+    file: str
+    paused: bool
+    failed: bool
+    """Whether the DAG's latest finished run did."""
+
+
+@dataclass(frozen=True)
 class Standing:
-    listed: "Listed"
+    listed: Listed
     verdict: Verdict
     run: Run | None = None
     warnings: list[str] = field(default_factory=list)
@@ -39,14 +48,14 @@ class Standing:
 
 
 def index_html(
-    monitors: Iterable["Listed"], broken: dict[str, str | None], connect: Connect, **links: str
+    monitors: Iterable[Listed], broken: dict[str, str | None], connect: Connect, **links: str
 ) -> str:
     standings = [_standing(listed, connect) for listed in monitors]
     standings.sort(key=lambda standing: _TONES.index(standing.tone))
     return render("airflow_index.html", standings=standings, broken=broken, **links)
 
 
-def monitor_html(listed: "Listed", connect: Connect, **links: str) -> str:
+def monitor_html(listed: Listed, connect: Connect, **links: str) -> str:
     standing = _standing(listed, connect)
     context: dict[str, Any] = {"run": None}
     if standing.run:
@@ -54,7 +63,7 @@ def monitor_html(listed: "Listed", connect: Connect, **links: str) -> str:
             context = run_context(standing.run, ledger.history())
     return render(
         "airflow_monitor.html",
-        standing=standing,
+        monitor=standing,
         statuses=STATUSES,
         signs=SIGNS,
         **context,
@@ -69,7 +78,7 @@ def latest_run(monitor: Monitor, connect: Connect) -> Run | None:
         return run and run.model_copy(update={"incidents": ledger.open_incidents()})
 
 
-def _standing(listed: "Listed", connect: Connect) -> Standing:
+def _standing(listed: Listed, connect: Connect) -> Standing:
     warnings = ["Its DAG is paused."] * listed.paused + ["Its last DAG run failed."] * listed.failed
     try:
         monitor = load_monitor(listed.file)

@@ -33,13 +33,13 @@ def _readable_dags(user: GetUserDep) -> set[str]:
 Readable = Annotated[set[str], Depends(_readable_dags)]
 
 
-def _readable_monitor(name: str, dag_ids: Readable) -> catalogue.Listed:
+def _readable_monitor(name: str, dag_ids: Readable) -> overview.Listed:
     if found := catalogue.monitors(dag_ids, name):
         return found[0]
     raise HTTPException(403, "There is no such monitor, or you may not read its DAG.")
 
 
-ReadableMonitor = Annotated[catalogue.Listed, Depends(_readable_monitor)]
+ReadableMonitor = Annotated[overview.Listed, Depends(_readable_monitor)]
 
 # Without `openapi_url` there are no /docs either, which a dependency would not guard.
 app = FastAPI(

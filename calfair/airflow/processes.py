@@ -26,7 +26,6 @@ class Services:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,  # Ctrl-C reaches only us, and we stop them in order
             )
 
     def wait_until(self, done: Callable[[], object], patience: float = 300) -> None:
@@ -40,7 +39,7 @@ class Services:
                 raise CalfairError(f"Gave up after {patience:g} s. See the logs in {self.logs}.")
             time.sleep(0.2)
 
-    def stop(self, *names: str, grace: float = 10) -> None:
+    def stop(self, *names: str, grace: float = 5) -> None:
         """Ask politely for `grace` seconds, then kill whatever is left, descendants included."""
         parents = [self.processes.pop(name) for name in names]
         family = [member for parent in parents for member in _family(parent)]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pycountry
 
 from calfair.errors import DataError
 
@@ -26,14 +27,14 @@ _EVERYDAY_NAMES = {
     "CD": "DR Congo|DRC|Democratic Republic of the Congo",
     "CI": "Ivory Coast",
     "CV": "Cape Verde",
-    "GB": "UK|Great Britain|Britain",
+    "GB": "UK|Great Britain|Britain|Großbritannien",
     "KR": "Republic of Korea",
     "MK": "Macedonia",
     "MM": "Burma",
     "MO": "Macau",
     "NL": "Holland",
     "PS": "Palestine",
-    "RU": "Russia",
+    "RU": "Russia|Russland|Rusia|Russie",
     "SZ": "Swaziland",
     "TL": "East Timor|TMP",
     "TR": "Turkey",
@@ -134,7 +135,7 @@ def _are_countries(keys: list[str]) -> bool:
 
 @cache
 def _country(key: str) -> str | None:
-    return _countries().get(_letters(key))
+    return _english_names().get(_letters(key)) or _translated_names().get(_letters(key))
 
 
 def _letters(name: str) -> str:
@@ -143,22 +144,21 @@ def _letters(name: str) -> str:
 
 
 @cache
-def _countries() -> dict[str, str]:
-    import pycountry
+def _english_names() -> dict[str, str]:
+    listed = _listed("alpha_2", "alpha_3", "name", "common_name", "official_name")
+    everyday = {name: code for code, names in _EVERYDAY_NAMES.items() for name in names.split("|")}
+    return {_letters(name): code for name, code in (listed | everyday).items()}
 
-    fields = ("alpha_2", "alpha_3", "name", "common_name", "official_name")
-    english = [
-        (name, country.alpha_2)
-        for country in pycountry.countries
-        for field in fields
-        if (name := dict(country).get(field))
-    ]
-    everyday = [
-        (name, code) for code, names in _EVERYDAY_NAMES.items() for name in names.split("|")
-    ]
+
+@cache
+def _translated_names() -> dict[str, str]:
+    listed = _listed("name", "common_name")
     catalogues = [
-        gettext.translation("iso3166-1", pycountry.LOCALES_DIR, [language])
-        for language in _LANGUAGES
+        gettext.translation("iso3166-1", pycountry.LOCALES_DIR, [of]) for of in _LANGUAGES
     ]
-    translated = [(words.gettext(name), code) for words in catalogues for name, code in english]
-    return {_letters(name): code for name, code in dict(translated + english + everyday).items()}
+    return {_letters(to.gettext(name)): code for to in catalogues for name, code in listed.items()}
+
+
+def _listed(*fields: str) -> dict[str, str]:
+    countries = [dict(country) for country in pycountry.countries]
+    return {one[field]: one["alpha_2"] for one in countries for field in fields if field in one}

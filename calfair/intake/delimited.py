@@ -34,15 +34,13 @@ class _Layout:
 
 def delimited_blocks(pieces: Iterator[bytes], reading: Reading) -> Iterator[Block]:
     first = next(pieces, b"")
-    head = first[:_HEAD_BYTES].decode("utf-8-sig", "replace")
+    head = first[:_HEAD_BYTES].decode(errors="ignore")
     if not head.strip():
         return
     if head.count("\0") > len(head) / 4:
         raise wrong_encoding(reading)
     layout = max((_layout(head, sep, reading) for sep in _SEPARATORS), key=lambda found: found.fit)
     check_columns(layout.width, reading.name)
-    if not reading.matched(layout.header) and head.count("\ufffd") > len(head) / 20:
-        raise wrong_encoding(reading)
     reading.separator = layout.separator
     blocks = _blocks(chain([first], pieces), layout, reading)
     below = (block.where(block.lines > layout.header_line) for block in blocks)
@@ -136,7 +134,9 @@ def _parse(data: bytes, line: int, layout: _Layout) -> tuple[Block, bool]:
             ignore_empty_lines=False,
             invalid_row_handler=keep_aside,
         ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_binary())),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+        ),
     )
     closed = ragged.get(len(cells) + len(ragged) - 1) == end
     if closed:
@@ -158,5 +158,5 @@ def _with_ragged(cells: pa.Table, ragged: dict[int, str], line: int, separator: 
 def _is_filler(line: str, separator: str) -> bool:
     """Empty, a code fence or a short totals line. It stays as an empty row, to be dropped."""
     return bool(re.fullmatch(r'[\s,;|"\x1a]*|```\w*', line)) or is_totals(
-        line.partition(separator)[0].encode()
+        line.partition(separator)[0]
     )

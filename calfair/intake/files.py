@@ -1,5 +1,6 @@
 """A data file as a table, whatever its format. Text stays text until a role converts it."""
 
+import io
 import lzma
 import zipfile
 import zlib
@@ -97,12 +98,9 @@ def typed(values: pd.Series, *, decimal: str | None = None) -> pd.Series:
 def file_blocks(fs: fsspec.AbstractFileSystem, path: str, reading: Reading) -> Iterator[Block]:
     """No block for an empty file; otherwise at least one, which may have no rows."""
     try:
-        size = fs.size(path)
         with fs.open(path, "rb") as file:
-            if size != 0:
-                yield from _blocks(file, path.lower(), size, reading)
-    except (UnicodeError, LookupError):
-        raise wrong_encoding(reading) from None
+            if fs.size(path) != 0:
+                yield from _blocks(file, path.lower(), reading)
     except _CUT_SHORT:
         raise UnfinishedError(
             f"{reading.name} is cut short, damaged, or not in the format that its name says."
@@ -112,22 +110,26 @@ def file_blocks(fs: fsspec.AbstractFileSystem, path: str, reading: Reading) -> I
         raise DataError(f"Cannot read {reading.name}: {why or error}.") from None
 
 
-def _blocks(file: IO[bytes], path: str, size: int, reading: Reading) -> Iterator[Block]:
+def _blocks(file: IO[bytes], path: str, reading: Reading) -> Iterator[Block]:
     suffixes = set(PurePosixPath(path).suffixes[-2:])
     if suffixes.intersection(_PARQUET):
         return parquet_blocks(file, reading)
     if path.endswith(_WORKBOOKS):
         return workbook_blocks(file, reading)
-    pieces = _pieces(compr[infer_compression(path)](file, mode="rb"), size, reading)
-    return (json_blocks if suffixes.intersection(_JSON) else delimited_blocks)(pieces, reading)
+    split = json_blocks if suffixes.intersection(_JSON) else delimited_blocks
+    return split(_pieces(file, path, reading), reading)
 
 
-def _pieces(file: IO[bytes], size: int, reading: Reading) -> Iterator[bytes]:
-    stream = pa.transcoding_input_stream(
-        pa.input_stream(file), reading.encoding or "utf-8", "utf-8"
-    )
-    unpacked = 0
-    while piece := stream.read(PIECE_BYTES):
-        unpacked += len(piece)
-        check_unpacked(unpacked, size, reading.name)
-        yield piece
+def _pieces(file: IO[bytes], path: str, reading: Reading) -> Iterator[bytes]:
+    """The file's text as UTF-8. Bytes that do not decode matter only in a column that is read."""
+    unpacked, size = compr[infer_compression(path)](file, mode="rb"), 0
+    try:
+        with io.TextIOWrapper(
+            unpacked, reading.encoding or "utf-8-sig", "backslashreplace", ""
+        ) as text:
+            while piece := text.read(PIECE_BYTES).encode():
+                size += len(piece)
+                check_unpacked(size, file.tell(), reading.name)
+                yield piece
+    except (UnicodeError, LookupError):
+        raise wrong_encoding(reading) from None

@@ -50,7 +50,8 @@ def folder_parts(feed: Feed) -> Parts:
     except Exception as error:
         # Each store's client has its own exceptions, whose text can hold a signed URL.
         where = _without_secrets(feed.source.path or "")
-        raise DataError(f"Cannot read {where}: {type(error).__name__}.") from None
+        why = error.strerror if isinstance(error, OSError) else None
+        raise DataError(f"Cannot read {where}: {why or type(error).__name__}.") from None
 
 
 class _Folder:

@@ -56,7 +56,7 @@ def workbook_blocks(file: IO[bytes], reading: Reading) -> Iterator[Block]:
 
 def json_blocks(pieces: Iterator[bytes], reading: Reading) -> Iterator[Block]:
     """JSON Lines, or one array of objects."""
-    first = next(pieces, b"").removeprefix(b"\xef\xbb\xbf")
+    first = next(pieces, b"")
     if first.lstrip().startswith(b"["):
         records = json.loads(b"".join([first, *pieces]))
     else:
@@ -110,7 +110,7 @@ def _sheet(workbook: Any, reading: Reading) -> Any:
         if not names:
             known = ", ".join(map(repr, workbook.sheet_names))
             raise DataError(f"{reading.name} has no sheet {reading.sheet!r}. It has: {known}.")
-    sheets = [workbook.get_sheet_by_name(name) for name in names]
+    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     fits = [max(map(reading.matched, _head(sheet)), default=0) for sheet in sheets]
     best = [sheet for sheet, fit in zip(sheets, fits, strict=True) if fit == max(fits)]
     if len(best) > 1 and reading.columns and max(fits) >= len(set(reading.columns)):

@@ -4,7 +4,7 @@ import runpy
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
-from itertools import groupby
+from itertools import chain, groupby
 from pkgutil import resolve_name
 from typing import Any
 
@@ -64,7 +64,8 @@ def _blocks(result: Any, reading: Reading) -> Iterator[Block]:
     items = [result] if isinstance(result, pd.DataFrame) else result
     for are_frames, run in groupby(items, lambda item: isinstance(item, pd.DataFrame)):
         if not are_frames:
-            yield from record_blocks(run, reading)
+            pages = (item if isinstance(item, list) else [item] for item in run)
+            yield from record_blocks(chain.from_iterable(pages), reading)
             continue
         for frame in filter(len, run):
             yield Block.of(_cells(frame, reading), line)

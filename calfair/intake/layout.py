@@ -15,10 +15,11 @@ HEAD_ROWS = 60
 """The header is looked for in this many rows."""
 
 _TOTALS = re.compile(
-    rb"(?i)\s*(grand |sub)?(totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|ukupno)"
-    rb"\s*(:.*|\(.*|general)?"
+    r"(?i)\s*(grand |sub)?(totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|ukupno)"
+    r"\s*(:.*|\(.*|general)?"
 )
 _NOT_A_NAME = re.compile(r"[\W\d_]*|.*\d[:/-]\d.*|\S+@\S+")
+_UNDECODED = r"\\x[89a-f][0-9a-f]"
 _TAIL_ROWS = 3
 
 
@@ -32,7 +33,11 @@ def header_row(rows: Sequence[Sequence[str]], reading: Reading) -> int:
 
 
 def table_of(blocks: Iterator[Block], header: Sequence[str], reading: Reading) -> Iterator[Block]:
-    """From blocks, at least one, that hold every column as bytes or text."""
+    """From blocks, at least one, that hold every column as text."""
+    if re.search(_UNDECODED, " ".join(header)) and reading.matched(header) < len(
+        reading.columns or header
+    ):
+        raise wrong_encoding(reading)
     positions = reading.positions(header)
     held = _without_empty_rows(next(blocks))
     for block in map(_without_empty_rows, blocks):
@@ -42,8 +47,8 @@ def table_of(blocks: Iterator[Block], header: Sequence[str], reading: Reading) -
     yield _decoded(_without_totals(held, reading), positions, reading)
 
 
-def is_totals(cell: bytes) -> bool:
-    return bool(_TOTALS.fullmatch(cell.strip(b'" ')))
+def is_totals(cell: str) -> bool:
+    return bool(_TOTALS.fullmatch(cell.strip('" ')))
 
 
 def _without_empty_rows(block: Block) -> Block:
@@ -51,7 +56,7 @@ def _without_empty_rows(block: Block) -> Block:
     for column in block.cells.columns:
         cells = column if len(empty) == len(column) else column.take(empty)
         # Nearly every cell shows in its first byte that it is filled, which is far quicker.
-        padded = mask(pc.less(cells.cast(pa.large_binary()).fill_null(b""), b"!"))
+        padded = mask(pc.less(cells.fill_null(""), "!"))
         empty = empty[padded][~matches(cells.filter(padded), r"[^\s\x1a]")]
         if not len(empty):
             return block
@@ -72,18 +77,22 @@ def _without_totals(block: Block, reading: Reading) -> Block:
 def _is_totals_row(cells: pa.Table, at: int) -> bool:
     """Its label occurs nowhere else in the column, so a group that is called Total is safe."""
     return any(
-        is_totals(column[at].cast(pa.large_binary()).as_py() or b"")
-        and pc.sum(pc.equal(column, column[at])).as_py() == 1
+        is_totals(column[at].as_py() or "") and pc.sum(pc.equal(column, column[at])).as_py() == 1
         for column in cells.columns[:3] + cells.columns[-1:]
     )
 
 
 def _decoded(block: Block, positions: dict[str, int], reading: Reading) -> Block:
-    text = pa.schema([(name, pa.large_string()) for name in positions])
-    try:
-        return Block(pick(block.cells, positions).cast(text), block.lines, block.broken)
-    except pa.ArrowInvalid:
-        raise wrong_encoding(reading) from None
+    cells = pick(block.cells, positions)
+    if any(_is_undecoded(column) for column in cells.columns):
+        raise wrong_encoding(reading)
+    return Block(cells, block.lines, block.broken)
+
+
+def _is_undecoded(column: pa.ChunkedArray) -> bool:
+    """Searched in the column's whole buffer, which is far quicker than cell by cell."""
+    buffers = (chunk.buffers()[2] or b"" for chunk in column.chunks)
+    return any(re.search(_UNDECODED.encode(), buffer) for buffer in buffers)
 
 
 def wrong_encoding(reading: Reading) -> DataError:

@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import tzinfo
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -20,9 +21,10 @@ from calfair.bundled import bundled
 from calfair.config import Monitor
 from calfair.errors import ConfigError, DataError
 from calfair.intake.blocks import header_key
+from calfair.intake.cells import to_times
 from calfair.intake.roles import Problems, role_columns
 from calfair.results.run import Check
-from calfair.spelling import match
+from calfair.spelling import MISSING, match
 
 DELAY = "days_to_outcome"
 _ROLES = ("id", "time", "group", "outcome", "outcome_time", "score", "decision", "model", DELAY)
@@ -43,6 +45,8 @@ class _Rule:
     type: str
     kwargs: dict[str, Any]
     name: str
+    critical: bool = True
+    """A rule of a lower `severity` is only counted."""
 
     @property
     def columns(self) -> list[str]:
@@ -89,7 +93,7 @@ class Suite:
         for rule, result in zip(rules, self._validate(table, rules, roles), strict=True):
             failed = self._failed_rows(rule, result, table)
             shown = table[rule.columns[0]] if rule.columns else None
-            problems.add(failed, f"expected: {rule.name}", shown)
+            problems.add(failed & rule.critical, f"expected: {rule.name}", shown)
             checks.append(Check(name=rule.name, failed=int(failed.sum()), checked=len(rows)))
         return problems.frame(), checks
 
@@ -121,7 +125,7 @@ class Suite:
         suite = gx.ExpectationSuite(name="calfair")
         batch = _batch_definition().get_batch({"dataframe": table})
         for at, rule in enumerate(rules):
-            kwargs = _with_spellings(rule, table, roles) | {"meta": {"at": at}}
+            kwargs = _fitted(rule, table, roles, self._monitor.zone) | {"meta": {"at": at}}
             suite.expectations.append(self._expectation(rule, kwargs))
         results = batch.validate(suite, result_format="COMPLETE").results
         return sorted(results, key=lambda result: result.expectation_config.meta["at"])
@@ -150,6 +154,8 @@ class Suite:
         # With `mostly`, the rule is about the batch, and rows within its allowance are in order.
         if result.success:
             return failed
+        if not positions and not rule.critical:
+            return ~failed
         if not positions:
             raise DataError(f"The new rows fail a check of {self._file}. Expected: {rule.name}.")
         failed[positions] = True
@@ -168,7 +174,12 @@ def _rule(entry: dict[str, Any]) -> _Rule:
         dict(entry.get("kwargs", {})),
     )
     kwargs.pop("result_format", None)
-    return _Rule(kind, kwargs, str(entry.get("description") or _describe(kind, kwargs)))
+    return _Rule(
+        kind,
+        kwargs,
+        str(entry.get("description") or _describe(kind, kwargs)),
+        entry.get("severity", "critical") == "critical",
+    )
 
 
 def _describe(kind: str, kwargs: dict[str, Any]) -> str:
@@ -185,20 +196,36 @@ def _table(
     rows: pd.DataFrame, rules: list[_Rule], roles: dict[str, str], own: Collection[str]
 ) -> pd.DataFrame:
     """Under the source's own names, which row conditions use, and any others that rules give."""
-    names = [*own, *(name for rule in rules for name in rule.columns)]
+    rows = rows.reset_index(drop=True)
     if DELAY in roles.values():
-        rows = rows.assign(**{DELAY: (rows["outcome_time"] - rows["time"]) / pd.Timedelta(days=1)})
-    table = {name: rows[roles[header_key(name)]] for name in names}
-    return pd.DataFrame(table, index=rows.index, copy=False).reset_index(drop=True)
+        rows[DELAY] = (rows["outcome_time"] - rows["time"]) / pd.Timedelta(days=1)
+    for role in filter(_is_group, rows):
+        rows[role] = rows[role].mask(rows[role] == MISSING)
+    names = [*own, *(name for rule in rules for name in rule.columns)]
+    table = pd.DataFrame({name: rows[roles[header_key(name)]] for name in names}, copy=False)
+    # Great Expectations does not know pandas' string type.
+    typed = [name for rule in rules if "_type" in rule.type for name in rule.columns]
+    return table.astype({name: object for name in typed if table[name].dtype == "str"})
 
 
-def _with_spellings(rule: _Rule, table: pd.DataFrame, roles: dict[str, str]) -> dict[str, Any]:
-    """A set that lists `DE` also covers the group when it is reported as `Germany`."""
-    listed, column = rule.kwargs.get("value_set"), rule.kwargs.get("column")
-    if not (listed and column and roles[header_key(column)].startswith("group")):
-        return rule.kwargs
-    groups = pd.Series(table[column].unique())
-    return rule.kwargs | {"value_set": [*listed, *groups[match(groups, listed).notna()]]}
+def _fitted(
+    rule: _Rule, table: pd.DataFrame, roles: dict[str, str], zone: tzinfo
+) -> dict[str, Any]:
+    """Its arguments read as cells are: `DE` also means `Germany`, and a date is a local time."""
+    kwargs, column = dict(rule.kwargs), rule.kwargs.get("column")
+    role = roles[header_key(column)] if column else ""
+    if _is_group(role) and (listed := kwargs.get("value_set")):
+        groups = pd.Series(table[column].dropna().unique())
+        kwargs["value_set"] = [*listed, *groups[match(groups, listed).notna()]]
+    if role in ("time", "outcome_time"):
+        for bound in {"min_value", "max_value"} & {key for key in kwargs if kwargs[key]}:
+            moment = to_times(pd.Series([kwargs[bound]], name=bound), zone=zone)[0]
+            kwargs[bound] = kwargs[bound] if pd.isna(moment) else moment.to_pydatetime()
+    return kwargs
+
+
+def _is_group(role: str) -> bool:
+    return role.partition(":")[0] == "group"
 
 
 def _exception(info: dict[str, Any] | None) -> str | None:

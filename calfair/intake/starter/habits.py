@@ -32,8 +32,8 @@ def maturity(leads: pd.DataFrame) -> Choice:
     older = delays[wins["time"] <= wins["time"].median()]
     delays = older if len(older) >= 3 * _ENOUGH_WINS else delays
     days = 7 * max(math.ceil(delays.quantile(_COVERED, interpolation="higher") / 7), 1)
-    why = f"covers {(delays <= days).mean():.0%} of past wins; half came within {delays.median():.0f}d"
-    return Choice(days, why)
+    share, usual = (delays <= days).mean(), math.ceil(delays.median())
+    return Choice(days, f"covers {share:.0%} of past wins; half came within {usual}d")
 
 
 def staleness(times: pd.Series) -> Choice:

@@ -1,0 +1,31 @@
+"""`calfair check`."""
+
+from calfair.cli.shared import MonitorFile, load
+from calfair.errors import CalfairError
+
+
+def check(monitor: MonitorFile) -> None:
+    """Try a monitor's settings, model, suite, source, store and channels.
+
+    Nothing is changed and nothing is sent. `calfair notify-test` sends a test message.
+
+    \b
+    Example:
+      calfair check monitor.yml
+    """
+    settings = load(monitor)
+    from calfair.monitor.check import check_monitor
+
+    failed = []
+    for finding in check_monitor(settings):
+        first, *rest = (_printable(line) for text in finding.lines for line in text.splitlines())
+        print(
+            f"{finding.state:<8}{finding.part:<10}{first}", *rest, sep="\n" + " " * 18, flush=True
+        )
+        failed += [finding.part] * (finding.state == "FAILED")
+    if failed:
+        raise CalfairError(f"A run would fail at: {', '.join(dict.fromkeys(failed))}.")
+
+
+def _printable(line: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in line)

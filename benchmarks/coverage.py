@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+import calfair
 from calfair.attribution.influence import compare_influence, influence_terms
 from calfair.attribution.sampling import sample_weights
 from calfair.fairness.individual import compare_neighbours
 from calfair.fairness.rates import RATES, confusion, rates
-from calfair.fairness.ratios import compare, verdicts
+from calfair.fairness.ratios import LOSS_RATES, compare, verdicts
 
 TRIALS = 4_000
 REFERENCE_SELECTED = 200
@@ -86,6 +87,22 @@ def neighbours_case(rng: np.random.Generator, trials: int = 400) -> float:
     return float(np.mean(hits))
 
 
+def false_alerts(rng: np.random.Generator, rows: int, groups: int, trials: int = 200) -> np.ndarray:
+    """How often a fair table has a ratio outside the band, a `breach`, and the status `alert`."""
+    shares = 1 / np.arange(1, groups + 1) ** 1.5
+    found = []
+    for _ in range(trials):
+        score = rng.beta(0.5, 6, rows)
+        group = rng.choice(groups, rows, p=shares / shares.sum())
+        table = pd.DataFrame(
+            {"group": group, "won": rng.random(rows) < score, "called": score > 0.2}
+        )
+        result = calfair.audit(table, group="group", outcome="won", decision="called")
+        said = {own.metrics[name].verdict for own in result.groups for name in LOSS_RATES}
+        found.append([result.fails("outside"), "breach" in said, result.status == "alert"])
+    return np.mean(found, axis=0)
+
+
 def main() -> None:
     rng = np.random.default_rng(2026)
     cases = list(product([0.1, 0.3, 0.6], [0.5, 0.8, 1.0]))
@@ -104,6 +121,11 @@ def main() -> None:
         print(f"{leads} leads in bunches of {bunch}{how}: {each.min():.1%} to {each.max():.1%}")
     print("\nInfluence ratio: {:.1%}, ±{:.1%}, explaining {:.1%}".format(*influence_case(rng)))
     print(f"Gap to similar leads of other groups: {neighbours_case(rng):.1%}")
+    print("\nFair audits: outside the band, a breach, an alert")
+    for rows, groups in ((600, 2), (600, 6), (3_000, 6), (10_000, 30), (20_000, 178)):
+        print(
+            f"{rows} rows, {groups} groups:", *map("{:.1%}".format, false_alerts(rng, rows, groups))
+        )
 
 
 if __name__ == "__main__":

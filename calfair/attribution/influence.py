@@ -28,9 +28,10 @@ def compare_influence(sums: np.ndarray, reference: Reference) -> Comparison:
     ratio = divide(value, base)
     reach = np.exp(Z * np.sqrt(variance))
     ratio_reach = np.where(is_reference, 1, np.exp(Z * np.sqrt(variance + base_variance)))
+    absent = np.full(value.shape, np.nan)
     return Comparison(
-        np.full(value.shape, np.nan), sums[:, :1].round(), value, value / reach, value * reach,
-        base, ratio, ratio / ratio_reach, ratio * ratio_reach, is_reference,
+        absent, sums[:, :1].round(), value, value / reach, value * reach,
+        base, ratio, ratio / ratio_reach, ratio * ratio_reach, is_reference, absent,
     )  # fmt: skip
 
 

@@ -62,6 +62,9 @@ def audit(
     observed_for: Annotated[
         str | None, _option("all|selected", "Whose outcomes can be seen.")
     ] = None,
+    bunch: Annotated[
+        str | None, _option("COLUMN", "Rows that share this value are not independent.")
+    ] = None,
     region: Annotated[
         list[str] | None, _option("NAME=A,B", "Merge groups under one name. Can be repeated.")
     ] = None,
@@ -113,7 +116,7 @@ def audit(
         favourable=not unfavourable, band=band, score_range=score_range, blank_means=blank_means,
         observed_for=observed_for, regions=regions, min_size=min_size, proxies=proxies,
         individual=individual, features=feature, criteria=criterion, decimal=decimal,
-        encoding=encoding, sheet=sheet, allow_pickle=allow_pickle,
+        encoding=encoding, sheet=sheet, allow_pickle=allow_pickle, bunch=bunch,
     )  # fmt: skip
     if html:
         _write(html, result.html())

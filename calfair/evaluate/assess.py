@@ -44,7 +44,7 @@ def assess(
         return heading
     no_losses = blank_means == "unknown" and totals.total("blank") and not totals.total("fp", "tn")
     unknowable = _unknowable(observed_for, bool(no_losses))
-    comparison = compare(totals.cells, position, totals.bunches)
+    comparison = compare(totals.cells, position, totals.bunches, band)
     ratios = np.where([name in unknowable for name in RATES], np.nan, comparison.others)
     metrics = to_metrics(comparison, RATES, unknowable=unknowable, **_terms(totals, heading))
     for own, metric in zip(metrics, _influence(totals, heading), strict=True):

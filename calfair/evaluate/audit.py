@@ -13,7 +13,7 @@ from calfair.evaluate.auditing.individuals import Sample, swaps
 from calfair.evaluate.auditing.options import Options
 from calfair.evaluate.auditing.subject import Candidate, Subject
 from calfair.evaluate.auditing.views import View
-from calfair.evaluate.criteria import CRITERIA, base_rates, criteria, impossibility
+from calfair.evaluate.criteria import CRITERIA, base_rates, criteria, impossibility, lucky_breaches
 from calfair.evaluate.scores import profile
 from calfair.evaluate.tally import tally
 from calfair.evaluate.totals import ObservedFor
@@ -44,6 +44,8 @@ class NotebookAudit(Audit):
     def __repr__(self) -> str:
         return f"<Audit of {self.model} by {self.attribute}: {self.status}>"
 
+    __str__ = __repr__
+
 
 def audit(
     frame: pd.DataFrame | str | Path,
@@ -62,8 +64,8 @@ def audit(
     a frame to scores). Several groups add their intersection; several scores are set side by side.
 
     `more` takes `model`, `positive`, `selected`, `favourable`, `band`, `criteria`, `score_range`,
-    `blank_means`, `observed_for`, `regions`, `min_size`, `proxies`, `individual`, `features`,
-    `allow_pickle`, `decimal`, `encoding` and `sheet`. docs/audit.md describes each.
+    `blank_means`, `observed_for`, `bunch`, `regions`, `min_size`, `proxies`, `individual`,
+    `features`, `allow_pickle`, `decimal`, `encoding` and `sheet`. docs/audit.md describes each.
 
         result = calfair.audit(leads, group="country", outcome="won", score="p", threshold=0.3)
         assert not result.fails("breach")
@@ -128,7 +130,7 @@ class _Auditor:
             blank_means=self.options.blank_means or self._blank_means(),
         )
         return Table(
-            **dict(table),
+            **dict(table) | {"notes": [*lucky_breaches(table), *table.notes]},
             model=candidate.name,
             threshold=candidate.threshold,
             criteria=criteria(table),

@@ -8,6 +8,7 @@ import numpy as np
 from calfair.errors import ConfigError
 from calfair.evaluate.metrics import finite
 from calfair.fairness.intervals import Z, divide, wilson
+from calfair.report.words import listing
 from calfair.results.assessment import Assessment, Estimate, Group, Metric, Verdict
 from calfair.results.audit import Criterion
 
@@ -19,6 +20,7 @@ CRITERIA = {
     "Predictive parity": ["ppv"],
     "Accuracy equality": ["accuracy"],
 }
+_LEVEL = 0.05
 
 
 def criterion_named(text: str) -> str:
@@ -32,16 +34,16 @@ def criterion_named(text: str) -> str:
 
 
 def criteria(table: Assessment) -> list[Criterion]:
-    return [_judge(name, metrics, compared(table)) for name, metrics in CRITERIA.items()]
+    return [_judge(name, metrics, _compared(table)) for name, metrics in CRITERIA.items()]
 
 
-def compared(table: Assessment) -> list[Group]:
+def _compared(table: Assessment) -> list[Group]:
     """The groups that stand against a reference other than themselves."""
     others = [group for group in table.groups if group.group != table.reference]
     return others if len(table.groups) > 1 else []
 
 
-def distance(metric: Metric) -> float:
+def _distance(metric: Metric) -> float:
     """How far a ratio is from parity, the same in both directions."""
     return abs(log(metric.ratio)) if metric.ratio else inf
 
@@ -55,6 +57,27 @@ def base_rates(groups: Sequence[Group]) -> dict[str, Estimate]:
         group.group: Estimate(value=finite(value), low=finite(low), high=finite(high))
         for group, value, low, high in zip(known, *columns, strict=True)
     }
+
+
+def lucky_breaches(table: Assessment) -> Iterator[str]:
+    """The note for groups that breach by their own interval, but count against no criterion."""
+    groups, used = _compared(table), {name for names in CRITERIA.values() for name in names}
+    breaches = {
+        group.group: [
+            group.metrics[name] for name in used if group.metrics[name].verdict == "breach"
+        ]
+        for group in groups
+    }
+    weak = [
+        name
+        for name, metrics in breaches.items()
+        if metrics and not any(_is_proven(metric, len(groups)) for metric in metrics)
+    ]
+    if weak:
+        yield (
+            f"{listing(weak)}: a ratio breaches the band, but among {len(table.groups):,} groups "
+            "that could be chance, so it counts against no criterion."
+        )
 
 
 def impossibility(table: Assessment) -> Iterator[str]:
@@ -86,21 +109,25 @@ def _wins_and_sizes(groups: Sequence[Group]) -> tuple[np.ndarray, np.ndarray]:
 def _judge(name: str, names: list[str], groups: list[Group]) -> Criterion:
     found = [(group.group, group.metrics[metric]) for group in groups for metric in names]
     outside = [pair for pair in found if pair[1].disadvantaged is not None]
-    outside.sort(key=lambda pair: -distance(pair[1]))
+    outside.sort(key=lambda pair: -_distance(pair[1]))
+    breached = [group for group, metric in outside if _is_proven(metric, len(groups))]
     defined = any(metric.within_band is not None for _, metric in found)
     return Criterion(
         name=name,
         metrics=names,
         within_band=not outside if defined or outside else None,
-        verdict=_worst({metric.verdict for _, metric in found}),
+        verdict="breach" if breached else _short_of_breach({own.verdict for _, own in found}),
         outside=list(dict.fromkeys(group for group, _ in outside)),
-        breached=list(dict.fromkeys(group for group, own in outside if own.verdict == "breach")),
+        breached=list(dict.fromkeys(breached)),
     )
 
 
-def _worst(verdicts: set[Verdict]) -> Verdict:
-    if "breach" in verdicts:
-        return "breach"
+def _is_proven(metric: Metric, groups: int) -> bool:
+    """Bonferroni's rule: among 178 fair countries, some tiny one nearly always breaches."""
+    return metric.verdict == "breach" and (groups == 1 or (metric.p_value or 0) * groups <= _LEVEL)
+
+
+def _short_of_breach(verdicts: set[Verdict]) -> Verdict:
     if verdicts <= {"undefined"}:
         return "undefined"
     return "pass" if verdicts == {"pass"} else "inconclusive"

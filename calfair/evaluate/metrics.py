@@ -1,13 +1,13 @@
 """A comparison's arrays to `Metric` results, each undefined one with its reason."""
 
 from collections.abc import Mapping, Sequence
-from math import isfinite
+from math import erfc, isfinite, sqrt
 from typing import Any
 
 from calfair.fairness.ratios import Comparison, verdicts, within_band
 from calfair.results.assessment import Metric
 
-NO_MODEL = "ΔP needs the model itself, and only its scores or decisions were given."
+NO_MODEL = "No lead was explained: ΔP needs the model itself, not only its scores or decisions."
 
 _NOTHING_TO_COUNT = {
     "selection_rate": "No lead has a decision yet.",
@@ -70,6 +70,7 @@ def _metric(name: str, cell: dict[str, Any], favourable: bool, no_reference: str
         within_band=cell["inside"] if has_ratio else None,
         verdict=cell["verdict"],
         reason=None if has_ratio else _why_no_ratio(name, cell, no_reference),
+        p_value=finite(erfc(sqrt(cell["deviance"] / 2)) / 2) if breach else None,
         disadvantaged=is_lower == _higher_is_better(name, favourable) if outside else None,
     )
 

@@ -42,6 +42,29 @@ def ratio_interval(
         return np.where(known, low, np.nan), np.where(known, 1 / inverse, np.nan)
 
 
+def ratio_deviance(
+    ratio: np.ndarray, x: np.ndarray, n: np.ndarray, x0: np.ndarray, n0: np.ndarray
+) -> np.ndarray:
+    """The likelihood-ratio statistic against a true `ratio` of `x` / `n` to `x0` / `n0`.
+
+    Far in the tail it is sounder than the score, which takes one lead in one for strong evidence.
+    """
+    base = _likeliest_base_rate(ratio, x, n, x0, n0)
+    seen = np.stack([x, n - x, x0, n0 - x0])
+    expected = np.stack([n * ratio * base, n * (1 - ratio * base), n0 * base, n0 * (1 - base)])
+    terms = seen * np.log(np.where(seen > 1e-9, divide(seen, expected), 1))
+    return np.maximum(2 * terms.sum(axis=0), 0)
+
+
+def _likeliest_base_rate(
+    ratio: np.ndarray, x: np.ndarray, n: np.ndarray, x0: np.ndarray, n0: np.ndarray
+) -> np.ndarray:
+    """Given the ratio, it is the smaller root of a quadratic."""
+    linear, constant = ratio * (n + x0) + x + n0, x + x0
+    root = np.sqrt(np.maximum(linear**2 - 4 * ratio * (n + n0) * constant, 0))
+    return divide(2 * constant, linear + root)
+
+
 def _lower_end(x: np.ndarray, n: np.ndarray, x0: np.ndarray, n0: np.ndarray) -> np.ndarray:
     """The score falls as the tested ratio rises, so bisection finds where it crosses Z."""
     log_ratio, step = np.zeros(x.shape), _WIDEST_LOG_RATIO / 2
@@ -54,10 +77,7 @@ def _lower_end(x: np.ndarray, n: np.ndarray, x0: np.ndarray, n0: np.ndarray) -> 
 def _is_too_low(
     ratio: np.ndarray, x: np.ndarray, n: np.ndarray, x0: np.ndarray, n0: np.ndarray
 ) -> np.ndarray:
-    # The likeliest base rate under this ratio is the smaller root of a quadratic.
-    linear, constant = ratio * (n + x0) + x + n0, x + x0
-    root = np.sqrt(np.maximum(linear**2 - 4 * ratio * (n + n0) * constant, 0))
-    base = 2 * constant / (linear + root)
+    base = _likeliest_base_rate(ratio, x, n, x0, n0)
     rate = ratio * base
     variance = rate * ((1 - rate) / n + ratio * (1 - base) / n0)
     return x / n - ratio * x0 / n0 > Z * np.sqrt(np.maximum(variance, 0))

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calfair.fairness.intervals import divide, ratio_interval, wilson
+from calfair.fairness.intervals import divide, ratio_deviance, ratio_interval, wilson
 from calfair.fairness.rates import RATES, Rates, rates
 
 Reference = int | Literal["highest", "rest"] | None
@@ -30,6 +30,8 @@ class Comparison(NamedTuple):
     ratio_low: np.ndarray
     ratio_high: np.ndarray
     is_reference: np.ndarray
+    deviance: np.ndarray
+    """The evidence against a true ratio on the band's nearer edge."""
 
     @property
     def others(self) -> np.ndarray:
@@ -58,20 +60,22 @@ def reference_rows(value: np.ndarray, size: np.ndarray, reference: Reference) ->
 
 
 def compare(
-    cells: np.ndarray, reference: Reference, bunches: np.ndarray | None = None
+    cells: np.ndarray, reference: Reference, bunches: np.ndarray | None = None, band: float = 0.8
 ) -> Comparison:
     """Compare every rate of `cells`, which is groups × `CELLS`."""
     own = rates(cells, bunches)
     base, is_reference = _base(own, cells, reference, bunches)
     value, base_value = own.value, base.value
     count = value * own.effective
-    ends = ratio_interval(count, own.effective, base_value * base.effective, base.effective)
+    sides = (count, own.effective, base_value * base.effective, base.effective)
+    ends = ratio_interval(*sides)
+    deviance = ratio_deviance(np.where(value < base_value, band, 1 / band), *sides)
     ratio = _ratio(own, base)
     ratio_low, ratio_high = (np.where(is_reference, ratio, end) for end in ends)
     low, high = wilson(count, own.effective)
     return Comparison(
         own.hits, own.total, value, low, high,
-        base_value, ratio, ratio_low, ratio_high, is_reference,
+        base_value, ratio, ratio_low, ratio_high, is_reference, deviance,
     )  # fmt: skip
 
 

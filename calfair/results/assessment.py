@@ -24,6 +24,8 @@ class Metric(Estimate):
     within_band: bool | None = None
     verdict: Verdict = "undefined"
     reason: str | None = None
+    p_value: float | None = None
+    """For a breach: the chance of such a gap, were the true ratio on the band's edge."""
     disadvantaged: bool | None = None
     """Outside the band: whether it is this group, not the reference, that comes off worse."""
 

@@ -18,10 +18,11 @@ class Criterion(Result):
     within_band: bool | None = None
     """Whether every defined ratio is in the band; null if none is defined."""
     verdict: Verdict = "undefined"
-    """`breach` if any group's is; `pass` only if every group's is."""
+    """`breach` if any group is in `breached`; `pass` only if every group passes."""
     outside: list[str] = []
     """The groups with a ratio outside the band, worst first."""
     breached: list[str] = []
+    """Those whose breach is too strong to be the luck of one group among this many."""
 
 
 class Density(Result):

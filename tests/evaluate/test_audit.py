@@ -227,3 +227,27 @@ def test_it_renders_in_a_notebook_with_names_kept_as_text():
 def test_a_wrong_option_gets_one_clear_message(options, message):
     with pytest.raises(CalfairError, match=message):
         audit(export(), **ROLES | options)
+
+
+def test_one_lucky_lead_among_many_groups_is_no_alert_but_a_real_gap_is():
+    fair = {f"g{number}": (5, 5, 5, 185) for number in range(40)}
+    lucky = audit(from_cells(a=(50, 50, 50, 1850), tiny=(1, 0, 0, 0), **fair), **LOGGED)
+    assert by_name(lucky)["tiny"].metrics["selection_rate"].verdict == "breach"
+    assert lucky.status == "inconclusive" and "could be chance" in lucky.notes[0]
+    real = audit(from_cells(a=(50, 50, 50, 1850), shut_out=(0, 0, 20, 380), **fair), **LOGGED)
+    assert (real.status, real.criteria[0].breached) == ("alert", ["shut_out"])
+
+
+def test_rows_of_one_bunch_count_as_one_lead():
+    leads = export().rename_axis("account").reset_index()
+    single, repeated = (
+        audit(leads, **ROLES),
+        audit(pd.concat([leads] * 4), **ROLES, bunch="account"),
+    )
+    lows = [result.groups[1].metrics["ppv"].ratio_low for result in (single, repeated)]
+    assert lows[1] == pytest.approx(lows[0])
+    assert audit(leads.assign(account=""), **ROLES, bunch="account").groups == single.groups
+
+
+def test_a_threshold_on_another_scale_is_pointed_out():
+    assert "50 selects no row" in audit(export(), **ROLES | {"threshold": 50}).notes[0]

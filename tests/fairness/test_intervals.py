@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
-from scipy.stats import binom, binomtest, chi2
+from scipy.stats import binom, binomtest, chi2, chi2_contingency
 
-from calfair.fairness.intervals import ratio_interval, wilson
+from calfair.fairness.intervals import ratio_deviance, ratio_interval, wilson
 
 samples = st.integers(1, 10_000).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
 
@@ -59,3 +59,9 @@ def test_intervals_cover_at_about_95_percent_with_five_selected_leads():
         (truth / 0.6, ratio_interval(wins, 5, base_wins, 200)),
     ):
         assert 0.94 < ((low <= true) & (true <= high)).mean() < 0.97
+
+
+@pytest.mark.parametrize(("x", "n", "x0", "n0"), [(0, 30, 40, 200), (5, 5, 9, 80), (9, 20, 4, 90)])
+def test_deviance_against_equal_rates_is_the_g_test(x, n, x0, n0):
+    g_test = chi2_contingency([[x, n - x], [x0, n0 - x0]], False, "log-likelihood")
+    assert ratio_deviance(*np.array([1.0, x, n, x0, n0])) == pytest.approx(g_test.statistic)

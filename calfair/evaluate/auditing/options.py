@@ -48,6 +48,7 @@ class Options(Section):
     score_range: tuple[FiniteFloat, FiniteFloat] | None = None
     blank_means: Literal["lost", "unknown"] | None = None
     observed_for: Literal["all", "selected"] | None = None
+    bunch: str | None = None
     regions: dict[str, Several[str]] = {}
     min_size: int = Field(0, ge=0)
     proxies: bool = False
@@ -70,7 +71,7 @@ class Options(Section):
     @property
     def roles(self) -> list[str]:
         """The columns that are not features."""
-        named = [*self.group, self.outcome, *self.score, self.decision]
+        named = [*self.group, self.outcome, *self.score, self.decision, self.bunch]
         return list(dict.fromkeys(filter(None, named)))
 
     @property

@@ -1,5 +1,6 @@
 """What is audited: the usable rows of a table, and each model's decisions on them."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from calfair.errors import ConfigError, DataError
 from calfair.evaluate.auditing.columns import Cells, Score
 from calfair.evaluate.auditing.options import Options
 from calfair.evaluate.auditing.views import View, views
+from calfair.intake.cells import to_text
 from calfair.results.run import Rows
 
 if TYPE_CHECKING:
@@ -39,7 +41,7 @@ class Subject:
         self.outcomes = {name: column[keep] for name, column in outcomes.items()}
         self.candidates = self._candidates(None if logged is None else logged[keep])
         self.views = views(self.table, options)
-        self.set_aside, self.notes = cells.set_aside, cells.notes
+        self.set_aside, self.notes = cells.set_aside, [*cells.notes, *_one_sided(self.candidates)]
         used = len(self.table)
         self.rows = Rows(read=len(table), used=used, set_aside=len(table) - used)
 
@@ -47,6 +49,8 @@ class Subject:
         columns = {"group": view.groups, "selected": candidate.selected, **self.outcomes}
         if candidate.score and (probability := candidate.score.probability) is not None:
             columns["raw"] = probability
+        if self.options.bunch:
+            columns["bunch"] = _bunch_sizes(self.table[self.options.bunch], view)
         return pd.DataFrame(columns, copy=False)
 
     def _scores(self, cells: Cells) -> list[Score]:
@@ -88,6 +92,20 @@ def _load_model(options: Options) -> "AuditedModel | None":
     from calfair.evaluate.auditing.model import AuditedModel
 
     return AuditedModel(options)
+
+
+def _bunch_sizes(ids: pd.Series, view: View) -> np.ndarray:
+    """How many rows of its group share each row's id. A row without one is alone."""
+    return ids.groupby([view.groups, to_text(ids)]).transform("size").fillna(1).to_numpy(float)
+
+
+def _one_sided(candidates: list[Candidate]) -> Iterator[str]:
+    for name, selected, score, cut in candidates:
+        if score and cut is not None and len(selected) and selected.min() == selected.max():
+            yield (
+                f"{name} runs from {score.values.min():g} to {score.values.max():g}, so a "
+                f"threshold of {cut:g} selects {'every' if selected[0] else 'no'} row."
+            )
 
 
 def _usable(cells: Cells) -> np.ndarray | slice:

@@ -32,8 +32,12 @@ def render_digest(
     templates: str | None = None,
     link: str | None = None,
     since: datetime | None = None,
+    alerts: str = "",
 ) -> Mail:
-    """`link` leads to the full report. Changes are told from `since`, or from the run before."""
+    """`link` leads to the full report. Changes are told from `since`, or from the run before.
+
+    `alerts` is HTML, already escaped, that follows the verdict and the changes.
+    """
     context = run_context(run, history, since)
     trends = context["trends"]
     charts = {
@@ -42,6 +46,7 @@ def render_digest(
     context |= {
         "ranking": rank(run, run.incidents, most=_MOST_GROUPS),
         "link": link,
+        "alerts": alerts,
         "charts": charts,
         "chart_size": (WIDTH, HEIGHT),
     }

@@ -7,8 +7,9 @@ from datetime import datetime
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from calfair.report.ranking import metric_of
 from calfair.report.words import percent
-from calfair.results.assessment import Bin
+from calfair.results.assessment import Bin, Group
 
 Values = Sequence[float | None]
 
@@ -44,10 +45,20 @@ def linear_axis(values: Iterable[float | None], *, zero: bool = True, shares: bo
     return Axis(marks[0], marks[-1], ticks)
 
 
-def ratio_axis(band: float = 0.8) -> Axis:
-    """Logarithmic, so that half and double are equally far from parity."""
-    reach = 5 if band > 0.25 else 2 / band
-    return Axis(1 / reach, reach, [Tick(v, f"{v:g}") for v in (0.25, 0.5, 1, 2, 4)], math.log)
+def ratio_axis(
+    band: float = 0.8, groups: Sequence[Group] = (), metrics: Sequence[str] = ()
+) -> Axis:
+    """Logarithmic, so that half and double are equally far from parity.
+
+    It runs from 1/5 to 5, or from 1/3 to 3 if that holds the given groups' ratios.
+    """
+    ratios = [
+        ratio for g in groups for m in metrics if (ratio := metric_of(g, m).ratio) is not None
+    ]
+    near = ratios and all(1 / 3 < ratio < 3 for ratio in ratios)
+    reach = max(3 if near else 5, 1.5 / band)
+    ticks = [Tick(v, f"{v:g}") for v in (0.25, 0.5, 1, 2, 4) if 1 / reach < v < reach]
+    return Axis(1 / reach, reach, ticks, math.log)
 
 
 def probability_axis(values: Iterable[float]) -> Axis:

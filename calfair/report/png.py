@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from calfair.report.plots import Plot
 from calfair.report.trends import Trend, Trends
 
-WIDTH, HEIGHT = 552, 170
+WIDTH, HEIGHT = 576, 190
 # Pillow does not smooth lines, so the picture is drawn large and shrunk to twice its shown size.
 _SCALE = 4
 _INK, _SOFT, _RULE, _BAND = "#1c2430", "#596473", "#e0e4ea", "#d9efe0"
@@ -28,7 +28,7 @@ def trend_png(trends: Trends, group: str, metric: str, band: float) -> bytes:
     _marks(pen, plot, trends.marks(plot, ["model"]), trends.marks(plot, ["calibrator"]))
     _trend(pen, plot, trends.of(group, metric))
     saved = io.BytesIO()
-    image.reduce(_SCALE // 2).quantize(48, Image.Quantize.MAXCOVERAGE).save(saved, "PNG")
+    image.reduce(_SCALE // 2).quantize(128, Image.Quantize.MAXCOVERAGE).save(saved, "PNG")
     return saved.getvalue()
 
 

@@ -27,7 +27,7 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
 def csv_link(rows: Iterable[Sequence[object]]) -> str:
     """A `data:` URL, which downloads offline and with scripts off. The BOM is for Excel."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([map(_cell, row) for row in rows])
+    csv.writer(text).writerows([map(_cell, row) for row in rows])
     return "data:text/csv;charset=utf-8," + quote(text.getvalue().encode("utf-8-sig"), safe=",:/")
 
 

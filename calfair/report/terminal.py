@@ -52,7 +52,7 @@ def show_run(run: Run) -> None:
     _show_incidents(run.incidents)
     _show_groups(run, WATCHED, run.incidents)
     say()
-    _show_rows(run.rows, run.set_aside)
+    _show_rows(run.rows, run.set_aside, run.caught_up)
     model = f"model {run.serving.model}, " if run.serving.model else ""
     say(f"Live: {model}calibrator {run.serving.calibrator}; {decision_rule(run.serving)}.")
     if run.report:
@@ -100,8 +100,8 @@ def _show_verdict(verdict: Verdict) -> None:
         say(verdict.detail)
 
 
-def _show_rows(rows: Rows, set_aside: dict[str, int]) -> None:
-    say(words.accounting(rows))
+def _show_rows(rows: Rows, set_aside: dict[str, int], caught_up: int = 0) -> None:
+    say(words.accounting(rows, caught_up))
     for reason, number in Counter(set_aside).most_common(_MOST_REASONS):
         say(f"  {words.count(number)}: {reason}")
 

@@ -114,7 +114,9 @@ def incident_title(incident: Incident, favourable: bool = True) -> str:
     now, way = "now " * (incident.kind == "drift"), "less" if lower else "more"
     rival = f"those of {incident.compared_with}" if incident.compared_with else "others"
     if incident.kind == "model":
-        finding = f"the model scores leads {'down' if lower else 'up'} for being in this group"
+        finding = (
+            f"the model gives {'lower' if lower else 'higher'} scores just for being in this group"
+        )
     elif incident.metric == "ppv":
         verb = "convert" if favourable else "turn out positive"
         finding = f"selected leads {now}{verb} {way} often than {rival}"

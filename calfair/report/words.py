@@ -113,12 +113,13 @@ def reference_name(reference: str | None) -> str:
     return special.get(reference, reference) if reference else "the reference"
 
 
-def accounting(rows: Rows) -> str:
+def accounting(rows: Rows, caught_up: int = 0) -> str:
     """What became of every row that was read."""
     fates = {
         "used": rows.used,
         "updated": rows.updated,
-        "already known": rows.already_known,
+        "taken in for earlier periods": caught_up,
+        "already known": rows.already_known - caught_up,
         "not yet due": rows.not_yet_due,
         "from the model's training period": rows.in_training,
     }

@@ -1,13 +1,19 @@
 """Runs and histories to render. Their tables come from the real statistics, on generated rows."""
 
+import csv
+import io
+import re
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from html import unescape
+from urllib.request import urlopen
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from calfair.evaluate.assess import assess
+from calfair.evaluate.audit import audit
 from calfair.evaluate.tally import tally
 from calfair.results.calibration import Refit
 from calfair.results.incidents import Incident, Sensitivity, Waiver
@@ -60,6 +66,36 @@ def table(names=COUNTRIES, n=40_000, ratio=0.4):
     return assess(tally(rows), attribute="country", reference=names[0])
 
 
+def audited(names=COUNTRIES, n=6000, ratio=0.4, **options):
+    """An audit in which the second group's scores are `ratio` times what they should be."""
+    rng = np.random.default_rng(3)
+    which, chance = rng.choice(len(names), n), rng.beta(2, 2, n)
+    frame = pd.DataFrame(
+        {
+            "country": np.array(names)[which],
+            "sex": rng.choice(["F", "M"], n),
+            "won": (rng.random(n) < chance).astype(int),
+            "score": chance * np.where(which == 1, ratio, 1),
+            "fair": chance,
+            "called": (chance > 0.5).astype(int),
+        }
+    )
+    usual = {"group": "country", "outcome": "won", "score": "score", "threshold": 0.3}
+    return audit(frame, **usual | {"reference": names[0]} | options)
+
+
+def downloads(page):
+    """Each CSV link's rows, by file name; the first of those that share one."""
+    links = reversed(re.findall(r'download="([^"]+)" href="([^"]+)"', page))
+    texts = {name: urlopen(unescape(url)).read().decode("utf-8-sig") for name, url in links}
+    return {name: list(csv.reader(io.StringIO(text, newline=""))) for name, text in texts.items()}
+
+
+def words_of(page):
+    """The text of a page, on one line."""
+    return " ".join(unescape(re.sub(r"<style.*?</style>|<[^>]+>", " ", page, flags=re.S)).split())
+
+
 def incident(group="Serbia", **changes):
     fields = {
         "key": f"leads/drift/ppv/{group}",
@@ -95,7 +131,7 @@ def run(names=COUNTRIES, n=40_000, ratio=0.4, **changes):
         ),
         "refit": Refit(decision="promoted", reason="It did no harm on unseen leads."),
         "sensitivity": [sensitivity(name) for name in names],
-        "settings": {"timezone": "UTC", "fairness": {"band": 0.8}},
+        "settings": {"timezone": "UTC", "alerts": {"budget": 0.05}},
         "packages": {"calfair": "0.1.0"},
     }
     return Run(**dict(assessment) | fields | changes)

@@ -1,0 +1,85 @@
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from calfair.cli.app import app
+from calfair.config import load_monitor
+from calfair.demo.leads import generate
+from calfair.errors import CalfairError
+from calfair.monitor.run import replay
+from tests.report.samples import downloads, words_of
+
+MONITOR = """
+name: leads
+source: {path: leads.csv}
+columns:
+  {id: lead_id, time: created_at, group: country, outcome: collaboration, score: true_probability}
+decision: {threshold: 0.1}
+"""
+
+
+@pytest.fixture(scope="module")
+def monitor(tmp_path_factory):
+    """Its runs are on the Mondays from 3 February to 10 March 2025."""
+    folder = tmp_path_factory.mktemp("monitor")
+    leads = generate(n=3000, start="2025-01-01", end="2025-03-20", seed=0)
+    leads.to_csv(folder / "leads.csv", index=False)
+    file = folder / "monitor.yml"
+    file.write_text(MONITOR)
+    february = replay(load_monitor(file), start="2025-02-01", end="2025-02-28")
+    replay(load_monitor(file), start="2025-03-01", end="2025-03-12")
+    return file, february
+
+
+@pytest.fixture
+def calfair(monitor, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def call(command, *options):
+        return CliRunner().invoke(app, [command, str(monitor[0]), *options], catch_exceptions=False)
+
+    return call
+
+
+def test_a_past_report_is_rebuilt_as_it_was_first_written(calfair, monitor, tmp_path):
+    assert calfair("report", "--as-of", "2025-02-24").output == "leads-2025-02-24.html\n"
+    assert (tmp_path / "leads-2025-02-24.html").read_bytes() == Path(monitor[1].report).read_bytes()
+
+
+def test_with_no_date_the_latest_run_is_reported(calfair, tmp_path):
+    calfair("report", "--out", "latest.html")
+    assert "As of 10 Mar 2025, 06:00 UTC" in (tmp_path / "latest.html").read_text("utf-8")
+
+
+def test_the_record_lists_the_runs_and_the_weeks_without_any(calfair, tmp_path):
+    calfair("report", "--from", "2025-02-15", "--to", "2025-04-30", "--out", "record.html")
+    page = (tmp_path / "record.html").read_text("utf-8")
+    runs = [row[0][:10] for row in downloads(page)["runs.csv"][1:]]
+    assert runs == ["2025-02-17", "2025-02-24", "2025-03-03", "2025-03-10"]
+    assert "17 Mar 2025, 06:00 UTC 30 Apr 2025, 23:59 UTC 6.4 No run was made" in words_of(page)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--as-of", "2025-01-05"], "Its first is of 2025-02-03"),
+        (["--as-of", "soon"], "is not a date"),
+        (["--from", "2025-03-01", "--to", "2025-02-01"], "must be before --to"),
+        (["--out", "absent/report.html"], "Cannot write absent/report.html"),
+    ],
+)
+def test_a_wrong_request_gets_one_clear_message(calfair, options, message):
+    with pytest.raises(CalfairError, match=message):
+        calfair("report", *options)
+
+
+@pytest.mark.parametrize("other", ["--to=2025-03-01", "--as-of=2025-03-01 --from=2025-02-01"])
+def test_options_that_do_not_go_together_are_wrong_usage(calfair, other):
+    assert calfair("report", *other.split()).exit_code == 2
+
+
+def test_metrics_give_the_latest_runs_time(calfair):
+    assert 'calfair_last_run_timestamp_seconds{monitor="leads"} 1.7415864e+09' in (
+        calfair("metrics").output
+    )

@@ -1,0 +1,154 @@
+import csv
+import io
+import re
+from datetime import timedelta
+from typing import get_args
+from urllib.request import urlopen
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from calfair.errors import ConfigError
+from calfair.report.page import render_audit, render_run
+from calfair.report.sheets import csv_link
+from calfair.results.incidents import Kind
+from calfair.results.run import History, Run, Serving, Status
+from tests.report import samples
+from tests.report.samples import AS_OF, downloads, words_of
+
+
+def page_of(run, **options):
+    return render_run(run, samples.history(run), **options)
+
+
+@pytest.mark.parametrize("status", get_args(Status))
+def test_a_run_with_nothing_in_it_has_its_note_and_every_link_leads_somewhere(status):
+    settings = {"report": {"note": "Generated leads."}}
+    page = render_run(Run(monitor="m", as_of=AS_OF, status=status, settings=settings), History())
+    assert page.index("Generated leads.") < page.index("<h1>")
+    wanted = {*re.findall(r'href="#([\w-]+)"', page), *(f"runbook-{k}" for k in get_args(Kind))}
+    assert wanted <= set(re.findall(r'id="([\w-]+)"', page))
+
+
+def test_the_top_says_who_since_when_how_sure_and_what_to_do():
+    top = words_of(page_of(samples.run()).partition("<nav>")[0])
+    for answer in ("Serbia", "Since 29 Dec 2025", "60% lower", "5% a year", "What to do"):
+        assert answer in top
+
+
+def test_every_rate_stands_beside_its_counts():
+    run = samples.run()
+    text = words_of(page_of(run))
+    for group in run.groups:
+        assert f"{group.tp:,} of {group.tp + group.fp:,}" in text
+        assert f"{group.selected:,} of {group.n:,}" in text
+
+
+def test_five_years_of_daily_runs_on_178_groups_stay_under_400_kb():
+    names = samples.many(178)
+    run = samples.run(
+        names,
+        200_000,
+        incidents=[samples.incident(name) for name in names],
+        breakdowns=[samples.table(names, 200_000)] * 3,
+    )
+    page = render_run(run, samples.history(run, 5 * 365, timedelta(days=1)))
+    assert len(page.encode()) < 400_000
+    assert all(f"<th>{name}<" in page or f"<th>{name} <" in page for name in names)
+
+
+def test_the_groups_csv_holds_every_group_with_the_results_figures():
+    run = samples.run(samples.many(178))
+    header, *rows = downloads(page_of(run))["groups.csv"]
+    sheet = {row[0]: dict(zip(header, row, strict=True)) for row in rows}
+    assert len(sheet) == 178
+    for group in run.groups:
+        assert int(sheet[group.group]["tp"]) == group.tp
+        ratio = group.metrics["selection_rate"].ratio
+        assert float(sheet[group.group]["selection_rate_ratio"]) == pytest.approx(ratio, rel=1e-3)
+
+
+@given(st.text('=+-@ \t\r\n;,"a1'), st.sampled_from(",;\t"))
+def test_no_text_becomes_a_formula_whatever_separator_the_spreadsheet_uses(text, separator):
+    sheet = urlopen(csv_link([[text, "x"], ["x", text]])).read().decode("utf-8-sig")
+    rows = csv.reader(io.StringIO(sheet, newline=""), delimiter=separator)
+    assert not [cell for row in rows for cell in row if cell.lstrip().startswith(tuple("=+-@"))]
+
+
+def test_a_negative_number_stays_a_number():
+    assert csv_link([[-0.25, "-x"]]).endswith("-0.25,%27-x%0D%0A")
+
+
+@pytest.mark.parametrize(
+    ("serving", "told"),
+    [
+        (Serving(calibrator=3, applies_to="score"), "The raw score was served"),
+        (Serving(calibrator=3, applies_to="calibrated"), "The calibrated probability is served"),
+        (Serving(calibrator=0, applies_to="calibrated"), "The raw probability is served"),
+        (Serving(calibrator=3, decided_by="log"), "those that the source logged"),
+    ],
+)
+def test_the_page_says_which_probability_was_served(serving, told):
+    assert told in words_of(page_of(samples.run(serving=serving)))
+
+
+def test_a_calibration_that_did_harm_is_called_worse():
+    good = samples.run().calibration
+    bad = good.model_copy(update={"raw": good.calibrated, "calibrated": good.raw})
+    assert "made the probabilities better" in page_of(samples.run())
+    assert "made the probabilities worse" in page_of(samples.run(calibration=bad))
+
+
+def test_times_are_in_the_monitors_zone():
+    page = page_of(samples.run(settings={"timezone": "America/Los_Angeles"}))
+    assert "As of 1 Mar 2026, 22:00 PST" in page
+
+
+def test_an_override_can_replace_one_block_and_keep_the_rest(tmp_path):
+    (tmp_path / "run.html").write_text(
+        '{% extends "calfair/run.html" %}{% block runbook %}Call {{ run.monitor }}{% endblock %}'
+    )
+    (tmp_path / "style.css").write_text("body{color:teal}")
+    page = page_of(samples.run(), templates=str(tmp_path))
+    assert "Call leads" in page
+    assert "body{color:teal}" in page
+    assert "How the groups compare" in page
+    assert "What to do about an incident" not in page
+
+
+@pytest.mark.parametrize("mistake", ["{% if %}", "{{ run.nothing }}", "{{ 1 / 0 }}"])
+def test_a_broken_override_is_named_with_its_line(tmp_path, mistake):
+    (tmp_path / "run.html").write_text(f"fine\n{mistake}")
+    with pytest.raises(ConfigError, match=r"run\.html, line 2"):
+        page_of(samples.run(), templates=str(tmp_path))
+
+
+def test_a_missing_template_folder_is_not_ignored(tmp_path):
+    with pytest.raises(ConfigError, match="not a folder"):
+        page_of(samples.run(), templates=str(tmp_path / "absent"))
+
+
+def test_an_audit_has_the_radar_parity_loss_density_and_cutoff_charts():
+    page = render_audit(samples.audited(score=["score", "fair"], group=["country", "sex"]))
+    for chart in ("Radar", "Score density: Serbia", "Parity loss at each cutoff"):
+        assert f'aria-label="{chart}' in page
+    assert [row[0] for row in downloads(page)["models.csv"]] == ["Model", "score", "fair"]
+    assert "By country × sex: 12 groups" in words_of(page)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"outcome": None},
+        {"score": None, "threshold": None, "decision": "called"},
+        {"names": ("Germany",)},
+        {"threshold": 1.0},
+        {"reference": "rest"},
+        {"n": 8, "reference": None},
+    ],
+)
+def test_a_sparse_audit_shows_no_raw_none_or_nan(options):
+    text = words_of(render_audit(samples.audited(**options)))
+    assert "How the groups compare" in text
+    assert not re.search(r"\b(None|nan|inf)\b", text)

@@ -1,0 +1,105 @@
+from typing import get_args
+
+import pytest
+
+from calfair.report.changes import changes
+from calfair.report.ranking import rank
+from calfair.report.verdict import audit_verdict, headline, incident_title, run_verdict
+from calfair.results.run import Event, History, Status
+from tests.report import samples
+from tests.report.samples import AS_OF, COUNTRIES, WEEK, incident
+
+
+def test_the_headline_names_the_group_that_pages_before_one_with_a_ticket():
+    ticket = incident("Italy", kind="breach", severity="ticket")
+    run = samples.run(incidents=[ticket, incident("Serbia")])
+    assert headline(run) == "Alert. Serbia: selected leads now convert less often than others."
+    assert "Italy" in run_verdict(run).detail
+
+
+@pytest.mark.parametrize(
+    ("fields", "title"),
+    [
+        ({"ratio": 1.6}, "Serbia: selected leads now convert more often than others"),
+        ({"ratio": 0.0}, "Serbia: selected leads now convert less often than others"),
+        ({"metric": "selection_rate"}, "Serbia: leads are now selected less often than others"),
+        ({"metric": "selection_rate", "kind": "breach"}, "Serbia: leads are almost never selected"),
+        ({"kind": "data", "key": "leads/data/stale"}, "The source has gone silent"),
+    ],
+)
+def test_a_title_says_which_way_it_went(fields, title):
+    assert incident_title(incident(**fields)) == title
+
+
+@pytest.mark.parametrize("status", get_args(Status))
+def test_only_an_ok_run_is_green(status):
+    assert (run_verdict(samples.run(ratio=1, status=status)).tone == "good") == (status == "ok")
+
+
+def test_low_volume_is_never_green_and_says_what_cannot_be_seen():
+    blind = [samples.sensitivity(name, None if name == "Italy" else 9) for name in COUNTRIES]
+    verdict = run_verdict(samples.run(ratio=1, sensitivity=blind))
+    assert verdict.tone == "unsure"
+    assert "Italy: too few leads" in verdict.detail
+
+
+def test_a_breach_without_an_incident_is_not_green():
+    verdict = run_verdict(samples.run(status="ok", incidents=[]))
+    assert verdict.tone == "unsure"
+    assert "PPV is outside the band for Serbia" in verdict.detail
+
+
+def test_an_accepted_incident_is_neither_green_nor_an_alert():
+    verdict = run_verdict(samples.run(status="ok", incidents=[incident(accepted=samples.WAIVER)]))
+    assert (verdict.tone, verdict.label) == ("warn", "Known issue")
+    assert "Accepted by compliance" in verdict.detail
+
+
+def test_an_audit_leads_with_its_surest_breach():
+    audit = samples.audited()
+    verdict = audit_verdict(audit)
+    assert verdict.label == "Breach"
+    assert verdict.sentence.startswith("Serbia: ")
+
+
+def test_an_audit_names_the_model_when_only_the_second_breaches():
+    verdict = audit_verdict(samples.audited(score=["fair", "score"]))
+    assert verdict.sentence.endswith("that of Germany, by score.")
+
+
+def test_a_small_fair_audit_is_not_a_pass():
+    assert audit_verdict(samples.audited(COUNTRIES[:2], n=60, ratio=1)).tone == "unsure"
+
+
+def test_of_many_groups_the_worst_lead_and_the_reference_stays_in_view():
+    names = samples.many(178)
+    run = samples.run(names, incidents=[incident(names[170])])
+    shown, folded = rank(run, run.incidents)
+    assert [group.group for group in (*shown[:2], shown[-1])] == [names[170], names[1], names[0]]
+    assert sorted(group.group for group in shown + folded) == sorted(names)
+
+
+def test_an_incident_of_another_attribute_does_not_reorder_the_groups():
+    run = samples.run(ratio=1)
+    assert rank(run, [incident("Slovenia", view="region")]) == rank(run)
+
+
+def test_changes_are_those_since_the_run_before():
+    run = samples.run()
+    history = samples.history(run)
+    cut = Event(at=AS_OF - WEEK / 2, kind="cut", summary="The cut became 0.3")
+    found = changes(run, history.model_copy(update={"events": [*history.events, cut]}))
+    assert found.since == AS_OF - WEEK
+    assert found.lines[0] == "Opened: PPV drift for Serbia."
+    assert found.lines[-2:] == ["The cut became 0.3.", "1,000 new leads taken in."]
+
+
+def test_a_digest_tells_all_that_happened_since_the_last_one():
+    run = samples.run(ratio=1)
+    over = incident(opened_at=AS_OF - 2 * WEEK, resolved_at=AS_OF - WEEK, state="resolved")
+    history = History(points=samples.history(run).points, incidents=[over])
+    assert changes(run, history, since=AS_OF - 4 * WEEK).lines == [
+        "Opened: PPV drift for Serbia.",
+        "Resolved: PPV drift for Serbia.",
+        "4,000 new leads taken in.",
+    ]

@@ -36,6 +36,10 @@ def next_finding(panel: Panel) -> Finding | None:
         drift[reference] = -np.inf
     if drift.max() > 0:
         return _locate(panel, "drift", _mover(panel, found, drift))
+    if breach.max() > 0 and panel.named != reference:
+        # A breach is always against the reference, but not one that its drift has caused.
+        windows = panel.against(panel.named, panel.pool, every=False)
+        breach = np.minimum(breach, scan(windows, panel.rule, panel.parts).margins(panel.named)[1])
     if breach.max() > 0:
         # Of two groups that have only each other to go by, the lower one is named.
         lower = panel.windows().now.ratio[-1] < 1
@@ -46,10 +50,12 @@ def next_finding(panel: Panel) -> Finding | None:
 def _margins(panel: Panel, found: Scan) -> tuple[Floats, Floats]:
     """By how much each group passes its limit for a drift and for a breach not yet open."""
     drift, breach = found.margins(panel.reference)
+    # Only a new breach against the reference is a reason to believe in a change on less evidence.
+    alone = (found.drift - found.limits).max(0)
+    if panel.named != panel.reference:
+        drift = alone.copy()
     for _, group in panel.opened:
-        # A breach already known is no reason to believe in a change on weaker evidence.
-        alone = (found.drift - found.limits)[:, group].max()
-        drift[group] = -np.inf if ("drift", group) in panel.opened else alone
+        drift[group] = -np.inf if ("drift", group) in panel.opened else alone[group]
         breach[group] = -np.inf
     return drift, breach
 
@@ -91,10 +97,11 @@ def _against_the_tide(weekly: Weekly, weeks: int) -> Floats:
 
 def _locate(panel: Panel, kind: Kind, group: int) -> Finding:
     """Look again with windows of every length, to date the start to the week."""
-    windows = panel.windows(every=True).only(group)
+    reference = panel.reference if kind == "drift" else panel.named
+    windows = panel.against(reference, panel.pool, every=True).only(group)
     found = scan(windows, panel.rule, panel.parts[group])
-    against = None if group == panel.reference else panel.reference
-    drift = found.change if group == panel.reference else found.drift
+    against = None if group == reference else reference
+    drift = found.change if group == reference else found.drift
     best = int((drift if kind == "drift" else found.breach).argmax())
     return Finding(
         kind,

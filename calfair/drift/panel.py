@@ -28,14 +28,19 @@ class Panel:
     _windows: dict[tuple, Windows] = field(default_factory=dict)
 
     @property
-    def reference(self) -> int | None:
-        """None when groups are compared with the rest, as for a drifted or silent reference."""
-        steady = self._without("drift")
+    def named(self) -> int | None:
+        """The group that `wanted` stands for, unless that is the rest or has no leads lately."""
         chosen = self.wanted
         if chosen == "highest":
-            chosen = int(np.argmax(np.where(steady, _surely_at_least(self.weekly), -1)))
-        usable = isinstance(chosen, int) and steady[chosen] and self.is_present(chosen)
-        return chosen if isinstance(chosen, int) and usable else None
+            chosen = int(
+                np.where(self._without("drift"), _surely_at_least(self.weekly), -1).argmax()
+            )
+        return chosen if isinstance(chosen, int) and self.is_present(chosen) else None
+
+    @property
+    def reference(self) -> int | None:
+        """What drift is measured against: the named group, or the rest while it has drifted."""
+        return None if ("drift", self.named) in self.opened else self.named
 
     @property
     def pool(self) -> NDArray[np.bool_]:
@@ -50,8 +55,8 @@ class Panel:
     def is_present(self, group: int, weeks: int = WARM_UP_WEEKS) -> bool:
         return bool(self.weekly.trials[:weeks, group].any())
 
-    def windows(self, *, every: bool = False) -> Windows:
-        return self.against(self.reference, self.pool, every=every)
+    def windows(self) -> Windows:
+        return self.against(self.reference, self.pool, every=False)
 
     def against(self, reference: int | None, pool: NDArray[np.bool_], *, every: bool) -> Windows:
         key = (reference, every, pool.tobytes(), self.spent.tobytes())

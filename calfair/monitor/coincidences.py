@@ -16,6 +16,7 @@ _DAYS_BEFORE = 182
 _NEAR_DAYS = 21
 _CLEAR_Z = 3
 _LARGE_SHIFT = 1.25
+_SMALLEST_DELTA_P = 0.001
 _NOTABLE_DELTA_P = 0.1
 """As a share of the rate at which leads turn out positive."""
 
@@ -30,13 +31,11 @@ class Onset:
     last_day: int
 
     def totals(self, *columns: str) -> Floats:
-        """Before and since, by group."""
+        """Rows for the group and for the others; columns for before and since."""
         before = (self.first_day - _DAYS_BEFORE, self.first_day - 1)
         spans = (before, (self.first_day, self.last_day))
-        return np.sum([[self.view.by_group(c, *span) for span in spans] for c in columns], axis=0)
-
-    def own(self, *columns: str) -> Floats:
-        return self.totals(*columns)[:, self.group]
+        sums = np.sum([[self.view.by_group(c, *span) for span in spans] for c in columns], axis=0)
+        return np.array([sums[:, self.group], sums.sum(1) - sums[:, self.group]])
 
 
 def moved_with(onset: Onset, events: list[Event], monitor: Monitor) -> list[str]:
@@ -51,49 +50,62 @@ def _releases(onset: Onset, events: list[Event], monitor: Monitor) -> Iterator[s
 
     for kind in ("model", "cut", "settings", "calibrator"):
         near = [event for event in events if event.kind == kind and distance(event) <= _NEAR_DAYS]
+        if kind == "calibrator" and len(near) > 1 and not _selection_moved(onset):
+            # A weekly refit is near any date, and can matter only by moving the cut.
+            near = [event for event in near if event.by != "calfair"]
         if near:
             event = min(near, key=distance)
             yield f"{words.day(event.at.astimezone(monitor.zone))}: {event.summary}."
 
 
+def _selection_moved(onset: Onset) -> bool:
+    return _shifted(*(onset.totals(name).sum(0, keepdims=True) for name in ("selected", "decided")))
+
+
 def _lead_mix(onset: Onset) -> Iterator[str]:
-    leads = onset.own("n")
-    mature = leads - onset.own("pending")
+    leads = onset.totals("n")
+    if _shifted(leads[:1], leads.sum(0, keepdims=True)):
+        yield f"The group's share of all leads went {_from_to(leads[0] / leads.sum(0))}."
+    mature = leads - onset.totals("pending")
     shares = {
-        "share of all leads": (leads, onset.totals("n").sum(1)),
-        "share of leads selected": (onset.own("selected"), onset.own("decided")),
-        "share of mature leads with a blank outcome": (onset.own("blank"), mature),
-        "share of mature leads won too late to count": (onset.own("late_wins"), mature),
+        "leads selected": (onset.totals("selected"), onset.totals("decided")),
+        "mature leads with a blank outcome": (onset.totals("blank"), mature),
+        "mature leads won too late to count": (onset.totals("late_wins"), mature),
     }
     for name, (part, whole) in shares.items():
-        if _shifted(part, whole):
-            before, since = (words.percent(value) for value in part / whole)
-            yield f"The group's {name} went from {before} to {since}."
+        if _shifted(part[:1], whole[:1]) and _shifted(part, whole):
+            own, others = (_from_to(rates) for rates in part / whole)
+            yield f"The group's share of {name} went {own}; the others' went {others}."
 
 
 def _shifted(part: Floats, whole: Floats) -> bool:
+    """Whether the first row's rate changed by much and clearly, beyond any second row's change."""
     if whole.min() <= 0:
         return False
-    rates, pooled = part / whole, part.sum() / whole.sum()
-    noise = np.sqrt(max(pooled * (1 - pooled), 0) * (1 / whole).sum())
-    return bool(rates.max() > _LARGE_SHIFT * rates.min() and np.ptp(rates) > _CLEAR_Z * noise)
+    rates = (part + 0.5) / (whole + 1)
+    changes = np.diff(np.log(rates))[:, 0]
+    shift, noise = abs(changes[0] - changes[1:].sum()), np.sqrt(((1 - rates) / (part + 0.5)).sum())
+    return bool(shift > max(np.log(_LARGE_SHIFT), _CLEAR_Z * noise))
+
+
+def _from_to(shares: Floats) -> str:
+    return f"from {words.percent(shares[0])} to {words.percent(shares[1])}"
 
 
 def _features(onset: Onset, most: int = 3) -> Iterator[str]:
-    """The features whose mean ΔP changed most in this group, beyond its change in the others."""
+    """The features whose mean ΔP changed most in this group, and not just as in the others."""
     weight = onset.totals("weight")
-    if weight[:, onset.group].min() <= 0:
+    if weight[0].min() <= 0:
         return
-    own = np.arange(weight.shape[1]) == onset.group
     changes = []
     for column in onset.view.counts.columns:
         if column.startswith("dp_all:"):
-            sums = onset.totals(column)
-            mine, rest = (share(sums @ part, weight @ part) for part in (own, ~own))
-            changes.append((abs(np.diff(mine - rest)[0]), column.partition(":")[2], mine))
+            means = share(onset.totals(column), weight)
+            own, others = np.diff(means)[:, 0]
+            changes.append((min(abs(own), abs(own - others)), column.partition(":")[2], means[0]))
     positive = onset.totals("tp", "fn").sum() / max(onset.totals("tp", "fp", "fn", "tn").sum(), 1)
     for size, feature, (before, since) in sorted(changes, key=lambda each: -each[0])[:most]:
-        if size > _NOTABLE_DELTA_P * positive:
+        if size > max(_NOTABLE_DELTA_P * positive, _SMALLEST_DELTA_P):
             yield (
                 f"The group's mean ΔP of {feature} went from {words.points(before)} "
                 f"to {words.points(since)} percentage points."

@@ -9,8 +9,12 @@ from calfair.monitor.incidents import command, escalated, incident_key, resolved
 from calfair.monitor.periods import start_of
 from calfair.monitor.views import View
 from calfair.report import words
+from calfair.report.ranking import proven_gap
 from calfair.results.assessment import Metric
 from calfair.results.incidents import Incident
+
+_FEWEST_LEADS = 10
+"""The mean over fewer says more about those leads than about their group."""
 
 
 def judge_models(
@@ -32,7 +36,11 @@ def judge_models(
         if old.model != live or not now
     ]
     known = next((each for each in current if now and each.model == live), None)
-    outside = {group: metric for group, metric in now.items() if metric.verdict == "breach"}
+    outside = {
+        group: metric
+        for group, metric in now.items()
+        if metric.verdict == "breach" and (metric.denominator or 0) >= _FEWEST_LEADS
+    }
     if outside and live:
         previous = _previous(view, live)
         worse = _worsened(monitor, outside, _influence(monitor, view, previous, reference))
@@ -73,7 +81,7 @@ def _worsened(
     return {
         group: ratio
         for group, ratio in earlier.items()
-        if ratio and _least_distance(outside[group]) > _farthest(before[group]) + band
+        if ratio and proven_gap(outside[group]) > _farthest(before[group]) + band
     }
 
 
@@ -81,8 +89,9 @@ def _distance(ratio: float | None) -> float:
     return abs(math.log(ratio)) if ratio else math.inf
 
 
-def _least_distance(metric: Metric) -> float:
-    return min(_distance(metric.ratio_low), _distance(metric.ratio_high))
+def _weight(metric: Metric) -> float:
+    """A large gap for a handful of leads should not hide a smaller one for thousands."""
+    return proven_gap(metric) * math.sqrt(metric.denominator or 0)
 
 
 def _farthest(metric: Metric) -> float:
@@ -113,7 +122,7 @@ def _describe(
     reference: str | None,
     previous: str | None,
 ) -> Incident:
-    ranked = sorted(outside, key=lambda name: (name not in worse, -_least_distance(outside[name])))
+    ranked = sorted(outside, key=lambda name: (name not in worse, -_weight(outside[name])))
     group, metric = ranked[0], outside[ranked[0]]
     rules = {"highest": "the most favoured group", "rest": "the other groups"}
     rival = rules.get(reference or "", reference or "the largest group")

@@ -103,7 +103,7 @@ class RateIncidents:
         incident, windows = self._since_announced(incident, group, marks)
         recent, side, edge = windows.now, marks.side, self._edge(incident, marks)
         if weeks := recovered_for(recent, side=side, edge=edge, mildest=marks.mildest):
-            return self._resolve(incident, recent[weeks - 1], weeks)
+            return self._resolve(incident, recent[weeks - 1], weeks, side)
         # A breach that gets worse opens a drift instead.
         rule, part = self.panel.rule, self.panel.parts[group]
         if incident.kind == "drift" and (weeks := worse_for(windows, rule, side=side, part=part)):
@@ -127,11 +127,11 @@ class RateIncidents:
         weeks = max((self.last_day + 1 - marks.first_day) // 7, 1)
         return incident, self.panel.against(against, pool, every=True).only(group, weeks)
 
-    def _resolve(self, incident: Incident, rates: Rates, weeks: int) -> Incident:
+    def _resolve(self, incident: Incident, rates: Rates, weeks: int, side: int) -> Incident:
         began = incident.since if incident.kind == "drift" else None
         first_day = day_of(self.monitor, began) if began else 0
         self.remember(Episode(incident.group or "", first_day, self.last_day - 7 * weeks))
-        recovery = describe_recovery(*self._read(incident, rates, weeks))
+        recovery = describe_recovery(*self._read(incident, rates, weeks), low=side < 0)
         return resolved(incident, self.as_of, recovery)
 
     def _read(self, incident: Incident, rates: Rates, weeks: int) -> tuple[Incident, Reading]:

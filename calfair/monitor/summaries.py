@@ -19,43 +19,49 @@ class Reading:
 
 
 def describe(incident: Incident, reading: Reading, *, low: bool, outside: bool) -> str:
-    rate, rival = words.metric_name(incident.metric or ""), _rival(incident)
+    subject, rival = _subject(incident, reading), _rival(incident, reading)
     since, figures = f"since {words.day(reading.start)}", _figures(incident, reading)
     if incident.kind == "drift":
-        moved = "fallen {}behind" if low else "pulled {}ahead of"
-        what = (
-            f"{rate} for {reading.who} has {moved.format('further ' * bool(incident.escalations))}"
-        )
-        what += f" {rival} in leads {since}"
-        figures += f" where it was {words.decimal(incident.baseline)}"
+        verb, place = ("fallen", "behind") if low else ("pulled", "ahead of")
+        verb += " further" if incident.escalations else ""
+        text = f"{subject} has {verb} {place} {rival} in leads {since}: {figures}"
+        text += f" where it was {words.decimal(incident.baseline)}."
+        if reading.is_reference:
+            text += f" {reading.who} is the reference, so every other ratio moved with it."
     elif incident.metric == "ppv":
-        what = f"{rate} for {reading.who} is well {'below' if low else 'above'} that for {rival}"
-        what += f" in leads {since}"
+        place = "below" if low else "above"
+        text = f"{subject} is well {place} that for {rival} in leads {since}: {figures}."
     else:
-        what = f"next to {rival}, {reading.who} has hardly ever been selected {since}"
-    sentences = [f"{words.upper_first(what)}: {figures}."]
-    if reading.is_reference and incident.kind == "drift":
-        sentences.append(f"{reading.who} is the reference, so every other ratio moved with it.")
-    if not outside:
-        sentences.append("It looks better now, but not yet surely enough to close.")
-    return " ".join(sentences)
+        text = f"Next to {rival}, {reading.who} has hardly ever been selected {since}: {figures}."
+    return text if outside else f"{text} It looks better, but not yet surely enough to close."
 
 
-def describe_recovery(incident: Incident, reading: Reading) -> str:
-    rate = words.upper_first(words.metric_name(incident.metric or ""))
+def describe_recovery(incident: Incident, reading: Reading, *, low: bool) -> str:
+    if incident.kind == "breach" and incident.metric != "ppv":
+        state = "has picked up against"
+    elif incident.kind == "drift":
+        state = "has made up its fall against" if low else "has lost its gain over"
+    else:
+        state = f"is no longer well {'below' if low else 'above'} that for"
     return (
-        f"{rate} for {reading.who} has recovered against {_rival(incident)} in leads since "
+        f"{_subject(incident, reading)} {state} {_rival(incident, reading)} in leads since "
         f"{words.day(reading.start)}: {_figures(incident, reading)}."
     )
 
 
-def _rival(incident: Incident) -> str:
-    return incident.compared_with or "the other groups"
+def _subject(incident: Incident, reading: Reading) -> str:
+    return f"{words.upper_first(words.metric_name(incident.metric or ''))} for {reading.who}"
+
+
+def _rival(incident: Incident, reading: Reading) -> str:
+    some_left_out = incident.marks and incident.marks.apart and not reading.is_reference
+    rest = "the groups with no incident" if some_left_out else "the other groups"
+    return incident.compared_with or rest
 
 
 def _figures(incident: Incident, reading: Reading) -> str:
     rates = f"{words.percent(reading.own)} against {words.percent(reading.other)}"
     if incident.ratio is None:
-        return f"{rates}, a ratio of at least {words.decimal(incident.ratio_low)}"
+        return rates
     interval = words.interval(incident.ratio_low, incident.ratio_high)
     return f"{rates}, a ratio of {words.decimal(incident.ratio)} (95% interval {interval})"

@@ -76,14 +76,14 @@ def _record(monitor: "Monitor", first: str, last: str | None) -> tuple[str, str]
     if start >= end:
         raise ConfigError(f"--from {first} must be before --to, and not in the future.")
     with Ledger.open(monitor) as ledger:
-        run, history = ledger.stored_run(end), ledger.history(end)
-    page = render_record(
-        run,
-        history,
-        start=start,
-        end=end,
-        next_run=lambda moment: period_around(monitor, moment)[1],
-        templates=monitor.report.templates,
-    )
+        page = render_record(
+            ledger.stored_run(end),
+            ledger.history(end),
+            start=start,
+            end=end,
+            next_run=lambda moment: period_around(monitor, moment)[1],
+            run_at=ledger.run_at,
+            templates=monitor.report.templates,
+        )
     days = (f"{moment.astimezone(monitor.zone):%Y-%m-%d}" for moment in (start, end))
     return "-to-".join(days), page

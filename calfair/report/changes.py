@@ -23,7 +23,7 @@ def changes(run: Run, history: History, since: datetime | None = None) -> Change
     """Compare with the last run at or before `since`; by default, with the one before `run`."""
     earlier = [p for p in history.points if p.as_of < run.as_of and p.as_of <= (since or p.as_of)]
     if not earlier:
-        return Changes(None, [f"{plural(run.rows.used, 'lead')} taken in."])
+        return Changes(None, [f"{plural(run.rows.used + run.caught_up, 'lead')} taken in."])
     last = earlier[-1]
     incidents = list(
         {i.key + str(i.opened_at): i for i in history.incidents + run.incidents}.values()
@@ -33,7 +33,7 @@ def changes(run: Run, history: History, since: datetime | None = None) -> Change
         *_incident_lines(incidents, last.as_of, run.as_of),
         *_moves(run, last),
         *_event_lines([e for e in history.events if last.as_of < e.at <= run.as_of]),
-        f"{plural(used, 'new lead')} taken in.",
+        f"{plural(used, 'new lead') if used else 'No new lead'} taken in.",
     ]
     return Changes(last.as_of, lines)
 

@@ -64,14 +64,14 @@ def rank(
 
 
 def open_first(incidents: Sequence[Incident]) -> list[Incident]:
-    """What needs a person comes first: not accepted or silenced, a page, bad data, the newest."""
+    """What needs a person comes first: not accepted or silenced, bad data, a page, the newest."""
     return sorted(
         incidents,
         key=lambda i: (
             i.state != "open",
             is_waived(i),
-            i.severity != "page",
             i.kind != "data",
+            i.severity != "page",
             -i.opened_at.timestamp(),
         ),
     )

@@ -8,7 +8,8 @@ from calfair.report.clock import local
 from calfair.report.plots import time_axis
 from calfair.report.rendering import render
 from calfair.results.base import Result
-from calfair.results.run import History, Point, Run
+from calfair.results.incidents import Incident
+from calfair.results.run import Event, History, Point, Run
 
 NextRun = Callable[[datetime], datetime]
 """The first scheduled run after a moment."""
@@ -38,6 +39,7 @@ def render_record(
     start: datetime,
     end: datetime,
     next_run: NextRun,
+    run_at: Callable[[datetime], Run | None],
     templates: str | None = None,
 ) -> str:
     """`history` is as it stood at `end`, and `run` gives the monitor's name and settings."""
@@ -53,9 +55,29 @@ def render_record(
         timeline=time_axis(start, end),
         stretches=local(coverage(history.points, start, end, next_run), run),
         points=[point for point in history.points if point.as_of >= start],
-        incidents=incidents,
+        incidents=[(each, _as_opened(each, run_at)) for each in incidents],
+        waivers=_waivers(history.events, incidents, start),
         events=[event for event in history.events if event.at >= start],
     )
+
+
+def _as_opened(incident: Incident, run_at: Callable[[datetime], Run | None]) -> Incident:
+    """The ledger keeps an incident's last wording, which may be its recovery, or from later."""
+    run = run_at(incident.opened_at)
+    versions = run.incidents if run else []
+    same = (i for i in versions if (i.key, i.opened_at) == (incident.key, incident.opened_at))
+    return next(same, incident)
+
+
+def _waivers(events: list[Event], incidents: list[Incident], start: datetime) -> list[Event]:
+    """Those of the period, and earlier ones on incidents that lasted into it."""
+    lasting = {each.key: each.opened_at for each in incidents if each.opened_at < start}
+    return [
+        event
+        for event in events
+        if event.kind in ("accept", "silence")
+        and event.at >= lasting.get(event.detail.get("key", ""), start)
+    ]
 
 
 def coverage(

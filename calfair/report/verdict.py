@@ -1,12 +1,12 @@
 """The few sentences at the top: is anything wrong, for whom, and how sure that is."""
 
 import math
+from itertools import product
 from typing import Literal, NamedTuple
 
 from calfair.report.ranking import (
     WATCHED,
     is_waived,
-    metric_of,
     open_first,
     proven_gap,
     rank,
@@ -177,16 +177,21 @@ def _breach_story(audit: Audit) -> tuple[str, str]:
 
 def _breaches(table: Table, judged: list[str]) -> list[tuple[str, str, Metric]]:
     """Those that harm the group come first."""
-    names = {name for each in table.criteria if each.name in judged for name in each.metrics}
-    found = [(g.group, name, metric_of(g, name)) for g in table.groups for name in sorted(names)]
-    breaches = [each for each in found if each[2].verdict == "breach"]
+    proven = {
+        (group, name)
+        for criterion in table.criteria
+        if criterion.name in judged
+        for group, name in product(criterion.breached, criterion.metrics)
+    }
+    found = [(g.group, *named) for g in table.groups for named in g.metrics.items()]
+    breaches = [each for each in found if each[:2] in proven and each[2].verdict == "breach"]
     return sorted(breaches, key=lambda each: (not each[2].disadvantaged, -proven_gap(each[2])))
 
 
 def _without_incident(run: Run) -> Verdict:
     limits = _limits(run)
     if run.status == "warming_up":
-        detail = f"Drift needs a baseline, and so more weeks of mature leads. {_outside(run)}"
+        detail = f"Drift is measured against a baseline, which needs more weeks of leads. {_outside(run)}"
         return Verdict(*STATUSES["warming_up"], "It is too early to judge.", detail.strip())
     if run.status != "ok":
         finding = "No incident is open, but this is not an all-clear."
@@ -208,7 +213,9 @@ def _without_incident(run: Run) -> Verdict:
 def _limits(run: Run) -> str:
     """Why having no new incident is not an all-clear, if it is not."""
     unseen = unseen_groups(run)
-    blind = f"{listing(unseen)}: too few leads to notice even a halved PPV within a year."
+    who = "Every group" if len(unseen) == len(run.groups) else listing(unseen)
+    have = "has" if len(unseen) in (1, len(run.groups)) else "have"
+    blind = f"{who} {have} too few leads to notice even a halved hit rate (PPV) within a year."
     return _joined(_outside(run), blind if unseen else "")
 
 
@@ -243,4 +250,4 @@ def _delay(run: Run) -> str:
     soonest, latest = math.ceil(min(weeks)), math.ceil(max(weeks))
     span = f"{soonest} to " * (soonest < latest) + plural(latest, "week")
     where = "Elsewhere, a" if len(weeks) < len(run.sensitivity) else "At this volume, a"
-    return f"{where} halved PPV would take about {span} of mature leads to notice."
+    return f"{where} halved hit rate (PPV) would show after {span} of outcomes."

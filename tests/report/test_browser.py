@@ -41,7 +41,12 @@ def record():
     events = [Event(at=AS_OF, kind="accept", by=FORMULA, summary=SCRIPT)]
     history = samples.history(run).model_copy(update={"events": events})
     return render_record(
-        run, history, start=AS_OF - 60 * WEEK, end=AS_OF, next_run=lambda at: at + WEEK
+        run,
+        history,
+        start=AS_OF - 60 * WEEK,
+        end=AS_OF,
+        next_run=lambda at: at + WEEK,
+        run_at=lambda at: run,
     )
 
 

@@ -23,6 +23,11 @@ def covered(statuses, start, end):
     return [((each.start - AS_OF) / WEEK, (each.end - AS_OF) / WEEK, each.state) for each in found]
 
 
+def record(history, run_at):
+    period = {"start": week(-4), "end": week(0)}
+    return render_record(samples.run(), history, **period, next_run=next_run, run_at=run_at)
+
+
 def test_time_before_the_first_run_with_bad_data_and_with_no_run_is_not_monitored():
     assert covered({0: "ok", 1: "invalid_data", 2: "alert", 6: "ok"}, -2, 10) == [
         (-2, 0, "Monitoring had not begun"),
@@ -52,15 +57,25 @@ def test_the_record_holds_what_was_in_force_in_the_period_and_nothing_that_ended
     old = samples.incident("Italy", opened_at=week(-9), resolved_at=week(-5), state="resolved")
     accepted = samples.incident(opened_at=week(-8), accepted=samples.WAIVER)
     events = [
+        Event(at=week(-7), kind="silence", summary="Over", detail={"key": old.key}),
+        Event(at=week(-7), kind="accept", by="legal", summary="", detail={"key": accepted.key}),
         Event(at=week(-6), kind="model", summary="Model a went live"),
         Event(at=week(-1), kind="accept", by="compliance", summary="Accepted: a known gap"),
         Event(at=week(-1), kind="settings", summary="fairness.band changed from 0.8 to 0.7"),
         Event(at=week(-1), kind="calibrator", by="on-call", summary="Rolled back to calibrator 2"),
     ]
     history = History(events=events, incidents=[old, accepted])
-    page = render_record(samples.run(), history, start=week(-4), end=week(0), next_run=next_run)
+    page = record(history, run_at=lambda moment: None)
     sheets = downloads(page)
-    assert "1 incident from 2 Feb 2026 to 2 Mar 2026, 1 still open." in words_of(page)
+    assert "1 incident from 2 Feb 2026 to 2 Mar 2026, 1 open at its end." in words_of(page)
     assert [row[0] for row in sheets["incidents.csv"][1:]] == ["PPV drift for Serbia"]
-    assert [row[2] for row in sheets["waivers.csv"][1:]] == ["compliance"]
+    assert [row[2] for row in sheets["waivers.csv"][1:]] == ["legal", "compliance"]
     assert [row[1] for row in sheets["changes.csv"][1:]] == ["settings", "calibrator"]
+
+
+def test_a_resolved_incident_is_recorded_with_what_was_first_found():
+    first = samples.incident(opened_at=week(-3), summary="It fell.")
+    last = first.model_copy(update={"summary": "It rose.", "resolved_at": week(-1)})
+    runs = {week(-3): samples.run(incidents=[first])}
+    sheet = downloads(record(History(incidents=[last]), runs.get))["incidents.csv"]
+    assert sheet[1][2:] == ["2026-02-09", "2026-02-23", "It fell. At the end: It rose."]

@@ -40,7 +40,7 @@ def test_low_volume_is_never_green_and_says_what_cannot_be_seen():
     blind = [samples.sensitivity(name, None if name == "Italy" else 9) for name in COUNTRIES]
     verdict = run_verdict(samples.run(ratio=1, sensitivity=blind))
     assert verdict.tone == "unsure"
-    assert "Italy: too few leads" in verdict.detail
+    assert "Italy has too few leads" in verdict.detail
 
 
 def test_a_breach_without_an_incident_is_not_green():

@@ -15,17 +15,14 @@ def check(monitor: MonitorFile) -> None:
     """
     settings = load(monitor)
     from calfair.monitor.check import check_monitor
+    from calfair.report.words import printable
 
     failed = []
     for finding in check_monitor(settings):
-        first, *rest = (_printable(line) for text in finding.lines for line in text.splitlines())
+        first, *rest = (printable(line) for text in finding.lines for line in text.splitlines())
         print(
             f"{finding.state:<8}{finding.part:<10}{first}", *rest, sep="\n" + " " * 18, flush=True
         )
         failed += [finding.part] * (finding.state == "FAILED")
     if failed:
         raise CalfairError(f"A run would fail at: {', '.join(dict.fromkeys(failed))}.")
-
-
-def _printable(line: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in line)

@@ -1,6 +1,7 @@
 """`calfair init`."""
 
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -43,29 +44,30 @@ def init(
     """
     from calfair.intake.starter.proposal import propose
     from calfair.intake.starter.writing import write
+    from calfair.report.words import printable
 
     given = _set(id=id, time=time, group=group, outcome=outcome, score=score)
     formats = _set(date_order=date_order, decimal=decimal, encoding=encoding, sheet=sheet)
     proposal = propose(file, wins, given=given, formats=formats)
     out = out / "monitor.yml" if out.is_dir() else out
     suite = write(proposal, out, name=name, force=force)
-    print(f"Read {proposal.rows:,} rows. Wrote {out} and {suite}.", *proposal.notes, sep="\n")
-    _show(proposal, shlex.quote(str(out)))
+    print(printable(f"Read {proposal.rows:,} rows. Wrote {out} and {suite}."))
+    for line in _summary(proposal, shlex.quote(str(out))):
+        print(printable(line))
 
 
 def _set(**options: str | None) -> dict[str, str]:
     return {key: value for key, value in options.items() if value}
 
 
-def _show(proposal: "Proposal", monitor: str) -> None:
-    print()
-    for role, column in proposal.roles.items():
-        print(f"  {role:<14} {column if column.isprintable() else ascii(column)}")
+def _summary(proposal: "Proposal", monitor: str) -> Iterator[str]:
+    yield from [*proposal.notes, ""]
+    yield from (f"  {role:<14} {column}" for role, column in proposal.roles.items())
     for setting, choice in proposal.choices.items():
         value = str(choice.value).lower() if isinstance(choice.value, bool) else choice.value
-        print(f"  {setting.rpartition('.')[2]:<14} {value}  ({choice.why})")
+        yield f"  {setting.rpartition('.')[2]:<14} {value}  ({choice.why})"
     if proposal.doubts:
-        print("\nThe data could not decide these:", *proposal.doubts, sep="\n  - ")
+        yield from ["", "The data could not decide these:", *(f"  - {d}" for d in proposal.doubts)]
     if proposal.features:
-        print(f"\nThere are no scores, so fit a model first:\n  calfair train {monitor}")
-    print(f"\nNext:\n  calfair check {monitor}\n  calfair run {monitor}")
+        yield from ["", "There are no scores, so fit a model first:", f"  calfair train {monitor}"]
+    yield from ["", "Next:", f"  calfair check {monitor}", f"  calfair run {monitor}"]

@@ -138,7 +138,7 @@ class Reading:
 
 def header_key(name: str) -> str:
     """The same for `Lead ID`, `lead_id` and `leadId`."""
-    return re.sub(r"[\s_.\-\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r'[\s_."\-\ufeff]', "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def pick(table: pa.Table, positions: dict[str, int]) -> pa.Table:

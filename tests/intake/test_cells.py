@@ -161,8 +161,20 @@ def test_the_usual_spellings_of_a_time_are_one_moment(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["March 2026", "14 Mar", "2026-02-30", "12:30", "2026", "9999-12-31", "0001-01-01", "1970-01-01", "2026-03-14 25:00", "2026-03-14 15:09 IST", "99999999999999999999"],
-)  # fmt: skip
+    [
+        "March 2026",
+        "14 Mar",
+        "2026-02-30",
+        "12:30",
+        "2026",
+        "9999-12-31",
+        "0001-01-01",
+        "1970-01-01",
+        "2026-03-14 25:00",
+        "2026-03-14 15:09 IST",
+        "99999999999999999999",
+    ],
+)
 def test_a_partial_impossible_or_placeholder_date_is_unreadable(text):
     values = column(text, "2026-03-14")
     assert list(unreadable(values, to_times(values))) == [True, False]

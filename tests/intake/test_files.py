@@ -73,19 +73,31 @@ SAVED = {
     "trailing separator.csv": csv(end=",\n"),
     "trailing in rows only.csv": csv([[*row, ""] for row in ROWS]),
     "notes.csv": csv([[*row, '"a, ""b""\nc"'] for row in ROWS], [*HEADER, "notes"]),
-    "other column not UTF-8.csv": csv([[*r, "?"] for r in ROWS], [*HEADER, "x"]).encode().replace(b"?", b"\xfc"),
+    "other column not UTF-8.csv": csv([[*r, "?"] for r in ROWS], [*HEADER, "x"])
+    .encode()
+    .replace(b"?", b"\xfc"),
     "title not UTF-8.csv": "Übersicht\n".encode("cp1252") + CLEAN.encode(),
     "packed.csv.GZ": gzip.compress(CLEAN.encode()),
     "packed.csv.bz2": bz2.compress(CLEAN.encode()),
     "packed.zip": zipped(CLEAN),
     "lines.jsonl": "\ufeff" + "\r\n\n".join(map(json.dumps, RECORDS)),
     "typed.jsonl.gz": gzip.compress(
-        "\n".join(json.dumps({k: v for k, v in zip(HEADER, row, strict=True) if v is not None}, default=str) for row in TYPED).encode()
+        "\n".join(
+            json.dumps(
+                {k: v for k, v in zip(HEADER, row, strict=True) if v is not None}, default=str
+            )
+            for row in TYPED
+        ).encode()
     ),
     "array.json": json.dumps(RECORDS, indent=1),
     "book.xlsx": workbook(
         About=[["Made for the board"]],
-        Leads=[[], [None, "Leads"], [], *([None, *row] for row in [HEADER, *TYPED, ["Total", None, None, 1]])],
+        Leads=[
+            [],
+            [None, "Leads"],
+            [],
+            *([None, *row] for row in [HEADER, *TYPED, ["Total", None, None, 1]]),
+        ],
     ),
     "typed.parquet": parquet(
         lead_id=ID,
@@ -94,7 +106,7 @@ SAVED = {
         won=pa.array([True, False, None, False]),
         score=pa.array(SCORE, pa.float32()),
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", SAVED)

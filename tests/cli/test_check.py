@@ -1,0 +1,81 @@
+import json
+
+import pytest
+import sqlalchemy
+from typer.testing import CliRunner
+
+from calfair.cli.app import app
+from calfair.monitor.run import run
+from tests import servers
+from tests.intake.exports import ROWS, csv, monitor, save
+
+
+@pytest.fixture(autouse=True)
+def leads(tmp_path):
+    save(tmp_path / "leads.csv", csv([*ROWS, ["L5", "2026-03-01", "NO", "1", "high"]]))
+
+
+def check(settings):
+    result = CliRunner().invoke(app, ["check", str(settings.file)])
+    return result.exit_code, " ".join(result.stdout.split())
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.services
+def test_it_describes_the_source_and_changes_and_sends_nothing(tmp_path, monkeypatch):
+    with servers.inbox() as inbox, servers.webhook() as hook:
+        monkeypatch.setenv("AIRFLOW_CONN_SMTP_DEFAULT", inbox.uri)
+        notify = [{"type": "email", "to": "a@example.com"}, {"type": "webhook", "url": hook.url}]
+        settings = monitor(tmp_path, notify=notify)
+        before = contents(tmp_path)
+        status, output = check(settings)
+        assert (list(inbox.messages), list(hook.requests)) == ([], [])
+    assert (status, contents(tmp_path)) == (0, before)
+    assert "4 leads from 2026-01-05 to 2026-02-25: 1 won, 2 lost, 1 with no outcome." in output
+    assert "1 set aside: score is not a number" in output
+    assert output.count("ok channel") == 2
+
+
+def test_one_failure_hides_no_other(tmp_path, monkeypatch):
+    monkeypatch.delenv("AIRFLOW_CONN_CHAT", raising=False)
+    save(tmp_path / "suite.json", json.dumps({"expectations": [{"type": "expect_nothing"}]}))
+    settings = monitor(
+        tmp_path,
+        columns={"score": None, "group": "land"},
+        model={"path": "model"},
+        validation={"suite": "suite.json"},
+        store={"path": "leads.csv/state"},
+        notify=[{"type": "slack", "conn_id": "chat"}],
+    )
+    status, output = check(settings)
+    assert status == 1
+    for part in ("model", "suite", "source", "store", "channel"):
+        assert f"FAILED {part}" in output
+
+
+def test_it_sees_that_a_setting_no_longer_fits_the_history(tmp_path):
+    run(monitor(tmp_path), as_of="2026-01-20")
+    before = contents(tmp_path)
+    assert "Last run: 2026-01-20" in check(monitor(tmp_path))[1]
+    assert contents(tmp_path) == before
+    assert "FAILED store `timezone` was" in check(monitor(tmp_path, timezone="Asia/Tokyo"))[1]
+
+
+def test_it_creates_no_table_in_a_ledgers_database(tmp_path, monkeypatch):
+    engine = sqlalchemy.create_engine(f"sqlite:///{tmp_path}/shared.db")
+    engine.connect().close()
+    monkeypatch.setenv(
+        "AIRFLOW_CONN_LEDGER", json.dumps({"conn_type": "sqlite", "host": engine.url.database})
+    )
+    assert check(monitor(tmp_path, store={"conn_id": "ledger"}))[0] == 0
+    assert sqlalchemy.inspect(engine).get_table_names() == []
+    engine.dispose()
+
+
+def test_it_warns_when_no_win_matches_a_lead(tmp_path):
+    save(tmp_path / "wins.csv", "lead_id\nother\n")
+    both = monitor(tmp_path, columns={"outcome": None}, outcomes={"source": {"path": "wins.csv"}})
+    assert "No lead is won" in check(both)[1]

@@ -1,0 +1,162 @@
+import json
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from calfair.cli.app import app
+from calfair.config import load_monitor
+from calfair.intake.leads import OutcomeReader
+from calfair.monitor.snapshot import from_store
+from tests.intake.exports import Read
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def calfair(*words):
+    return CliRunner().invoke(app, [str(word) for word in words])
+
+
+def export(n=600):
+    """A lead every 12 hours. A third are won, nine in ten of them within 20 days."""
+    rng = np.random.default_rng(0)
+    created = pd.date_range("2025-01-01 08:00", periods=n, freq="12h")
+    won = rng.random(n) < 1 / 3
+    delay = pd.to_timedelta(np.where(rng.random(n) < 0.96, rng.integers(1, 21, n), 60), "D")
+    return pd.DataFrame(
+        {
+            "Owner ID": rng.integers(1, 9, n),
+            "Lead ID": [f"{at:05}" for at in range(n)],
+            "Last Modified": created + pd.Timedelta(days=1),
+            "Created Date": created,
+            "Email": [f"p{at}@example.com" for at in range(n)],
+            "Land": rng.choice(["DE", "NO", "NA", "Serbia"], n),
+            "Visits": rng.integers(0, 30, n),
+            "Lead Score": rng.integers(0, 101, n),
+            "Converted": np.where(won, "yes", ""),
+            "Close Date": (created + delay).where(won),
+        }
+    )
+
+
+def init(frame, *options, **saving):
+    frame.to_csv("leads.csv", index=False, **saving)
+    result = calfair("init", "leads.csv", *options)
+    assert result.exit_code == 0, result.exception
+    return load_monitor("monitor.yml"), result.output
+
+
+def test_it_finds_the_roles_and_proposes_settings_from_the_data():
+    monitor, output = init(export().drop(range(100, 139)))
+    assert monitor.columns.model_dump(exclude_none=True) == {
+        "id": "Lead ID",
+        "time": "Created Date",
+        "group": "Land",
+        "outcome": "Converted",
+        "outcome_time": "Close Date",
+        "score": "Lead Score",
+        "score_range": (0, 100),
+    }
+    assert (monitor.outcomes.matures_after.days, monitor.source.stale_after.days) == (21, 40)
+    assert monitor.outcomes.blank_means == "lost"
+    assert "`decision.threshold`" in output.partition("could not decide")[2]
+
+
+def test_what_it_writes_runs_as_it_is():
+    init(export(100), sep=";", date_format="%d/%m/%Y %H:%M")
+    result = calfair("run", "monitor.yml", "--as-of", "2025-02-21", "--json")
+    assert len(json.loads(result.stdout)["groups"]) == 4
+    assert len(from_store(load_monitor("monitor.yml"))) == 100
+
+
+def test_where_losses_are_recorded_in_time_a_blank_is_unknown():
+    leads = export()
+    leads["Converted"] = leads["Converted"].replace("", "no")
+    assert init(leads)[0].outcomes.blank_means == "unknown"
+
+
+def test_where_losses_are_recorded_late_a_blank_is_lost():
+    leads = export()
+    leads["Converted"] = leads["Converted"].replace("", "no")
+    leads["Close Date"] = leads["Close Date"].fillna(leads["Created Date"] + pd.Timedelta(days=90))
+    assert init(leads)[0].outcomes.blank_means == "lost"
+
+
+def test_a_column_of_stages_gets_its_winning_stage():
+    leads = export().rename(columns={"Converted": "Status"})
+    leads["Status"] = leads["Status"].replace(
+        {"yes": "Closed - Converted", "": "Closed - Not Converted"}
+    )
+    assert init(leads)[0].outcomes.positive == "Closed - Converted"
+
+
+def test_it_notices_that_only_contacted_leads_are_ever_won():
+    leads = export()
+    leads["Contacted"] = (leads["Converted"] == "yes") | (leads["Lead Score"] > 70)
+    monitor, _ = init(leads)
+    assert (monitor.columns.decision, monitor.outcomes.observed_for) == ("Contacted", "selected")
+
+
+def test_a_second_file_of_wins_is_joined_by_the_column_that_holds_the_ids():
+    leads = export()
+    wins = leads.loc[leads["Converted"] == "yes", ["Lead ID", "Close Date"]]
+    wins.set_axis(["from", "signed"], axis=1).rename_axis("deal").to_csv("wins.csv")
+    monitor, _ = init(leads.drop(columns=["Converted", "Close Date"]), "wins.csv")
+    assert monitor.outcomes.matures_after.days == 21
+    assert Read(monitor, reader=OutcomeReader).ids == list(wins["Lead ID"])
+
+
+def test_without_scores_it_declares_features_and_points_to_train():
+    monitor, output = init(export().drop(columns="Lead Score"))
+    encodings = {name: feature.encoding for name, feature in monitor.model.features.items()}
+    assert encodings == {"Land": "category", "Email": "email", "Visits": "number"}
+    assert "calfair train monitor.yml" in output
+
+
+def test_without_dates_it_gives_an_audit_command_that_works(tmp_path):
+    export().select_dtypes(exclude="datetime").to_csv("my leads.csv", index=False)
+    command = str(calfair("init", "my leads.csv").exception).splitlines()[-1]
+    assert not (tmp_path / "monitor.yml").exists()
+    result = calfair(*shlex.split(command)[1:], "--json")
+    assert sum(group["n"] for group in json.loads(result.stdout)["groups"]) == 600
+
+
+def test_ambiguous_dates_ask_for_the_option_and_keep_it():
+    leads = export(20).drop(columns=["Close Date", "Last Modified"])
+    leads.to_csv("leads.csv", index=False, date_format="%d/%m/%Y")
+    assert "--date-order" in str(calfair("init", "leads.csv").exception)
+    assert init(leads, "--date-order", "dmy", date_format="%d/%m/%Y")[0].source.date_order == "dmy"
+
+
+@pytest.mark.parametrize("name", ["a: #b", "null", "NO", "x\ny", '"q"', "größe \x1b[31m"])
+def test_any_column_name_survives_the_monitor_file(name):
+    monitor, output = init(export().rename(columns={"Land": name}), "--group", name)
+    assert len(Read(monitor).ids) == 600
+    assert "\x1b" not in output
+
+
+def test_it_replaces_no_file_unless_forced(tmp_path):
+    (tmp_path / "monitor.yml").write_text("mine")
+    export().to_csv("leads.csv", index=False)
+    assert "--force" in str(calfair("init", "leads.csv").exception)
+    assert (tmp_path / "monitor.yml").read_text() == "mine"
+    assert init(export(), "--force")[0].name == "leads"
+
+
+@pytest.mark.parametrize(
+    ("file", "roles"),
+    [
+        ("compas.csv", ["id", "compas_screening_date", "race", "two_year_recid"]),
+        ("bank-marketing.csv.gz", ["lead_id", "date", "marital", "y"]),
+        ("hotel-bookings.csv.gz", ["booking_id", "booked_at", "country", "is_canceled"]),
+    ],
+)
+def test_the_public_data_sets_get_their_documented_roles(real_data, file, roles):
+    assert calfair("init", real_data / file).exit_code == 0
+    columns = load_monitor("monitor.yml").columns
+    assert [columns.id, columns.time, columns.group, columns.outcome] == roles

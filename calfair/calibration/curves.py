@@ -15,10 +15,10 @@ _STEP, _REACH = 0.1, 16
 _GRID = np.arange(-_REACH / _STEP, _REACH / _STEP + 1) * _STEP
 KNOTS = np.concatenate([[0.0], expit(_GRID[1:-1]), [1.0]])
 
-_SLOPE_SD, _LEVEL_SD = 0.5, 1.0
-_LEAST_SLOPE = 0.02
-_ISOTONIC_SHARE, _ISOTONIC_HALF_AT = 0.9, 200
-_MARGIN = 1e-6
+_PRIOR_SD = np.array([0.5, 1.0, 0.25])
+"""Of the change in slope, level and bend."""
+_ISOTONIC_SHARE, _ISOTONIC_HALF_AT = 0.9, 400
+_RAW_SHARE, _MARGIN = 1e-3, 1e-6
 
 
 @dataclass(frozen=True)
@@ -40,22 +40,27 @@ def nearest_knot(raw: np.ndarray) -> np.ndarray:
 def fit_curve(pooled: Pooled, method: str) -> np.ndarray:
     """The value at each of `KNOTS`: strictly increasing, and never 0 or 1."""
     scale = _log_odds_scale(pooled)
-    values = _logistic(scale, pooled, method, prior=1.0)
+    fitted, log_bayes_factor = _logistic(scale, pooled, method, prior=1.0)
+    # The model may be right as it is, so the fit counts as far as the outcomes say otherwise.
+    belief = expit(log_bayes_factor)
+    values = belief * fitted + (1 - belief) * expit(scale)
     if method == "isotonic":
         rarer = min(pooled.wins.sum(), pooled.leads.sum() - pooled.wins.sum())
         share = _ISOTONIC_SHARE * rarer / (rarer + _ISOTONIC_HALF_AT)
         values = share * _isotonic(scale, pooled) + (1 - share) * values
-    return keep_ranking(values)
+    return _keep_ranking(values, pooled)
 
 
 def plain_logistic(pooled: Pooled, method: str) -> np.ndarray:
     """Platt or temperature scaling with only enough of a prior to stay finite."""
-    return _logistic(_log_odds_scale(pooled), pooled, method, prior=1e-6)
+    return _logistic(_log_odds_scale(pooled), pooled, method, prior=1e-6)[0]
 
 
-def keep_ranking(values: np.ndarray) -> np.ndarray:
-    """Add a slight slope, for where a curve is level to within rounding or touches 0 or 1."""
-    return values + _MARGIN * (np.linspace(0.25, 0.75, len(values)) - values)
+def _keep_ranking(values: np.ndarray, pooled: Pooled) -> np.ndarray:
+    """Level out any stretch that falls, then give all of it a slight slope."""
+    rising = isotonic_regression(values, weights=pooled.leads + 1e-6).x
+    inside = np.linspace(0.25, 0.75, len(KNOTS))
+    return rising + _RAW_SHARE * (KNOTS - rising) + _MARGIN * (inside - rising)
 
 
 def _log_odds_scale(pooled: Pooled) -> np.ndarray:
@@ -71,37 +76,41 @@ def _log_odds_scale(pooled: Pooled) -> np.ndarray:
     return within + 0.01 * (_GRID - within)
 
 
-def _logistic(scale: np.ndarray, pooled: Pooled, method: str, *, prior: float) -> np.ndarray:
-    """Platt's fit, or without a level temperature scaling, under a normal prior at the identity."""
-    if method != "temperature":
-        # The slope turns about the leads that carry the information, so the two priors are apart.
-        information = pooled.leads * expit(scale) * expit(-scale)
-        design = np.column_stack([scale - np.average(scale, weights=information), scale * 0 + 1])
-    else:
-        design = scale[:, None]
-    precision = prior * np.array([_SLOPE_SD, _LEVEL_SD])[: design.shape[1]] ** -2.0
-    change = _newton(design, scale, pooled, precision)
-    if change[0] < _LEAST_SLOPE - 1:
-        # The scores rank backwards here. Ranking is kept, so the curve is as level as allowed.
-        scale = scale + (_LEAST_SLOPE - 1) * design[:, 0]
-        design = design[:, 1:]
-        change = _newton(design, scale, pooled, precision[1:])
-    return expit(scale + design @ change)
+def _terms(scale: np.ndarray, pooled: Pooled, method: str) -> np.ndarray:
+    """What may be added to the log-odds: a slope, a level and a bend, as far as the method goes.
+
+    With all three this is beta calibration, whose two ends have slopes of their own.
+    """
+    if method == "temperature":
+        return scale[:, None]
+    shapes = np.column_stack([scale, 2 * np.logaddexp(scale / 2, -scale / 2)])
+    # Centred on the leads that carry the information, a slope or bend leaves the level alone.
+    information = pooled.leads * expit(scale) * expit(-scale)
+    slope, bend = (shapes - np.average(shapes, axis=0, weights=information)).T
+    terms = np.column_stack([slope, np.ones(len(scale)), bend])
+    return terms if method == "isotonic" else terms[:, :2]
 
 
-def _newton(
-    design: np.ndarray, offset: np.ndarray, pooled: Pooled, precision: np.ndarray
-) -> np.ndarray:
+def _logistic(
+    scale: np.ndarray, pooled: Pooled, method: str, *, prior: float
+) -> tuple[np.ndarray, float]:
+    """The likeliest curve under a normal prior at the identity, by Newton's method.
+
+    With it comes the log Bayes factor against the identity, by Laplace's approximation.
+    """
+    terms = _terms(scale, pooled, method)
+    precision = prior / _PRIOR_SD[: terms.shape[1]] ** 2
+
     def loss(change: np.ndarray) -> float:
-        margin = offset + design @ change
+        margin = scale + terms @ change
         fit = pooled.leads @ np.logaddexp(0, margin) - pooled.wins @ margin
         return fit + precision @ change**2 / 2
 
     change = np.zeros(len(precision))
     for _ in range(50):
-        p = expit(offset + design @ change)
-        gradient = design.T @ (pooled.leads * p - pooled.wins) + precision * change
-        curvature = (design.T * (pooled.leads * p * (1 - p))) @ design + np.diag(precision)
+        p = expit(scale + terms @ change)
+        gradient = terms.T @ (pooled.leads * p - pooled.wins) + precision * change
+        curvature = (terms.T * (pooled.leads * p * (1 - p))) @ terms + np.diag(precision)
         step = np.linalg.solve(curvature, gradient)
         if gradient @ step < 1e-6:
             break
@@ -109,7 +118,7 @@ def _newton(
         while loss(change - step) > before:
             step /= 2
         change -= step
-    return change
+    return p, loss(0 * change) - loss(change) - np.linalg.slogdet(curvature / precision)[1] / 2
 
 
 def _isotonic(scale: np.ndarray, pooled: Pooled) -> np.ndarray:

@@ -12,7 +12,7 @@ from calfair.calibration import curves
 from calfair.calibration.calibrator import Calibrator
 from calfair.calibration.groups import fit_shifts
 
-BLOCKS = 120
+BLOCKS = 24
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Leads:
         raw, labels = np.asarray(raw, dtype=float), np.asarray(labels, dtype=float)
         named = pd.Series("", range(len(raw))) if groups is None else pd.Series(groups)
         group, names = pd.factorize(named, use_na_sentinel=False)
-        block = np.arange(len(raw)) * BLOCKS // len(raw)
+        block = np.arange(len(raw)) * min(BLOCKS, len(raw)) // len(raw)
         return cls(raw, labels, curves.nearest_knot(raw), group, list(names), block, floor)
 
     def curve(self, method: str, weights: np.ndarray) -> np.ndarray:

@@ -1,11 +1,12 @@
-"""The group-aware layer: one shift in log-odds for each group, shrunk towards none."""
+"""The group-aware layer: one shift in log-odds for each group, shrunk towards the others'."""
 
 import numpy as np
 
 from calfair.calibration.calibrator import scale_odds
 
 _SPREADS = np.array([0.0, 0.1, 0.2, 0.4, 0.8])
-_SPREAD_PRIOR = np.array([0.8, 0.05, 0.05, 0.05, 0.05])
+_SPREAD_PRIOR = np.array([0.99, 0.0025, 0.0025, 0.0025, 0.0025])
+"""Gaps in a thin hold-out seldom last, so it takes strong evidence to believe in any."""
 _STEPS = 3
 
 
@@ -24,7 +25,7 @@ def fit_shifts(
     variance = weights * probability * (1 - probability)
     error = weights * (labels - probability)
     inflation = _dispersion(error, weights * variance, group, block, n_groups)
-    information = np.bincount(group, variance, n_groups) + 1e-12
+    information: np.ndarray = np.bincount(group, variance, n_groups) + 1e-12
     inflation *= np.bincount(group, weights * variance, n_groups) / information + 1e-12
     prior = _prior_variance(np.bincount(group, error, n_groups), information, inflation)
     shifts = np.zeros(n_groups)
@@ -32,9 +33,12 @@ def fit_shifts(
         shifted = scale_odds(probability, np.exp(shifts)[group])
         score = np.bincount(group, weights * (labels - shifted), n_groups)
         information = np.bincount(group, weights * shifted * (1 - shifted), n_groups)
-        step = (prior * score - inflation * shifts) / (prior * information + inflation)
-        shifts += np.clip(step, -1, 1)
-    return shifts
+        doubt = prior * information + inflation
+        # One large group that is off drags the common map along, which puts all others off alike.
+        centre = ((information * shifts + score) / doubt).sum() * prior
+        centre /= (information / doubt).sum() * prior + 1
+        shifts += np.clip((prior * score - inflation * (shifts - centre)) / doubt, -1, 1)
+    return np.where(information > 0, shifts, 0.0)
 
 
 def _dispersion(

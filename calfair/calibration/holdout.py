@@ -24,7 +24,7 @@ def first_day(
     leads, wins = (np.asarray(counts)[known][::-1].cumsum() for counts in (leads, wins))
 
     def day_reaching(total: np.ndarray, needed: int) -> int:
-        return int(newest_first[min(np.searchsorted(total, needed), len(total) - 1)])
+        return int(newest_first[min(int(np.searchsorted(total, needed)), len(total) - 1)])
 
     full = day_reaching(leads, settings.max_leads) if leads[-1] > settings.max_leads else nominal
     return min(max(nominal, full), day_reaching(np.minimum(wins, leads - wins), settings.min_wins))

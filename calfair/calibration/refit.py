@@ -14,7 +14,7 @@ from calfair.results.calibration import Refit
 
 _FOLDS = 3
 _NEWEST_SHARE = 1 / 3
-_HALVINGS = 2.0
+_HALF_LIFE_LEADS, _HALF_LIFE_WINS, _MOST_HALVINGS = 2_000, 100, 3
 _LEAST_WINS = 5
 
 
@@ -47,8 +47,7 @@ def refit(
     if why := _why_skip(size, wins, settings, floor):
         return Refit(decision="skipped", reason=why, leads=size, wins=wins), None
     leads = Leads.of(holdout["raw"], holdout["label"], holdout["group"], floor=floor)
-    # Newer leads count for more: they are likelier to resemble the ones still to be served.
-    weights = 0.5 ** np.linspace(_HALVINGS, 0, size)
+    weights = _by_recency(size, min(wins, size - wins))
     unseen = _cross_fit(leads, settings.method, weights)
     by_group = settings.by_group and not floor
     candidate = unseen.group_aware if by_group else unseen.common
@@ -89,6 +88,12 @@ def _why_skip(size: int, wins: int, settings: Calibration, floor: float | None) 
     if floor and floor > 1 - 1e-6:
         return "Outcomes are seen only for leads with the highest possible score."
     return None
+
+
+def _by_recency(size: int, rarer: int) -> np.ndarray:
+    """Newer leads count for more, as far as the hold-out has evidence to spare."""
+    halvings = min(size / _HALF_LIFE_LEADS, rarer / _HALF_LIFE_WINS, _MOST_HALVINGS)
+    return 0.5 ** np.linspace(halvings, 0, size)
 
 
 def _cross_fit(leads: Leads, method: str, weights: np.ndarray) -> _Unseen:

@@ -13,10 +13,10 @@ from scipy.sparse import issparse
 from calfair.errors import ModelError
 from calfair.models.predictor import Predictor
 
-# woodelf pays for every leaf once and then little for each row, and that first cost doubles with
-# each level of depth. The two ways meet near here, whatever the number of trees.
-_WOODELF_FROM_ROWS_PER_THREAD = 1_800
-_WOODELF_TO_DEPTH = 8
+# woodelf, on one thread, pays for every leaf once and then little for each row. It overtakes
+# XGBoost near here, whatever the number of trees, for the depths that were measured.
+_WOODELF_FROM_ROWS_PER_THREAD = 2_000
+_WOODELF_TO_DEPTH = 10
 
 
 class XGBoost(Predictor):
@@ -55,11 +55,13 @@ class XGBoost(Predictor):
 
     def _by_woodelf(self, matrix: np.ndarray) -> np.ndarray:
         # XGBoost compares in float32, and a float64 value may fall on the other side of a split.
-        frame = pd.DataFrame(matrix.astype(np.float32)).rename(columns=str)
+        frame = pd.DataFrame(matrix.astype(np.float32, order="F")).rename(columns=str)
         return self._woodelf.shap_values(frame, verbose=False).astype(float)
 
     def _suits_woodelf(self, matrix: Any) -> bool:
-        threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+        from joblib import cpu_count
+
+        threads = int(os.environ.get("OMP_NUM_THREADS") or cpu_count())
         return (
             isinstance(matrix, np.ndarray)
             and len(matrix) >= _WOODELF_FROM_ROWS_PER_THREAD * threads

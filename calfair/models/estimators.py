@@ -26,13 +26,9 @@ _FORESTS = (RandomForestClassifier, ExtraTreesClassifier, DecisionTreeClassifier
 
 class Estimator(Predictor):
     def __init__(self, estimator: Any) -> None:
-        if (
-            not hasattr(estimator, "predict_proba")
-            or len(getattr(estimator, "classes_", "01")) != 2
-        ):
+        if not hasattr(estimator, "predict_proba"):
             raise ModelError(
-                f"The model, a {type(estimator).__name__}, is not a classifier of two classes with "
-                "`predict_proba`."
+                f"A {type(estimator).__name__} is not a classifier with `predict_proba`."
             )
         self.estimator = estimator
         *self.steps, self.last = steps_of(estimator)

@@ -44,7 +44,7 @@ def _by_masking(
     import shap
 
     # shap finds the cells that a mask changes by comparing them, and NaN equals nothing.
-    blank = np.finfo(np.float32).min
+    blank = -1e30
     codes, background = (np.nan_to_num(rows, nan=blank) for rows in (codes, background))
     masker = shap.maskers.Independent(background[:_GENERAL_BACKGROUND])
 

@@ -9,6 +9,7 @@ from calfair.models.boosters import LightGBM, XGBoost, as_booster
 from calfair.models.predictor import Predictor
 
 PICKLES = (".pkl", ".pickle", ".joblib")
+_WIN = re.compile(r"1|1\.0|true|yes|y|(closed.)?won", re.IGNORECASE)
 
 # What common pipelines hold beyond the types that skops trusts by itself. They are named one by
 # one, since these libraries also have functions that read files or run code.
@@ -37,9 +38,7 @@ def read(content: bytes, suffix: str, *, allow_pickle: bool) -> Any:
     if suffix == ".skops":
         return _read_skops(content, allow_pickle)
     if suffix == ".txt":
-        from lightgbm import Booster as LightBooster
-
-        return LightBooster(model_str=content.decode())
+        return _read_lightgbm(content.decode())
     if suffix in (".json", ".ubj"):
         from xgboost import Booster
 
@@ -64,6 +63,12 @@ def write(estimator: Any) -> tuple[bytes, str]:
 
 def as_predictor(estimator: Any) -> Predictor:
     estimator = getattr(estimator, "best_estimator_", estimator)
+    classes = [str(name) for name in getattr(estimator, "classes_", [0, 1])]
+    if len(classes) != 2 or not _WIN.fullmatch(classes[1]):
+        raise ModelError(
+            f"Its classes are {', '.join(classes[:9])}, so it is not clear which is a win. Fit it "
+            "on 1 for a win and 0 for a loss."
+        )
     if booster := as_booster(estimator):
         return booster
     from calfair.models.estimators import Estimator
@@ -75,6 +80,14 @@ def first_line(error: Exception) -> str:
     """XGBoost puts the time and a source line before its message, and a stack trace after it."""
     line = str(error).strip().partition("\n")[0] or type(error).__name__
     return re.sub(r"^\[[\d:]+\] \S+: ", "", line)
+
+
+def _read_lightgbm(text: str) -> Any:
+    from lightgbm import Booster
+
+    if "end of parameters" not in text:  # LightGBM would abort the whole process.
+        raise ModelError("It is not a whole LightGBM model.")
+    return Booster(model_str=text)
 
 
 def _read_pickle(content: bytes, allowed: bool) -> Any:

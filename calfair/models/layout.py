@@ -1,6 +1,7 @@
 """How a lead's features become a model's input columns."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -68,9 +69,17 @@ class Layout:
         )
 
     def expand(self, codes: np.ndarray) -> np.ndarray:
-        matrix = codes[:, self.owners]
-        hot = [at for at, column in enumerate(self.columns) if column.level is not None]
-        matrix[:, hot] = matrix[:, hot] == [self.columns[at].level for at in hot]
+        matrix = np.zeros((len(codes), len(self.columns)))
+        for name, values in zip(self.features, codes.T, strict=True):
+            place = {c.level: at for at, c in enumerate(self.columns) if c.feature == name}
+            if None in place:
+                matrix[:, place[None]] = values
+                continue
+            # The last entry is for an unseen value, which like a baseline has no column.
+            levels = range(len(self.features[name].categories) + 1)
+            column = np.array([place.get(level, -1) for level in levels])
+            column = column[np.nan_to_num(values, nan=-1).astype(np.intp)]
+            matrix[column >= 0, column[column >= 0]] = 1
         return matrix
 
     def matrix(self, leads: pd.DataFrame) -> np.ndarray:
@@ -98,13 +107,18 @@ def _with_categories(values: pd.Series) -> Feature:
 
 def _positions(values: pd.Series, categories: list[str]) -> np.ndarray:
     codes, distinct = pd.factorize(values.astype("str").fillna(MISSING))
-    given, known = pd.Series(distinct), pd.Series(categories, dtype="str")
-    position = pd.Series(range(len(known)), index=known, dtype=float)
-    loosely = position.set_axis(_loose(known)).groupby(level=0).first()
-    found = given.map(position).astype(float)
-    if found.isna().any():
-        found = found.fillna(match(_loose(given), list(loosely.index)).map(loosely))
-    return found.to_numpy(float)[codes]
+    found = _found(tuple(categories))
+    if new := [value for value in distinct if value not in found]:
+        loose = _loose(pd.Series(categories, dtype="str")).tolist()
+        for value, known in zip(new, match(_loose(pd.Series(new)), loose), strict=True):
+            found[value] = np.nan if pd.isna(known) else loose.index(known)
+    return np.array([found[value] for value in distinct], dtype=float)[codes]
+
+
+@lru_cache(maxsize=64)
+def _found(categories: tuple[str, ...]) -> dict[str, float]:
+    """The position of each spelling met so far. Matching is slow, and every period repeats it."""
+    return {category: at for at, category in enumerate(categories)}
 
 
 def _loose(names: pd.Series) -> pd.Series:

@@ -14,7 +14,7 @@ from calfair.models import formats
 from calfair.models.adjusted import ADJUSTMENTS, Adjusted
 from calfair.models.boosters import LightGBM, XGBoost
 from calfair.models.folder import MANIFEST
-from calfair.models.model import Manifest, Model, digest
+from calfair.models.model import FORMAT, Manifest, Model, digest
 from calfair.models.naming import infer_layout
 
 
@@ -32,7 +32,7 @@ def load_model(settings: ModelSettings, *, attributes: Collection[str] = ()) -> 
             if path.is_file()
             else _from_folder(path, settings)
         )
-        if settings.background:
+        if settings.background and model.lacks_background:
             model = model.with_background(_read_background(settings, model), shuffle=False)
     except ImportError as error:
         raise ModelError(
@@ -62,7 +62,7 @@ def from_estimator(
 def _from_folder(folder: Path, settings: ModelSettings) -> Model:
     """A folder is whole in itself: it may be the store's copy of a model since replaced."""
     manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-    if manifest.format > Manifest.model_fields["format"].default:
+    if manifest.format > FORMAT:
         raise ModelError("It was written by a newer calfair. Upgrade calfair.")
     manifest.trained_through = manifest.trained_through or settings.trained_through
     file = folder / Path(manifest.file).name

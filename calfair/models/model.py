@@ -22,6 +22,7 @@ from calfair.models.layout import Layout
 from calfair.models.predictor import Predictor
 from calfair.spelling import MISSING
 
+FORMAT = 1
 _BACKGROUND_LEADS = 1_000
 _AVERAGED_CATEGORIES = 20
 _CELLS_AT_ONCE = 20_000_000
@@ -66,6 +67,10 @@ class Model:
     def cut(self) -> float | None:
         return self.manifest.cut
 
+    @property
+    def lacks_background(self) -> bool:
+        return self.predictor.needs_background and not self.manifest.background
+
     @cached_property
     def needs_values(self) -> list[str]:
         """The features in which this model cannot take a blank."""
@@ -106,7 +111,7 @@ class Model:
 
         Each feature is drawn apart from the others, so that the folder holds no real lead.
         """
-        if self.manifest.background or not self.predictor.needs_background or leads.empty:
+        if not self.lacks_background or (leads := leads.dropna(subset=self.needs_values)).empty:
             return self
         codes, rng = self.layout.codes(leads), np.random.default_rng(0)
         drawn = rng.permuted(codes, axis=0) if shuffle else rng.permutation(codes)

@@ -22,7 +22,7 @@ def infer_layout(
     if names is None:
         layout = _by_position(predictor.width, declared)
     else:
-        guessed = {name: Feature(encoding="category") for name in attributes if _has(name, names)}
+        guessed = {n: f for name in attributes for n, f in _guess(name, names, declared).items()}
         layout = _by_name(predictor, names, guessed | declared)
     for column in layout.columns:
         feature = layout.features[column.feature]
@@ -35,9 +35,20 @@ def infer_layout(
     return layout
 
 
-def _has(attribute: str, names: list[str]) -> bool:
-    levels = [name for name in names if _level(name, attribute) is not None]
-    return attribute not in names and len(levels) > 1
+def _guess(attribute: str, names: list[str], declared: dict[str, Feature]) -> dict[str, Feature]:
+    """The attribute, if the model has it one-hot, and any number that only looks like a part of it.
+
+    Beside `country_Serbia`, `country_gdp` is taken for a number. If that is wrong the source lacks
+    the column and the run says so, whereas the other mistake would pass unnoticed.
+    """
+    levels = {name: _level(name, attribute) for name in names if name not in declared}
+    lower = {name: level.islower() for name, level in levels.items() if level}
+    if attribute in names or attribute in declared or len(lower) < 2:
+        return {}
+    numbers = [] if all(lower.values()) else [n for n in lower if lower[n] and levels[n] != "nan"]
+    return {attribute: Feature(encoding="category")} | dict.fromkeys(
+        numbers, Feature(encoding="number")
+    )
 
 
 def _by_position(width: int, declared: dict[str, Feature]) -> Layout:

@@ -157,3 +157,27 @@ def test_a_folder_of_other_files_is_never_replaced(tmp_path):
     with pytest.raises(ModelError, match="left as it is"):
         model.save(tmp_path)
     assert (tmp_path / "own.json").exists()
+
+
+def test_a_number_named_like_a_one_hot_column_is_read_as_a_number(tmp_path):
+    own = XGBClassifier(n_estimators=5).fit(DUMMIES.rename(columns={"visits": "country_gdp"}), WON)
+    features = load(own, tmp_path).features
+    assert features["country_gdp"].encoding == "number"
+    assert features["country"].categories == sorted(LEADS.country.unique())
+
+
+def test_classes_that_do_not_say_which_is_a_win_are_refused(tmp_path):
+    own = LogisticRegression().fit(DUMMIES, np.where(WON, "converted", "lost"))
+    with pytest.raises(ModelError, match="classes are converted, lost"):
+        load(own, tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["xgboost", "lightgbm"])
+def test_a_file_that_is_still_being_copied_is_refused(kind, tmp_path):
+    load(OWN[kind](), tmp_path)
+    (file,) = tmp_path.glob("own.*")
+    content = file.read_bytes()
+    for share in (0.1, 0.4, 0.7, 0.99):
+        file.write_bytes(content[: int(share * len(content))])
+        with pytest.raises(ModelError, match="Cannot load"):
+            at(file)

@@ -16,13 +16,14 @@ def find_leaks(layout: Layout, matrix: np.ndarray, labels: np.ndarray, folds: Fo
     """A warning for each suspect, judged by a small tree on that feature alone, out of fold."""
     tree = DecisionTreeClassifier(max_leaf_nodes=16, min_samples_leaf=5, random_state=0)
     warnings = []
-    for at, name in enumerate(layout.features):
-        alone = matrix[:, layout.owners == at]
+    owners = np.array([column.feature for column in layout.columns])
+    for name in dict.fromkeys(owners):
+        alone = matrix[:, owners == name]
         guess = cross_val_predict(tree, alone, labels, cv=folds, method="predict_proba")[:, 1]
         if sign := _sign_of_leak(guess, labels):
             warnings.append(
                 f"`{name}` looks like a leak of the outcome: alone, it {sign}. If it is filled in "
-                "or changed after a lead arrives, remove it from `model.features` and train again."
+                "or changed after a lead arrives, it must not be a feature."
             )
     return warnings
 

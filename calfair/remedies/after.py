@@ -14,7 +14,7 @@ from calfair.calibration.fitting import fit_calibrator
 from calfair.errors import ConfigError, DataError
 from calfair.fairness.ratios import Reference, choose_reference
 from calfair.remedies.base import Remedy, binary, both_classes, group_codes, log_odds
-from calfair.remedies.gaps import cut_for_share, group_cells, steady_loss
+from calfair.remedies.gaps import cut_for_share, group_cells, steady_losses
 
 _STEPS = np.linspace(-1.5, 1.5, 61)
 """The shifts that a sweep tries, in standard deviations of the log-odds."""
@@ -141,7 +141,9 @@ class _Sweep:
         self.shifts[group] = shift
         cutoffs = self.cutoffs()
         selected = self.margins >= logit(cutoffs)[self.codes]
-        loss = steady_loss(group_cells(selected, self.labels, self.codes), self.reference)
+        loss = steady_losses(group_cells(selected, self.labels, self.codes)[None], self.reference)[
+            0
+        ]
         return float(cutoffs[group]), loss, float(np.mean(selected == self.labels))
 
 

@@ -116,7 +116,7 @@ class FairBoostedTrees(Remedy):
         def derivatives(margins: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
             spread = expit(margins) * expit(-margins)
             # Just enough of the penalty's curvature that one tree cannot overshoot parity.
-            return loss(margins)[1], spread * (1 + _LEARNING_RATE * loss.price * spread)
+            return loss(margins)[1], spread * (1 + _LEARNING_RATE * self.strength)
 
         settings = {
             "objective": "binary:logistic",

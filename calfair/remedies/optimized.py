@@ -23,11 +23,11 @@ _MOST_CELLS = 256
 class OptimizedPreprocessing(Remedy):
     """Learns a random mapping of each group's (binned features, label) to nearby values.
 
-    The mapping keeps the joint distribution as close as it can in total variation, while every
-    group's outcome rate comes within a factor 1 ± `epsilon` of the overall rate. A row moves by at
-    most one bin in each of the `columns` most informative columns; the others are not used.
-    A prediction is the mapped data's outcome rate, averaged over where the row could be moved, so
-    it is repeatable, and needs the row's group.
+    Every group's outcome rate comes within a factor 1 ± `epsilon` of the overall rate. Of such
+    mappings it takes the one that least changes the joint distribution, in total variation, plus
+    the worst-off row, in expected distortion. A row moves by at most one bin in each of the
+    `columns` most informative columns; the others are not used. A prediction is the group's mapped
+    outcome rate, averaged over where the row could be moved, so it is repeatable.
     """
 
     def __init__(
@@ -91,13 +91,20 @@ def _solve(shares: np.ndarray, grid: np.ndarray, epsilon: float) -> np.ndarray:
     arriving = _sums(2 * new_cell + new_label, 2 * len(grid))
     wins = _sums(group, len(shares)) * new_label
     due = shares.sum(axis=(1, 2)) * shares[..., 1].sum()
-    # The extra variables are each (cell, label)'s gain in share, whose sum is total variation.
-    gain = sparse.eye_array(2 * len(grid))
+    # The extra variables are each (cell, label)'s gain in share, whose sum is total variation,
+    # and a bound on the expected distortion of every row.
+    gain, bound = sparse.eye_array(2 * len(grid)), sparse.csr_array(shares.reshape(-1, 1))
+    limits = [
+        ([arriving, -gain, None], shares.sum(axis=0).ravel()),
+        ([wins, None, None], due * (1 + epsilon)),
+        ([-wins, None, None], due * (epsilon - 1)),
+        ([leaving * distortion, None, -bound], np.zeros(shares.size)),
+    ]
     best = linprog(
-        np.append(_PRICE_OF_DISTORTION * distortion, np.ones(2 * len(grid))),
-        A_ub=sparse.block_array([[arriving, -gain], [wins, None], [-wins, None]]),
-        b_ub=np.concatenate([shares.sum(axis=0).ravel(), due * (1 + epsilon), due * (epsilon - 1)]),
-        A_eq=sparse.hstack([leaving, sparse.csr_array((shares.size, 2 * len(grid)))]),
+        np.concatenate([_PRICE_OF_DISTORTION * distortion, np.ones(2 * len(grid) + 1)]),
+        A_ub=sparse.block_array([blocks for blocks, _ in limits]),
+        b_ub=np.concatenate([most for _, most in limits]),
+        A_eq=sparse.hstack([leaving, sparse.csr_array((shares.size, 2 * len(grid) + 1))]),
         b_eq=shares.ravel(),
     )
     flows = np.zeros((*shares.shape, len(grid), 2))
@@ -110,8 +117,13 @@ def _sums(keys: np.ndarray, size: int) -> sparse.csr_array:
 
 
 def _expected_rates(flows: np.ndarray, prior_weight: float) -> np.ndarray:
-    """By group and cell. The last line, for a group not seen in training, is the unmoved rate."""
-    mapped = flows.sum(axis=(0, 1, 2))
-    rates = (mapped[:, 1] + prior_weight * mapped[:, 1].sum()) / (mapped.sum(axis=1) + prior_weight)
-    moves = flows.sum(axis=(2, 4)) + 1e-12 * np.eye(len(rates))
-    return np.vstack([moves @ rates / moves.sum(axis=2), rates])
+    """By group and cell. The last line, for a group not seen in training, is the common rate."""
+    mapped = flows.sum(axis=(1, 2))
+    common = _shrunk(mapped.sum(axis=0), mapped[..., 1].sum(), prior_weight)
+    moves = flows.sum(axis=(2, 4)) + 1e-12 * np.eye(len(common))
+    expected = np.einsum("gcn,gn->gc", moves, _shrunk(mapped, common, prior_weight))
+    return np.vstack([expected / moves.sum(axis=2), common])
+
+
+def _shrunk(shares: np.ndarray, prior: np.ndarray, weight: float) -> np.ndarray:
+    return (shares[..., 1] + weight * prior) / (shares.sum(axis=-1) + weight)

@@ -13,7 +13,12 @@ from calfair.results.remedies import Candidate, Mitigation
 
 def render_mitigation(result: Mitigation) -> str:
     return render(
-        "mitigate.html", result=result, written=written, loss=loss, settings=monitor_lines(result)
+        "mitigate.html",
+        result=result,
+        written=written,
+        cutoffs=cutoffs,
+        loss=loss,
+        settings=monitor_lines(result),
     )
 
 
@@ -39,8 +44,10 @@ def show_mitigation(result: Mitigation) -> None:
     say()
     for note in result.notes:
         say(f"Note: {note}")
+    if result.saved and (own := cutoffs(result.candidate(result.saved))):
+        say(f"Cutoffs on {result.score or 'the unadjusted probability'}: {own}.")
     if result.saved:
-        say(f"Saved {result.saved}. To run it, set these in the monitor file:")
+        say(f"Saved {result.saved}. To run it, merge these into the monitor file:")
         for line in monitor_lines(result):
             say(f"  {line}")
     else:
@@ -59,4 +66,11 @@ def monitor_lines(result: Mitigation) -> list[str]:
         return []
     path = json.dumps(str(Path(result.model).absolute()), ensure_ascii=False)
     cut = result.candidate(result.saved).cut
-    return [f"model: {{path: {path}}}", f"decision: {{threshold: {cut!r}, applies_to: score}}"]
+    lines = [f"model: {{path: {path}}}", f"decision: {{threshold: {cut!r}, applies_to: score}}"]
+    # A history of logged scores cannot be continued with a model's.
+    fresh = ["columns: {score: null, model_version: null}", "store: {path: .calfair/remedied}"]
+    return lines + fresh * bool(result.score)
+
+
+def cutoffs(candidate: Candidate) -> str:
+    return ", ".join(f"{group} {cutoff:.4g}" for group, cutoff in candidate.cutoffs.items())

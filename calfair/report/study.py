@@ -85,4 +85,5 @@ def ranged(estimate: Estimate) -> str:
 
 
 def written(setting: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in setting.items())
+    text = ", ".join(f"{name} {value:g}" for name, value in setting.items())
+    return text.replace("_", " ").replace("l2", "L2")

@@ -29,6 +29,8 @@ class Candidate(Result):
     """Whether each decision needs the row's group."""
     setting: dict[str, float]
     cut: float
+    cutoffs: dict[str, float]
+    """After training: each group's cut on the baseline's probability, or on a monitor's score."""
     total_loss: float | None
     total_loss_low: float | None
     total_loss_high: float | None
@@ -58,6 +60,8 @@ class Mitigation(Result):
     data: Data
     seed: int
     baseline: str
+    score: str | None
+    """The monitor's score column, if it has no model."""
     learner: str
     performance: Literal["accuracy", "f2"]
     max_cost: float

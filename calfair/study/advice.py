@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from math import inf
 
-from calfair.report.words import decimal, metric_name
+from calfair.report.ranking import CHECKED, with_verdict
+from calfair.report.words import decimal, listing, metric_name
 from calfair.results.remedies import Candidate, Mitigation
 
 
@@ -57,7 +58,10 @@ def _effect(result: Mitigation, method: str) -> str:
 
 
 def _doubts(result: Mitigation, chosen: Candidate) -> list[str]:
-    doubts = []
+    doubts, groups = [], result.tables[chosen.method].groups
+    if breached := [name for name in CHECKED if with_verdict(groups, "breach", [name])]:
+        rates = listing([metric_name(name) for name in breached], 5)
+        doubts.append(f"It does not close the gap: a group is still in breach on {rates}.")
     if (chosen.loss_change.high or 0) >= 0:
         doubts.append("The held-out rows are too few to confirm the fall in total loss.")
     if (chosen.cost.value or 0) > result.max_cost:

@@ -27,7 +27,7 @@ _METHODS: dict[str, tuple[str, Callable[[np.ndarray, np.ndarray], Calibrator]]] 
 def calibrate(
     explained: Explained, raw: np.ndarray, labels: np.ndarray, threshold: float | None
 ) -> dict[str, Scored]:
-    """Fit each calibrator, and its cut, to `raw`: out-of-fold probabilities of the training rows."""
+    """Fit each calibrator and its cut to `raw`, the training rows' out-of-fold probabilities."""
     fitted = {method: fit(raw, labels) for method, (_, fit) in _METHODS.items()}
     return {
         method: Scored(explained, each, threshold or best_cut(each.apply(raw), labels))

@@ -26,6 +26,8 @@ from xgboost import XGBClassifier
 L2 = [0.0, 0.1, 0.2, 0.7]
 MAX_TERMS = 2380
 """Degree 4 of 13 columns, which is what the paper's features make when one-hot."""
+_CHOSEN_TERMS = 500
+"""A wider table expands only its most telling columns, into no more terms than this."""
 
 Setting = dict[str, Any]
 Predictions = Iterator[tuple[Setting, np.ndarray]]
@@ -83,15 +85,17 @@ def paper_grid(columns: int, seed: int) -> list[Family]:
     ]
 
 
-def most_columns(degree: int) -> int:
-    """How many columns can be expanded to this degree within `MAX_TERMS`."""
-    return next(width for width in count(1) if comb(width + 1 + degree, degree) > MAX_TERMS)
+def expanded_columns(columns: int, degree: int) -> int:
+    """How many of the columns a polynomial of this degree uses."""
+    if comb(columns + degree, degree) <= MAX_TERMS:
+        return columns
+    return next(width for width in count(1) if comb(width + 1 + degree, degree) > _CHOSEN_TERMS)
 
 
 def _polynomial(degree: int, columns: int) -> Family:
     steps: list[tuple[str, Any]] = [("varying", VarianceThreshold()), ("scale", RobustScaler())]
-    if degree > 1 and columns > most_columns(degree):
-        steps += [("choose", SelectKBest(k=most_columns(degree)))]
+    if (width := expanded_columns(columns, degree)) < columns:
+        steps += [("choose", SelectKBest(k=width))]
     if degree > 1:
         steps += [
             ("expand", PolynomialFeatures(degree, include_bias=False)),

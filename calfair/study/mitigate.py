@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from calfair.calibration.cut import best_cut
 from calfair.calibration.quality import log_loss
 from calfair.errors import ConfigError, DataError
 from calfair.models.model import Model
+from calfair.remedies.base import log_odds
 from calfair.remedies.gaps import cut_for_share
 from calfair.report.words import listing, plural
 from calfair.results.remedies import Candidate, Mitigation, Sweep
@@ -54,7 +55,8 @@ class Question:
     """A monitor's model, which is then the baseline. It has seen none of the rows."""
     share: float | None = None
     """The share of rows that a monitor selects."""
-    can_retrain: bool = True
+    score: str | None = None
+    """The column that `live` stands in for, if the monitor has scores and no model."""
 
     def __post_init__(self) -> None:
         optional = [recipe.method for recipe in RECIPES if recipe.on_request]
@@ -62,13 +64,17 @@ class Question:
             raise ConfigError(f"--also is {unknown[0]!r}. It can add {listing(optional)}.")
         if self.threshold is not None and not 0 < self.threshold < 1:
             raise ConfigError("--threshold is a probability, above 0 and below 1.")
+        if self.threshold and self.score:
+            raise ConfigError(
+                f"--threshold does not apply: the monitor's cut on {self.score} does."
+            )
         if not 0 <= self.max_cost <= 1:
             raise ConfigError("--max-cost is a share from 0 to 1: 0.03 is three points.")
 
     @property
     def recipes(self) -> list[Recipe]:
         wanted = [each for each in RECIPES if not each.on_request or each.method in self.also]
-        return [each for each in wanted if self.can_retrain or not each.retrains]
+        return [each for each in wanted if not (self.score and each.retrains)]
 
 
 class Tuned(NamedTuple):
@@ -96,6 +102,7 @@ def mitigate(
         data=table.describe(test=contest.test),
         seed=question.seed,
         baseline=contest.describe_baseline(),
+        score=question.score,
         learner=contest.learner,
         performance=contest.performance,
         max_cost=question.max_cost,
@@ -139,6 +146,7 @@ class Contest:
             uses_attribute=self.rows.attribute in model.features,
             setting=tuned.setting,
             cut=tuned.cut,
+            cutoffs=self._cutoffs(model) if recipe.stage == "after training" else {},
             choice=self.chooser.choice(tuned.selected, self.question.max_cost),
             **self.judge.figures(self.decide(model)),
         )
@@ -149,14 +157,17 @@ class Contest:
 
     def sweeps(self) -> list[Sweep]:
         remedy = self.whole.learn(group_cutoffs(self.whole))
+        sweep = remedy.sweep_.assign(cutoff=self._as_served(remedy.sweep_["cutoff"]))
         return [
-            Sweep(group=group, chosen=remedy.cutoffs_[group], **points.to_dict("list"))
-            for group, points in remedy.sweep_.set_index("group").groupby("group", sort=False)
+            Sweep(
+                group=group, chosen=self._as_served(remedy.cutoffs_[group]), **rows.to_dict("list")
+            )
+            for group, rows in sweep.set_index("group").groupby("group", sort=False)
         ]
 
     def describe_baseline(self) -> str:
         if self.question.live:
-            return "the monitor's model" if self.question.can_retrain else "the monitor's score"
+            return "the monitor's score" if self.question.score else "the monitor's model"
         return f"{LEARNERS[self.learner]} on every feature, {self.rows.attribute} included"
 
     def notes(self) -> list[str]:
@@ -166,9 +177,8 @@ class Contest:
             return []
         pooled = len(self.groups.compared) > len(set(self.groups.members.values()))
         fate = "compared as one, (other)" if pooled else "too few to count in total loss"
-        return [
-            f"The rows of {plural(len(small), 'smaller group')} are {fate}: {listing(sorted(small), 6)}."
-        ]
+        names = listing(sorted(small), 6)
+        return [f"The rows of {plural(len(small), 'smaller group')} are {fate}: {names}."]
 
     @cached_property
     def whole(self) -> Training:
@@ -195,6 +205,17 @@ class Contest:
             cut=self.cut,
             seed=self.question.seed,
         )
+
+    def _cutoffs(self, model: Any) -> dict[str, float]:
+        offsets = model.adjustments[-1].offsets
+        return {name: self._as_served(expit(logit(model.cut) - by)) for name, by in offsets.items()}
+
+    def _as_served(self, probability: Any) -> Any:
+        """A baseline probability in the units of the monitor's score, if that is what decides."""
+        if not self.question.score:
+            return probability
+        margins, scores = log_odds(self.probability), self.rows.leads[self.question.score]
+        return np.polyval(np.polyfit(margins, scores, 1), log_odds(probability))
 
     def _choose_learner(self) -> tuple[str, list[Model]]:
         """The one of lower out-of-fold log loss, with its fit to each fold."""

@@ -17,7 +17,7 @@ from calfair.report.words import percent, plural
 from calfair.results.study import Calibrated, Finalist, Study, Trial
 from calfair.study import calibrators, claims, robustness
 from calfair.study.bootstrap import DRAWS
-from calfair.study.grid import Setting, most_columns, paper_grid, quietly
+from calfair.study.grid import Setting, expanded_columns, paper_grid, quietly
 from calfair.study.scored import Explained
 from calfair.study.search import FOLDS, Searched, f2_estimate, search, stratified_folds
 from calfair.study.table import Progress, Table
@@ -164,9 +164,8 @@ def _size_notes(train: Table, sample: Table, test: Table, layout: Layout) -> Ite
             f"{len(train):,} training rows; the winner was then fitted on all of them."
         )
     width = len(layout.columns)
-    if narrowed := [
-        f"{most_columns(d)} at degree {d}" for d in (2, 3, 4) if most_columns(d) < width
-    ]:
+    used = {degree: expanded_columns(width, degree) for degree in (2, 3, 4)}
+    if narrowed := [f"{some} at degree {d}" for d, some in used.items() if some < width]:
         yield f"Of the {width} columns, polynomials use the most telling {', '.join(narrowed)}."
     if test.rarer < _FEW_CASES:
         yield (

@@ -11,8 +11,8 @@ from calfair.evaluate.assess import assess
 from calfair.evaluate.groups import OTHER
 from calfair.evaluate.tally import tally
 from calfair.fairness.rates import RATES, confusion, rates
-from calfair.fairness.ratios import LOSS_RATES, choose_reference, point_ratios, total_loss
-from calfair.remedies.gaps import steady_loss
+from calfair.fairness.ratios import LOSS_RATES, choose_reference, point_ratios
+from calfair.remedies.gaps import steady_losses, total_losses
 from calfair.results.assessment import Assessment
 from calfair.results.remedies import Choice
 from calfair.study.bootstrap import percentiles, recounts
@@ -21,7 +21,8 @@ from calfair.study.table import Table
 MOST_GROUPS = 8
 _LEAST_CASES = 15
 """Of the rarer outcome, at the overall rate. Fewer leave about four among the held-out rows."""
-_DRAWS_TO_CHOOSE = 200
+_STANDARD_ERRORS = 2.5
+"""A one-sided 5%, shared among the ten or so remedies that each get a try."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Referee:
 
     def loss(self, selected: np.ndarray) -> float:
         """The figure to choose by."""
-        return self._steady(self._cells(selected)[1])
+        return float(self._steady(self._cells(selected))[1])
 
     def affordable(self, selected: np.ndarray, max_cost: float) -> bool:
         """Leaves a standard error of room, since the cheapest of many was partly lucky."""
@@ -68,24 +69,20 @@ class Referee:
         return bool(self._cost(selected) + np.std(before - after) <= max_cost)
 
     def choice(self, selected: np.ndarray, max_cost: float) -> Choice:
-        before, after = self._drawn_cells(selected)[:, :_DRAWS_TO_CHOOSE]
-        changes = [
-            self._steady(new) - self._steady(old) for old, new in zip(before, after, strict=True)
-        ]
+        before, after = map(self._steady, self._drawn_cells(selected))
         change = self.loss(selected) - self.loss(self.baseline)
         return Choice(
             total_loss=self.loss(selected),
             cost=self._cost(selected),
             affordable=self.affordable(selected, max_cost),
-            # One-sided 5%, shared among the ten or so remedies that each get a try.
-            better=change + 2.5 * np.std(changes) < 0,
+            better=change + _STANDARD_ERRORS * np.std(after - before) < 0,
         )
 
     def figures(self, selected: np.ndarray) -> dict[str, Any]:
         """The held-out fields of a `Candidate`."""
         cells, drawn = self._cells(selected), self._drawn_cells(selected)
-        old, new = (self._total(each) for each in cells)
-        losses = np.array([[self._total(each) for each in side] for side in drawn])
+        old, new = self._total(cells)
+        losses = [self._total(side) for side in drawn]
         loss, scores = percentiles(new, losses[1]), self._rate(drawn)
         return {
             "total_loss": loss.value,
@@ -137,12 +134,11 @@ class Referee:
         before, after = self._rate(self._cells(selected))
         return float(before - after)
 
-    def _steady(self, cells: np.ndarray) -> float:
-        return steady_loss(cells[:-1], self._reference)
+    def _steady(self, stack: np.ndarray) -> np.ndarray:
+        return steady_losses(stack[:, :-1], self._reference)
 
-    def _total(self, cells: np.ndarray) -> float:
-        loss = total_loss(point_ratios(cells[:-1], self._reference))
-        return np.nan if loss is None else loss
+    def _total(self, stack: np.ndarray) -> np.ndarray:
+        return total_losses(stack[:, :-1], self._reference)
 
     def _undefined(self, cells: np.ndarray) -> int:
         ratios = point_ratios(cells[:-1], self._reference)[:, [RATES.index(r) for r in LOSS_RATES]]

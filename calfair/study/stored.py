@@ -43,7 +43,7 @@ def read_monitor(
     spellings.unify(table.groups)
     return table, {
         "live": live or _score_as_model(table),
-        "can_retrain": live is not None,
+        "score": None if live else monitor.columns.score,
         "share": selected.mean() if selected.nunique() == 2 else None,
         "reference": run.reference if not only else None,
         "band": monitor.fairness.band,

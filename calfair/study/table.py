@@ -194,6 +194,10 @@ def _typed(source: Any, text: list[str], reading: dict[str, Any]) -> pd.DataFram
     if not isinstance(source, pd.DataFrame):
         return read_features(source, text=text, **reading)
     frame = source.reset_index(drop=True).rename(columns=str)
+    if not frame.columns.is_unique:
+        raise DataError(
+            f"The table has two columns {frame.columns[frame.columns.duplicated()][0]!r}."
+        )
     if absent := [name for name in text if name not in frame]:
         raise DataError(f"The table has no column {absent[0]!r}.")
     return pd.DataFrame({n: to_text(frame[n]) if n in text else typed(frame[n]) for n in frame})

@@ -18,6 +18,7 @@ from benchmarks.harness import DATA, best_of, peer_python, run, run_peer, show_r
 from calfair.results.audit import Audit
 
 PEERS = ["aequitas==1.1.0", "dalex==1.7.2", "evidently==0.7.23", "fairlearn==0.15.0", "pyarrow"]
+PEERS += ["setuptools<81"]  # dalex imports pkg_resources.
 BY_DECISION, BY_SCORE = {"decision": "selected"}, {"score": "score", "threshold": THRESHOLD}
 
 

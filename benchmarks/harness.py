@@ -28,8 +28,27 @@ def peer_python(name: str, requirements: Sequence[str]) -> Path:
     wanted = "\n".join(requirements)
     if not (stamp.exists() and stamp.read_text() == wanted):
         print(f"Installing {', '.join(requirements)} in {home}", file=sys.stderr)
-        run([sys.executable, "-m", "uv", "venv", "--clear", "--python", sys.executable, home])
-        install = ["pip", "install", "--compile-bytecode", "--python", python, *requirements]
+        run(
+            [
+                sys.executable,
+                "-m",
+                "uv",
+                "venv",
+                "--allow-existing",
+                "--python",
+                sys.executable,
+                home,
+            ]
+        )
+        install = [
+            "pip",
+            "install",
+            "--exact",
+            "--compile-bytecode",
+            "--python",
+            python,
+            *requirements,
+        ]
         run([sys.executable, "-m", "uv", *install])
         stamp.write_text(wanted)
     return python
@@ -52,13 +71,21 @@ def run_peer(python: Path, module: str, *arguments: object) -> Any:
 
 
 def best_of(job: Callable[[], T], repeats: int = 3) -> tuple[float, T]:
-    """The shortest wall-clock time in seconds, and the last result."""
+    """The shortest time in seconds, and the last result."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = _clock()
         result = job()
-        times.append(time.perf_counter() - start)
+        times.append(_clock() - start)
     return min(times), result
+
+
+def _clock() -> float:
+    """Wall-clock time. On a busy machine, set CALFAIR_CPU_TIME to count CPU time instead."""
+    if not os.environ.get("CALFAIR_CPU_TIME"):
+        return time.perf_counter()
+    spent = os.times()
+    return time.process_time() + spent.children_user + spent.children_system
 
 
 def show_ratio(

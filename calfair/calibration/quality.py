@@ -31,10 +31,6 @@ def log_loss(probability: ArrayLike, labels: ArrayLike) -> float:
     return float(log_losses(probability, labels).mean())
 
 
-def brier(probability: ArrayLike, labels: ArrayLike) -> float:
-    return quality(probability, labels).brier
-
-
 def ece(probability: ArrayLike, labels: ArrayLike) -> float:
     """The gap between mean probability and outcome rate in each bin, averaged over leads."""
     return quality(probability, labels).ece

@@ -7,10 +7,10 @@ import pandas as pd
 
 from calfair.attribution.influence import compare_influence
 from calfair.calibration.quality import by_bin
-from calfair.evaluate.metrics import NO_MODEL, finite, to_metrics
+from calfair.evaluate.metrics import NO_MODEL, estimates, nullable, to_metrics
 from calfair.evaluate.notes import notes
 from calfair.evaluate.totals import ObservedFor, Totals
-from calfair.fairness.intervals import divide, wilson
+from calfair.fairness.intervals import divide
 from calfair.fairness.rates import RATES, rates, rates_using
 from calfair.fairness.ratios import choose_reference, compare, parity_loss, total_loss
 from calfair.results.assessment import Assessment, Estimate, Group, Metric
@@ -42,8 +42,8 @@ def assess(
     heading = Assessment(attribute=attribute, reference=reference, band=band, favourable=favourable)
     if not totals.groups:
         return heading
-    no_losses = blank_means == "unknown" and totals.total("blank") and not totals.total("fp", "tn")
-    unknowable = _unknowable(observed_for, bool(no_losses))
+    no_losses = blank_means == "unknown" and _only_wins_and_blanks(totals)
+    unknowable = _unknowable(observed_for, no_losses)
     comparison = compare(totals.cells, position, totals.bunches, band)
     ratios = np.where([name in unknowable for name in RATES], np.nan, comparison.others)
     metrics = to_metrics(comparison, RATES, unknowable=unknowable, **_terms(totals, heading))
@@ -76,8 +76,10 @@ def influence(counts: pd.DataFrame, *, reference: str | None, band: float) -> di
 
 def unobserved_below_cut(counts: pd.DataFrame) -> bool:
     """Whether no unselected lead ever won, though their scores promised many wins."""
+    if "fn" in counts and counts["fn"].sum():
+        return False
     totals = Totals(counts)
-    if totals.total("fn") or not totals.total("tp") or not totals.total("fp"):
+    if not totals.total("tp") or not totals.total("fp"):
         return False
     # A calibrator fitted on such outcomes has learned to expect nothing, so raw scores decide.
     below, above = (by_bin(totals.quality_sums("raw", side).sum(0)) for side in ("below", "above"))
@@ -87,8 +89,13 @@ def unobserved_below_cut(counts: pd.DataFrame) -> bool:
     return bool(below[2].sum() * kept_promise >= _MANY_EXPECTED)
 
 
+def _only_wins_and_blanks(totals: Totals) -> bool:
+    """A win that came too late counts as a loss, but does not show that losses are recorded."""
+    return totals.total("blank") > 0 and totals.total("fp", "tn") <= totals.total("late_wins")
+
+
 def _unknowable(observed_for: ObservedFor, no_losses: bool) -> dict[str, str]:
-    reasons = {}
+    reasons: dict[str, str] = {}
     if no_losses:
         reason = "Outcomes hold only wins and blanks, so rates that need losses are undefined."
         reasons |= dict.fromkeys(rates_using("fp", "tn"), reason)
@@ -118,18 +125,18 @@ def _influence(totals: Totals, heading: Assessment) -> list[Metric]:
 
 def _groups(totals: Totals, metrics: list[dict[str, Metric]], calibration: list) -> list[Group]:
     counts = np.column_stack([totals[name] for name in _COUNTS]).round().astype(int).tolist()
-    expected = divide(totals["pending_expected"], totals["pending_scored"].round()).tolist()
+    expected = nullable(divide(totals["pending_expected"], totals["pending_scored"].round()))
     explained = totals["influence:leads"] + totals["fp_n:dp"] + totals["fn_n:dp"] > 0.5
-    changed = divide(totals["flips"], totals["flips_weight"].round(6)).clip(0, 1).tolist()
+    changed = nullable(divide(totals["flips"], totals["flips_weight"].round(6)).clip(0, 1))
     return [
         Group(
             group=name,
             **dict(zip(_COUNTS, counts[row], strict=True)),
-            expected_ppv=finite(expected[row]),
+            expected_ppv=expected[row],
             metrics=metrics[row],
             calibration=calibration[row],
             delta_p=totals.delta_p(group=row) if explained[row] else None,
-            decisions_changed=finite(changed[row]),
+            decisions_changed=changed[row],
         )
         for row, name in enumerate(totals.groups)
     ]
@@ -137,11 +144,5 @@ def _groups(totals: Totals, metrics: list[dict[str, Metric]], calibration: list)
 
 def _overall(totals: Totals, unknowable: dict[str, str]) -> dict[str, Estimate]:
     whole = rates(totals.cells.sum(axis=0), totals.bunches.sum(axis=0))
-    low, high = wilson(whole.value * whole.effective, whole.effective)
-    rows = zip(RATES, whole.value.tolist(), low.tolist(), high.tolist(), strict=True)
-    return {
-        name: Estimate()
-        if name in unknowable
-        else Estimate(value=finite(value), low=finite(low), high=finite(high))
-        for name, value, low, high in rows
-    }
+    found = estimates(RATES, whole.value * whole.effective, whole.effective)
+    return found | dict.fromkeys(unknowable, Estimate())

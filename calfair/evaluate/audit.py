@@ -15,9 +15,9 @@ from calfair.evaluate.auditing.subject import Candidate, Subject
 from calfair.evaluate.auditing.views import View
 from calfair.evaluate.criteria import CRITERIA, base_rates, criteria, impossibility, lucky_breaches
 from calfair.evaluate.scores import profile
-from calfair.evaluate.tally import tally
+from calfair.evaluate.tally import UNRESOLVED, tally
 from calfair.evaluate.totals import ObservedFor
-from calfair.results.audit import Audit, Individual, Table
+from calfair.results.audit import Audit, Individual, Status, Table
 
 _UNOBSERVED = (
     "No unselected lead has a positive outcome, though their scores promised many. They were "
@@ -112,6 +112,9 @@ class _Auditor:
 
     def _tally(self, view: View, candidate: Candidate) -> pd.DataFrame:
         rows = self.subject.scored_rows(view, candidate)
+        if candidate is not self.first and self.observed_for == "selected":
+            # Outcomes exist for the leads that were really worked, whatever this model selects.
+            rows["label"] = rows["label"].where(self.first.selected == 1, UNRESOLVED)
         if self.explanation and candidate.score is self.subject.scores[0]:
             rows = self.explanation.added_to(rows, view.columns, candidate.threshold)
         return tally(rows)
@@ -127,7 +130,7 @@ class _Auditor:
             band=self.options.band,
             favourable=self.options.favourable,
             observed_for=self.observed_for,
-            blank_means=self.options.blank_means or self._blank_means(),
+            blank_means="unknown" if counts["pending"].any() else "lost",
         )
         return Table(
             **dict(table) | {"notes": [*lucky_breaches(table), *table.notes]},
@@ -136,9 +139,6 @@ class _Auditor:
             criteria=criteria(table),
             base_rates=base_rates(table.groups),
         )
-
-    def _blank_means(self) -> Any:
-        return "unknown" if self.counts["pending"].any() else "lost"
 
     def _judged(self) -> list[str]:
         """Those asked for, or else all that this kind of table can speak to."""
@@ -150,7 +150,7 @@ class _Auditor:
             return ["Demographic parity", "Predictive parity"]
         return list(CRITERIA)
 
-    def _status(self, tables: list[Table]) -> Any:
+    def _status(self, tables: list[Table]) -> Status:
         rows, judged = self.subject.rows, self._judged()
         found = {each.verdict for table in tables for each in table.criteria if each.name in judged}
         if not rows.used:

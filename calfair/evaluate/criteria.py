@@ -6,8 +6,8 @@ from math import inf, log
 import numpy as np
 
 from calfair.errors import ConfigError
-from calfair.evaluate.metrics import finite
-from calfair.fairness.intervals import Z, divide, wilson
+from calfair.evaluate.metrics import estimates
+from calfair.fairness.intervals import Z, wilson
 from calfair.report.words import listing
 from calfair.results.assessment import Assessment, Estimate, Group, Metric, Verdict
 from calfair.results.audit import Criterion
@@ -20,7 +20,8 @@ CRITERIA = {
     "Predictive parity": ["ppv"],
     "Accuracy equality": ["accuracy"],
 }
-_LEVEL = 0.05
+_LEVEL = 0.025
+"""One tail of a 95% interval."""
 
 
 def criterion_named(text: str) -> str:
@@ -51,12 +52,7 @@ def _distance(metric: Metric) -> float:
 def base_rates(groups: Sequence[Group]) -> dict[str, Estimate]:
     """Each group's share of positive outcomes, where the outcomes of all its leads are seen."""
     known = [group for group in groups if group.metrics["accuracy"].value is not None]
-    wins, sizes = _wins_and_sizes(known)
-    columns = (array.tolist() for array in (divide(wins, sizes), *wilson(wins, sizes)))
-    return {
-        group.group: Estimate(value=finite(value), low=finite(low), high=finite(high))
-        for group, value, low, high in zip(known, *columns, strict=True)
-    }
+    return estimates([group.group for group in known], *_wins_and_sizes(known))
 
 
 def lucky_breaches(table: Assessment) -> Iterator[str]:

@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from math import erfc, isfinite, sqrt
-from typing import Any
 
+import numpy as np
+from pydantic import TypeAdapter
+
+from calfair.fairness.intervals import divide, wilson
 from calfair.fairness.ratios import Comparison, verdicts, within_band
-from calfair.results.assessment import Metric
+from calfair.results.assessment import Estimate, Metric
 
 NO_MODEL = "No lead was explained: ΔP needs the model itself, not only its scores or decisions."
 
+_METRICS = TypeAdapter(list[Metric])
+_REFERENCE_AT_ZERO = "The reference's rate is 0, so there is no ratio to it."
 _NOTHING_TO_COUNT = {
     "selection_rate": "No lead has a decision yet.",
     "accuracy": "No lead has a known outcome.",
@@ -34,55 +39,65 @@ def to_metrics(
     no_reference: str | None,
 ) -> list[dict[str, Metric]]:
     """Each group's metrics by name. `unknowable` gives the reason for those that no group has."""
-    verdict = verdicts(comparison.ratio, comparison.ratio_low, comparison.ratio_high, band)
-    arrays = comparison._asdict() | {"verdict": verdict}
-    arrays["inside"] = within_band(comparison.ratio, band)
+    fields = _fields(comparison, names, band, favourable)
+    fields["reason"] = _reasons(comparison, names, no_reference)
+    cells = zip(*(field.ravel().tolist() for field in fields.values()), strict=True)
+    flat = _METRICS.validate_python([dict(zip(fields, cell, strict=True)) for cell in cells])
     withheld = {name: Metric(reason=reason) for name, reason in unknowable.items()}
-    table = []
-    for group in zip(*(array.tolist() for array in arrays.values()), strict=True):
-        cells = (dict(zip(arrays, cell, strict=True)) for cell in zip(*group, strict=True))
-        table.append(
-            {
-                name: withheld.get(name) or _metric(name, cell, favourable, no_reference)
-                for name, cell in zip(names, cells, strict=True)
-            }
-        )
-    return table
+    return [
+        dict(zip(names, flat[start : start + len(names)], strict=True)) | withheld
+        for start in range(0, len(flat), len(names))
+    ]
+
+
+def estimates(names: Sequence[str], count: np.ndarray, total: np.ndarray) -> dict[str, Estimate]:
+    """Rates with their Wilson intervals, by name."""
+    columns = map(nullable, (divide(count, total), *wilson(count, total)))
+    return {
+        name: Estimate(value=value, low=low, high=high)
+        for name, value, low, high in zip(names, *columns, strict=True)
+    }
 
 
 def finite(number: float) -> float | None:
     return number if isfinite(number) else None
 
 
-def _metric(name: str, cell: dict[str, Any], favourable: bool, no_reference: str | None) -> Metric:
-    has_ratio, breach = isfinite(cell["ratio"]), cell["verdict"] == "breach"
-    outside = breach or (has_ratio and not cell["inside"])
-    is_lower = cell["value"] < cell["base"]
-    return Metric(
-        value=finite(cell["value"]),
-        low=finite(cell["low"]),
-        high=finite(cell["high"]),
-        count=finite(cell["hits"]),
-        denominator=cell["denominator"],
-        ratio=finite(cell["ratio"]),
-        ratio_low=finite(cell["ratio_low"]) if has_ratio or breach else None,
-        ratio_high=finite(cell["ratio_high"]),
-        within_band=cell["inside"] if has_ratio else None,
-        verdict=cell["verdict"],
-        reason=None if has_ratio else _why_no_ratio(name, cell, no_reference),
-        p_value=finite(erfc(sqrt(cell["deviance"] / 2)) / 2) if breach else None,
-        disadvantaged=is_lower == _higher_is_better(name, favourable) if outside else None,
-    )
+def nullable(numbers: np.ndarray) -> np.ndarray:
+    """As objects, with None for NaN and infinity."""
+    return _only_where(np.isfinite(numbers), numbers)
 
 
-def _why_no_ratio(name: str, cell: dict[str, Any], no_reference: str | None) -> str:
-    if not isfinite(cell["value"]):
-        return _NOTHING_TO_COUNT[name]
-    if no_reference:
-        return no_reference
-    if isfinite(cell["base"]):
-        return "The reference's rate is 0, so there is no ratio to it."
-    return "The reference has no such rate."
+def _only_where(known: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.where(known, values, np.array(None))
+
+
+def _fields(
+    found: Comparison, names: Sequence[str], band: float, favourable: bool
+) -> dict[str, np.ndarray]:
+    verdict = verdicts(found.ratio, found.ratio_low, found.ratio_high, band)
+    has_ratio, breach = np.isfinite(found.ratio), verdict == "breach"
+    inside = within_band(found.ratio, band)
+    worse = (found.value < found.base) == [_higher_is_better(name, favourable) for name in names]
+    p_value = np.full(breach.shape, np.nan)
+    p_value[breach] = [erfc(sqrt(deviance / 2)) / 2 for deviance in found.deviance[breach]]
+    plain = ("value", "low", "high", "denominator", "ratio", "ratio_high")
+    return {name: nullable(getattr(found, name)) for name in plain} | {
+        "count": nullable(found.hits),
+        "ratio_low": _only_where(has_ratio | breach, found.ratio_low),
+        "within_band": _only_where(has_ratio, inside),
+        "verdict": verdict,
+        "p_value": nullable(p_value),
+        "disadvantaged": _only_where(breach | (has_ratio & ~inside), worse),
+    }
+
+
+def _reasons(found: Comparison, names: Sequence[str], no_reference: str | None) -> np.ndarray:
+    of_reference = np.array(
+        [no_reference or "The reference has no such rate.", _REFERENCE_AT_ZERO], object
+    )[np.isfinite(found.base).astype(int)]
+    own = np.array([_NOTHING_TO_COUNT[name] for name in names], object)
+    return _only_where(np.isnan(found.ratio), np.where(np.isnan(found.value), own, of_reference))
 
 
 def _higher_is_better(name: str, favourable: bool) -> bool:

@@ -5,14 +5,14 @@ from math import ceil, log10
 import numpy as np
 import pandas as pd
 
-from calfair.evaluate.metrics import finite
+from calfair.evaluate.metrics import nullable
 from calfair.fairness.rates import RATES, rates
 from calfair.fairness.ratios import (
     LOSS_RATES,
     choose_reference,
     parity_loss,
     point_ratios,
-    total_loss,
+    total_losses,
 )
 from calfair.results.assessment import Assessment
 from calfair.results.audit import Density, Scores, Sweep
@@ -27,7 +27,9 @@ def profile(score: np.ndarray, rows: pd.DataFrame, table: Assessment) -> Scores 
     known = ~np.isnan(score)
     if not known.all():
         score, rows = score[known], rows[known]
-    if not len(score) or not 1e-12 < (spread := score.max() - score.min()) < 1e15:
+    low, high = (float(score.min()), float(score.max())) if len(score) else (0.0, 0.0)
+    spread = high - low
+    if not 1e-9 * max(abs(low), abs(high), 1e-3) < spread < 1e15:
         return None
     # A grid of round numbers, 200 to 2,000 steps wide, makes one pass over the rows enough.
     digits = ceil(log10(200 / spread))
@@ -101,9 +103,9 @@ def _sweep(counts: np.ndarray, grid: np.ndarray, table: Assessment) -> Sweep:
         cuts=grid[cuts].tolist(),
         groups=names,
         parity_loss={name: [*map(parity_loss, each[..., at])] for name, at in columns.items()},
-        total_loss=[*map(total_loss, together)],
-        accuracy=[*map(finite, overall[:, columns["accuracy"]].tolist())],
-        selection_rate=overall[:, columns["selection_rate"]].tolist(),
+        total_loss=nullable(total_losses(together)).tolist(),
+        accuracy=nullable(overall[:, columns["accuracy"]]).tolist(),
+        selection_rate=nullable(overall[:, columns["selection_rate"]]).tolist(),
     )
 
 

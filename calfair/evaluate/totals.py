@@ -91,9 +91,9 @@ class Totals:
         return MeanDeltaP(n=n, raw=raw, calibrated=calibrated)
 
     def _add_up(self, counts: pd.DataFrame) -> None:
-        table = counts.groupby("group", observed=True).sum(numeric_only=True)
+        table = counts.groupby("group", observed=True, sort=False).sum(numeric_only=True)
         values, sizes = table.to_numpy(float), table["n"].to_numpy()
-        names = [str(name) for name in table.index]
+        names = [str(name) for name in table.index.tolist()]
         order = sorted(np.flatnonzero(sizes > 0), key=lambda row: (-sizes[row], names[row]))
         self.groups = [names[row] for row in order]
         self._columns = dict(zip(table.columns.tolist(), values[order].T, strict=True))

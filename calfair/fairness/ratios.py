@@ -107,16 +107,20 @@ def verdicts(ratio: ArrayLike, low: ArrayLike, high: ArrayLike, band: float) -> 
 
 def total_loss(ratios: np.ndarray) -> float | None:
     """Σ |ratio − 1| over groups and `LOSS_RATES`, of those that are defined."""
-    return _sum_of_defined(np.abs(ratios[:, [RATES.index(name) for name in LOSS_RATES]] - 1))
+    loss = float(total_losses(ratios))
+    return None if np.isnan(loss) else loss
+
+
+def total_losses(ratios: np.ndarray) -> np.ndarray:
+    """The total loss of each table in a stack; NaN where no ratio is defined."""
+    terms = np.abs(ratios[..., [RATES.index(name) for name in LOSS_RATES]] - 1)
+    return np.where(np.isnan(terms).all(axis=(-2, -1)), np.nan, np.nansum(terms, axis=(-2, -1)))
 
 
 def parity_loss(ratios: np.ndarray) -> float | None:
     """Σ |ln ratio| over one metric's defined ratios. A ratio of 0 leaves it without a value."""
-    return None if (ratios == 0).any() else _sum_of_defined(np.abs(np.log(ratios)))
-
-
-def _sum_of_defined(terms: np.ndarray) -> float | None:
-    return None if np.isnan(terms).all() else float(np.nansum(terms))
+    defined = ratios[~np.isnan(ratios)]
+    return float(np.abs(np.log(defined)).sum()) if len(defined) and defined.all() else None
 
 
 def _ratio(own: Rates, base: Rates) -> np.ndarray:

@@ -6,6 +6,7 @@ from calfair.results.assessment import Assessment, Estimate, Verdict
 from calfair.results.base import Result
 from calfair.results.run import Rows
 
+Status = Literal["ok", "alert", "inconclusive", "no_data", "invalid_data"]
 FailOn = Literal["breach", "outside", "inconclusive"]
 
 
@@ -122,7 +123,7 @@ class Audit(Table):
 
     format: int = 1
     source: str = ""
-    status: Literal["ok", "alert", "inconclusive", "no_data", "invalid_data"] = "no_data"
+    status: Status = "no_data"
     judged: list[str] = []
     """The criteria that `status` and `fails` look at."""
     rows: Rows = Rows()

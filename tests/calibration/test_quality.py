@@ -3,14 +3,14 @@ import pytest
 from sklearn.metrics import brier_score_loss
 from sklearn.metrics import log_loss as sklearn_log_loss
 
-from calfair.calibration.quality import brier, ece, log_loss, quality
+from calfair.calibration.quality import ece, log_loss, quality
 
 
 def test_brier_and_log_loss_agree_with_scikit_learn():
     rng = np.random.default_rng(0)
     probability, labels = rng.uniform(0.001, 0.999, 500), rng.integers(0, 2, 500)
     found = quality(probability, labels)
-    assert brier(probability, labels) == pytest.approx(brier_score_loss(labels, probability))
+    assert found.brier == pytest.approx(brier_score_loss(labels, probability))
     assert found.log_loss == pytest.approx(sklearn_log_loss(labels, probability))
     assert found.brier_positive == pytest.approx(((1 - probability[labels == 1]) ** 2).mean())
     assert found.brier_negative == pytest.approx((probability[labels == 0] ** 2).mean())

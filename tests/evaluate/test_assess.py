@@ -63,10 +63,11 @@ def test_outcomes_seen_only_for_selected_leads_leave_the_other_rates_undefined()
 def test_wins_and_unknown_blanks_do_not_give_a_ppv_of_one():
     rows = from_cells(a=(6, 4, 2, 38))
     rows = rows.assign(blank=rows.label == 0, label=rows.label.replace(0, -2), raw=0.5)
-    table = assessed(rows, blank_means="unknown")
+    late = from_cells(a=(0, 1, 0, 0)).assign(blank=False, late_win=True)
+    table = assessed(pd.concat([rows.assign(late_win=False), late]), blank_means="unknown")
     metrics = table.groups[0].metrics
     assert (metrics["ppv"].value, metrics["tpr"].value, table.calibration) == (None, 0.75, None)
-    assert any("a (84%)" in note for note in table.notes)
+    assert any("a (82%)" in note for note in table.notes)
 
 
 def test_no_wins_below_the_cut_is_noticed_only_where_many_were_expected():

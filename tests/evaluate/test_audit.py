@@ -198,6 +198,12 @@ def test_leads_that_were_never_worked_are_not_taken_for_losses():
     assert "--observed-for all" in noticed.notes[0]
 
 
+def test_a_rival_model_is_not_blamed_for_leads_that_nobody_worked():
+    leads = export().assign(won=lambda table: table.won * (table.score >= 0.5), rival=0.9)
+    served, rival = audit(leads, **ROLES | {"score": ["score", "rival"]}).models
+    assert rival.overall["ppv"] == served.overall["ppv"]
+
+
 def test_it_renders_in_a_notebook_with_names_kept_as_text():
     shown = audit(export().replace("Norway", '"><script>'), **ROLES)._repr_html_()
     assert shown.startswith("<iframe srcdoc=") and "Namibia" in shown

@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from calfair import CalfairError, audit
 from tests.evaluate.leads import by_name, cells, export
@@ -153,3 +155,31 @@ def test_too_many_groups_are_refused_with_the_limit(group):
     leads = pd.DataFrame({"id": ids, "a": ids % 100, "b": ids // 100, "called": 1})
     with pytest.raises(CalfairError, match="limit is 2,000"):
         audit(leads, group=group, decision="called")
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["DE", "rest", "highest", "", None, 7]),
+            st.sampled_from([1, 0, "won", "", None]),
+            st.sampled_from([0.0, 0.5, 1.0, 1e-300, 1e300, -1e308, 1e308, 7.0, np.inf, None]),
+            st.sampled_from([1, 0, None]),
+        ),
+        max_size=12,
+    ),
+    st.sampled_from([{}, {"decision": "called"}, {"decision": "called", "threshold": None}]),
+    st.sampled_from([None, "rest", "highest"]),
+)
+def test_any_table_gives_a_page_that_accounts_for_every_row_or_a_clear_error(
+    rows, roles, reference
+):
+    leads = pd.DataFrame(rows, columns=["country", "won", "score", "called"])
+    try:
+        result = audit(leads, **ROLES | roles, reference=reference)
+    except CalfairError as error:
+        assert "holds no numbers" in str(error) or "No row can be used" in str(error)
+        return
+    counted = [g.tp + g.fp + g.fn + g.tn + g.pending + g.unresolved for g in result.groups]
+    assert sum(counted) + sum(result.set_aside.values()) == result.rows.read == len(rows)
+    assert result.status != "ok" and "nan" not in result.html().split()

@@ -141,7 +141,7 @@ class Cells:
     ) -> tuple[float, float] | None:
         """A few scores outside 0 to 1 are errors among probabilities; more are another scale."""
         outside = (values < 0) | (values > 1)
-        stray = np.count_nonzero(outside)
+        stray = int(np.count_nonzero(outside))
         cut_fits = threshold is None or 0 < threshold < 1
         if not stray or (cut_fits and stray <= min(_tolerated(outside, 0.01), len(values) / 4)):
             return 0.0, 1.0

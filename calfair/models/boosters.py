@@ -24,14 +24,19 @@ class XGBoost(Predictor):
         learner = json.loads(booster.save_config())["learner"]
         self.objective = learner["objective"]["name"]
         self.kind = learner["gradient_booster"]["name"]
-        if self.kind == "gblinear":
-            raise ModelError("XGBoost's `gblinear` is not supported. Use a LogisticRegression.")
         self.width, self.names = booster.num_features(), booster.feature_names
         self.categories = _xgboost_categories(booster)
-        # The slice ends at the best round. It also drops the stored category names, so the codes
-        # given here are used as they are: XGBoost's own recoding takes an unseen one for another.
-        self.whole = booster
-        self.booster = booster[: int(booster.attr("best_iteration") or -1) + 1]
+        self.whole = self.booster = booster
+        best = booster.attr("best_iteration")
+        if self.kind == "gblinear" or (self.kind == "dart" and (best or self.categories)):
+            raise ModelError(
+                "XGBoost's `gblinear` is not supported, nor `dart` with early stopping or native "
+                "categories. Use `gbtree`."
+            )
+        if best or self.categories:
+            # A slice also drops the stored category names, so the codes given here are used as
+            # they are: XGBoost's own recoding takes an unseen category for another.
+            self.booster = booster[: int(best) + 1 if best else booster.num_boosted_rounds()]
 
     @property
     def gives_log_odds(self) -> bool:

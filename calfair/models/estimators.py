@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 from calfair.errors import ModelError
 from calfair.models.boosters import as_booster
 from calfair.models.predictor import SUREST, Predictor
-from calfair.models.transformers import encoded_inputs, output_sources, steps_of
+from calfair.models.transformers import encoded_inputs, output_sources, steps_of, used_inputs
 from calfair.spelling import MISSING
 
 _FORESTS = (RandomForestClassifier, ExtraTreesClassifier, DecisionTreeClassifier)
@@ -33,9 +33,10 @@ class Estimator(Predictor):
         self.estimator = estimator
         *self.steps, self.last = steps_of(estimator)
         first = [*self.steps, self.last][0]
-        self.names = [str(name) for name in getattr(first, "feature_names_in_", [])] or None
-        self.width = getattr(first, "n_features_in_", 0)
-        self._inputs = self.names or [f"x{at}" for at in range(self.width)]
+        named = [str(name) for name in getattr(first, "feature_names_in_", [])]
+        self._inputs = named or [f"x{at}" for at in range(getattr(first, "n_features_in_", 0))]
+        self.names = used_inputs(first, named) if named else None
+        self.width = len(self.names or self._inputs)
         self._booster = as_booster(self.last)
         self._sources = output_sources(self.steps, self._inputs)
         self._kind = self._exact_kind() if self._sources and None not in self._sources else None
@@ -87,7 +88,8 @@ class Estimator(Predictor):
         if self._kind is None:
             return None
         values = self._shap_of_outputs(self._transformed(matrix), background)
-        return values @ np.eye(self.width)[pd.Index(self._inputs).get_indexer(self._sources)]
+        owners = pd.Index(self.names or self._inputs).get_indexer(self._sources)
+        return values @ np.eye(self.width)[owners]
 
     def _shap_of_outputs(self, outputs: Any, background: np.ndarray) -> np.ndarray:
         if self._booster:
@@ -109,7 +111,7 @@ class Estimator(Predictor):
     def _frame(self, matrix: np.ndarray) -> pd.DataFrame | np.ndarray:
         if self.names is None:
             return matrix
-        frame = pd.DataFrame(matrix, columns=self.names)
+        frame = pd.DataFrame(matrix, columns=self.names).reindex(columns=self._inputs)
         for name, values in self._values.items():
             frame[name] = _decoded(frame[name].fillna(-1).to_numpy(int), values)
         for name, categories in self._native.items():

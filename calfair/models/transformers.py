@@ -29,6 +29,14 @@ def steps_of(estimator: Any) -> list[Any]:
     return [inner for s in steps if not hasattr(s, "fit_resample") for inner in steps_of(s)]
 
 
+def used_inputs(first: Any, names: list[str]) -> list[str]:
+    """A pipeline is often fitted on a whole table, ids and all, and drops what it does not need."""
+    if not isinstance(first, ColumnTransformer):
+        return names
+    used = {name for _, taken, _ in _parts(first, names) for name in taken}
+    return [name for name in names if name in used]
+
+
 def encoded_inputs(estimator: Any, names: list[str]) -> dict[str, Encoded]:
     found: dict[str, Encoded] = {}
     imputed = set()
@@ -66,7 +74,7 @@ def _leaves(estimator: Any, sources: list[Any]) -> Iterator[tuple[Any, list[Any]
     *before, last = steps_of(estimator)
     for step in [*before, last]:
         if isinstance(step, ColumnTransformer):
-            for part, taken in _parts(step, sources):
+            for part, taken, _ in _parts(step, sources):
                 yield from _leaves(part, taken)
         elif wrapped := _wrapped(step):
             yield from _leaves(wrapped, sources)
@@ -87,19 +95,25 @@ def _wrapped(step: Any) -> Any:
     return getattr(step, "_preprocessor", None) or getattr(step, "best_estimator_", None)
 
 
-def _parts(step: ColumnTransformer, sources: list[Any]) -> Iterator[tuple[Any, list[Any]]]:
+def _parts(step: ColumnTransformer, sources: list[Any]) -> Iterator[tuple[Any, list[Any], int]]:
+    """Each transformer that is in use, with its inputs and its number of outputs."""
     frame = pd.DataFrame([sources], columns=getattr(step, "feature_names_in_", None), dtype=object)
-    for _, part, columns in step.transformers_:
+    for name, part, columns in step.transformers_:
         taken = np.ravel(_safe_indexing(frame, columns, axis=1)).tolist()
         if part != "drop" and taken:
-            yield part, taken
+            outputs = step.output_indices_[name]
+            yield part, taken, outputs.stop - outputs.start
 
 
 def _through(step: Any, sources: list[Any]) -> list[Any] | None:
     if isinstance(step, ColumnTransformer):
-        parts = [output_sources(steps_of(part), taken) for part, taken in _parts(step, sources)]
+        parts = [
+            taken * width if len(taken) == 1 else output_sources(steps_of(part), taken)
+            for part, taken, width in _parts(step, sources)
+        ]
         return None if None in parts else [source for part in parts for source in part or ()]
-    if getattr(step, "func", True) is None:  # How a fitted ColumnTransformer passes through.
+    # No function is how a fitted ColumnTransformer passes through, and a ufunc works cell by cell.
+    if isinstance(getattr(step, "func", True), np.ufunc | None):
         return sources
     if not hasattr(step, "get_feature_names_out"):
         return None

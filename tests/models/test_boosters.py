@@ -141,3 +141,9 @@ def test_equal_leads_are_explained_once(tmp_path, monkeypatch):
 def test_a_regressor_is_refused(tmp_path):
     with pytest.raises(ModelError, match="reg:squarederror"):
         load(XGBRegressor(n_estimators=2).fit(DUMMIES, WON), tmp_path)
+
+
+def test_dart_gives_its_own_margins(tmp_path):
+    own = xgboost(booster="dart", rate_drop=0.3).fit(DUMMIES, WON)
+    explained = load(own, tmp_path).contributions(LEADS).sum(axis=1)
+    assert np.ptp(own.predict(DUMMIES, output_margin=True) - explained) < 1e-4

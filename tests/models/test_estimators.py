@@ -16,7 +16,13 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, PolynomialFeatures
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    KBinsDiscretizer,
+    OneHotEncoder,
+    OrdinalEncoder,
+    PolynomialFeatures,
+)
 from xgboost import XGBClassifier
 
 from calfair.attribution.delta_p import delta_p
@@ -179,3 +185,24 @@ def test_a_model_that_cannot_take_blanks_says_so(tmp_path):
 def test_a_model_without_probabilities_is_refused(tmp_path):
     with pytest.raises(ModelError, match="not a classifier"):
         load(LinearRegression().fit(DUMMIES, WON), tmp_path)
+
+
+def test_columns_that_a_pipeline_drops_are_not_read(tmp_path):
+    table = LEADS.assign(name="someone", won=WON)
+    encode = make_column_transformer((OneHotEncoder(), ["country"]), ("passthrough", ["logins"]))
+    own = make_pipeline(encode, LogisticRegression()).fit(table, WON)
+    model = load(own, tmp_path)
+    assert list(model.contributions(LEADS)) == ["country", "logins"]
+    assert model.margins(LEADS) == pytest.approx(own.decision_function(table))
+
+
+def test_steps_that_keep_features_apart_stay_exact(tmp_path):
+    encode = make_column_transformer(
+        (KBinsDiscretizer(3), ["visits"]),
+        (FunctionTransformer(np.log1p), ["visits", "logins"]),
+        (OneHotEncoder(), ["country"]),
+    )
+    own = make_pipeline(encode, LogisticRegression()).fit(LEADS, WON)
+    logins = own[-1].coef_[0, -5] * np.log1p(LEADS.logins)
+    ours = load(own, tmp_path).contributions(LEADS).logins
+    assert ours.to_numpy() == pytest.approx(logins - logins.mean())

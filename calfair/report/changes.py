@@ -41,9 +41,10 @@ def changes(run: Run, history: History, since: datetime | None = None) -> Change
 def _incident_lines(incidents: list[Incident], after: datetime, until: datetime) -> list[str]:
     opened = [i for i in incidents if after < i.opened_at <= until]
     resolved = [i for i in incidents if i.resolved_at and after < i.resolved_at <= until]
+    lasting = [i for i in incidents if i.opened_at <= after and i.state == "open"]
     lines = [
         f"{verb}: {listing([incident_name(incident) for incident in found])}."
-        for verb, found in (("Opened", opened), ("Resolved", resolved))
+        for verb, found in (("Opened", opened), ("Resolved", resolved), ("Still open", lasting))
         if found
     ]
     return lines or ["No incident opened or resolved."]

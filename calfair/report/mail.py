@@ -36,7 +36,7 @@ def render_digest(
 ) -> Mail:
     """`link` leads to the full report. Changes are told from `since`, or from the run before.
 
-    `alerts` is HTML, already escaped, that follows the verdict and the changes.
+    `alerts` is HTML, already escaped, that follows the verdict and its charts.
     """
     context = run_context(run, history, since)
     trends = context["trends"]

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from calfair.report.caveats import unseen_groups
 from calfair.report.changes import changes
 from calfair.report.clock import local
 from calfair.report.ranking import CHECKED, rank
 from calfair.report.rendering import render
 from calfair.report.serving import calibration_story, decision_rule
 from calfair.report.trends import Trends
-from calfair.report.verdict import audit_verdict, run_verdict, unseen_groups
+from calfair.report.verdict import audit_verdict, run_verdict
 from calfair.results.audit import Audit
 from calfair.results.run import History, Run
 

@@ -84,7 +84,6 @@ def _environment(templates: str | None) -> jinja2.Environment:
         METRICS=words.METRICS,
         VERDICTS=words.VERDICTS,
         FIRST_STEPS=verdict.FIRST_STEPS,
-        STATUSES=verdict.STATUSES,
         WATCHED=ranking.WATCHED,
         CHECKED=ranking.CHECKED,
     )

@@ -1,17 +1,10 @@
 """The few sentences at the top: is anything wrong, for whom, and how sure that is."""
 
-import math
 from itertools import product
 from typing import Literal, NamedTuple
 
-from calfair.report.ranking import (
-    WATCHED,
-    is_waived,
-    open_first,
-    proven_gap,
-    rank,
-    with_verdict,
-)
+from calfair.report.caveats import delay, outside, suspect, too_small, unseen_groups
+from calfair.report.ranking import is_waived, open_first, proven_gap
 from calfair.report.words import (
     METRICS,
     day,
@@ -19,7 +12,6 @@ from calfair.report.words import (
     interval,
     listing,
     metric_name,
-    plural,
     printable,
     reference_name,
     sentence,
@@ -88,8 +80,8 @@ def run_verdict(run: Run) -> Verdict:
         more = f"Also open: {listing([*map(incident_name, active[1:])], 2)}." if active[1:] else ""
         return Verdict(*STATUSES["alert"], _title(active[0], run), more)
     if known:
-        detail = f"Nothing is new. {sentence(standing(known[0]))} {_limits(run)}"
-        return Verdict("warn", "Known issue", _title(known[0], run), detail.strip())
+        detail = _joined(sentence(standing(known[0])), outside(run), too_small(run))
+        return Verdict("warn", "Known issue", _title(known[0], run), detail)
     return _without_incident(run)
 
 
@@ -99,10 +91,8 @@ def audit_verdict(audit: Audit) -> Verdict:
         return Verdict(tone, "Breach", *_breach_story(audit))
     if audit.status == "ok":
         passed = listing([name.lower() for name in audit.judged], len(audit.judged))
-        detail = f"Each 95% interval that could be measured is inside the band, for {passed}."
-        return Verdict(
-            tone, "Pass", "No group is treated differently by more than the band.", detail
-        )
+        detail = f"Each 95% interval that could be measured is inside it, for {passed}."
+        return Verdict(tone, "Pass", "Every group is within the band.", detail)
     return Verdict(tone, label, *_UNDECIDED[audit.status])
 
 
@@ -114,9 +104,8 @@ def incident_title(incident: Incident, favourable: bool = True) -> str:
     now, way = "now " * (incident.kind == "drift"), "less" if lower else "more"
     rival = f"those of {incident.compared_with}" if incident.compared_with else "others"
     if incident.kind == "model":
-        finding = (
-            f"the model gives {'lower' if lower else 'higher'} scores just for being in this group"
-        )
+        scores = "lower" if lower else "higher"
+        finding = f"the model gives {scores} scores just for being in this group"
     elif incident.metric == "ppv":
         verb = "convert" if favourable else "turn out positive"
         finding = f"selected leads {now}{verb} {way} often than {rival}"
@@ -142,12 +131,6 @@ def standing(incident: Incident) -> str:
     verb = "Accepted" if incident.accepted else "Silenced"
     until = f", until {day(waiver.until)}" if waiver.until else ""
     return f"{verb} by {waiver.by} on {day(waiver.at)}{until}: {waiver.reason}"
-
-
-def unseen_groups(run: Run) -> list[str]:
-    """Groups, largest first, whose PPV could halve and go unnoticed for a year."""
-    blind = {s.group for s in run.sensitivity if s.weeks_to_detect_half is None}
-    return [g.group for g in sorted(run.groups, key=lambda g: -g.n) if g.group in blind]
 
 
 def _who(incident: Incident) -> str:
@@ -189,65 +172,19 @@ def _breaches(table: Table, judged: list[str]) -> list[tuple[str, str, Metric]]:
 
 
 def _without_incident(run: Run) -> Verdict:
-    limits = _limits(run)
     if run.status == "warming_up":
-        detail = f"Drift is measured against a baseline, which needs more weeks of leads. {_outside(run)}"
-        return Verdict(*STATUSES["warming_up"], "It is too early to judge.", detail.strip())
+        detail = _joined("Drift needs a baseline, and so more weeks of leads.", outside(run))
+        return Verdict(*STATUSES["warming_up"], "It is too early to judge.", detail)
+    detail = _joined(outside(run), suspect(run), too_small(run), delay(run))
     if run.status != "ok":
         finding = "No incident is open, but this is not an all-clear."
-        detail = _joined(_suspect(run), limits, _delay(run))
-        detail = detail or "There are too few leads to be sure."
-        return Verdict(*STATUSES["inconclusive"], finding, detail)
-    unseen = set(unseen_groups(run))
-    hidden = sum(group.n for group in run.groups if group.group in unseen)
-    if _outside(run) or hidden > _UNSEEN_SHARE * sum(group.n for group in run.groups):
-        return Verdict("unsure", "No incident", "Nothing calls for an alert.", limits)
+        return Verdict(*STATUSES["inconclusive"], finding, detail or "There are too few leads.")
+    unseen = sum(group.n for group in unseen_groups(run))
+    if outside(run) or unseen > _UNSEEN_SHARE * sum(group.n for group in run.groups):
+        return Verdict("unsure", "No incident", "Nothing calls for an alert.", detail)
     where = "the groups large enough to judge" if unseen else "any group"
-    return Verdict(
-        *STATUSES["ok"],
-        f"No drift or breach in {where}.",
-        _joined(_suspect(run), limits, _delay(run)),
-    )
-
-
-def _limits(run: Run) -> str:
-    """Why having no new incident is not an all-clear, if it is not."""
-    unseen = unseen_groups(run)
-    who = "Every group" if len(unseen) == len(run.groups) else listing(unseen)
-    have = "has" if len(unseen) in (1, len(run.groups)) else "have"
-    blind = f"{who} {have} too few leads to notice even a halved hit rate (PPV) within a year."
-    return _joined(_outside(run), blind if unseen else "")
-
-
-def _outside(run: Run) -> str:
-    groups = rank(run, most=len(run.groups)).shown
-    outside = {m: [group.group for group in with_verdict(groups, "breach", [m])] for m in WATCHED}
-    return " ".join(
-        f"{upper_first(metric_name(metric))} is outside the band for {listing(names)}."
-        for metric, names in outside.items()
-        if names
-    )
+    return Verdict(*STATUSES["ok"], f"No drift or breach was found in {where}.", detail)
 
 
 def _joined(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
-
-
-def _suspect(run: Run) -> str:
-    """The clearest PPV gap that is not a proven breach."""
-    unproven = with_verdict(run.groups, "inconclusive", ["ppv"])
-    group = max(unproven, key=lambda group: proven_gap(group.metrics["ppv"]), default=None)
-    if group is None or not proven_gap(ppv := group.metrics["ppv"]):
-        return ""
-    ends = interval(ppv.ratio_low, ppv.ratio_high)
-    return f"{group.group} is worth watching, with a PPV ratio of {decimal(ppv.ratio)} ({ends})."
-
-
-def _delay(run: Run) -> str:
-    weeks = [s.weeks_to_detect_half for s in run.sensitivity if s.weeks_to_detect_half is not None]
-    if not weeks:
-        return ""
-    soonest, latest = math.ceil(min(weeks)), math.ceil(max(weeks))
-    span = f"{soonest} to " * (soonest < latest) + plural(latest, "week")
-    where = "Elsewhere, a" if len(weeks) < len(run.sensitivity) else "At this volume, a"
-    return f"{where} halved hit rate (PPV) would show after {span} of outcomes."

@@ -56,8 +56,7 @@ def test_an_accepted_incident_is_neither_green_nor_an_alert():
 
 
 def test_an_audit_leads_with_its_surest_breach():
-    audit = samples.audited()
-    verdict = audit_verdict(audit)
+    verdict = audit_verdict(samples.audited())
     assert verdict.label == "Breach"
     assert verdict.sentence.startswith("Serbia: ")
 
@@ -103,3 +102,8 @@ def test_a_digest_tells_all_that_happened_since_the_last_one():
         "Resolved: PPV drift for Serbia.",
         "4,000 new leads taken in.",
     ]
+
+
+def test_an_older_incident_is_told_as_still_open():
+    run = samples.run(incidents=[incident(opened_at=AS_OF - 3 * WEEK)])
+    assert changes(run, samples.history(run)).lines[0] == "Still open: PPV drift for Serbia."

@@ -1,21 +1,29 @@
 """The `calfair` command."""
 
 import sys
-from importlib import import_module
-from importlib.util import find_spec
+from typing import Any, cast
 
 import typer
 
+from calfair.cli import (
+    audit,
+    check,
+    demo,
+    incidents,
+    init,
+    leads,
+    metrics,
+    mitigate,
+    notify,
+    report,
+    run,
+    score,
+    serving,
+    status,
+    study,
+    train,
+)
 from calfair.errors import CalfairError
-
-_COMMANDS = {
-    "Start": ["demo.demo", "init.init", "check.check", "train.train"],
-    "Monitor": ["run.run", "run.replay", "status.status", "status.history", "report.report"],
-    "Serve": ["score.score", "score.explain", "serving.rollback", "serving.approve", "serving.cut"],
-    "Respond": ["incidents.accept", "incidents.silence", "notify.notify_test", "metrics.metrics"],
-    "Stored leads": ["leads.set_aside", "leads.forget"],
-    "Analyse": ["audit.audit", "study.study", "mitigate.mitigate"],
-}
 
 app = typer.Typer(
     help="Monitor a scoring model's fairness and calibration. Start with `calfair demo`.",
@@ -23,16 +31,23 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.callback()(lambda: None)
-for panel, commands in _COMMANDS.items():
-    for command in commands:
-        module, function = command.split(".")
-        if find_spec(f"calfair.cli.{module}"):
-            app.command()(getattr(import_module(f"calfair.cli.{module}"), function))
+_COMMANDS: list[Any] = [
+    *(demo.demo, init.init, check.check, train.train),
+    *(run.run, run.replay, status.status, status.history, report.report, metrics.metrics),
+    *(incidents.accept, incidents.silence, notify.notify_test),
+    *(score.score, score.explain, serving.rollback, serving.approve, serving.cut),
+    *(leads.set_aside, leads.forget),
+    *(audit.audit, study.study, mitigate.mitigate),
+]
+for command in _COMMANDS:
+    app.command()(command)
 
 
 def main() -> None:
+    # JSON is UTF-8 whatever the locale, and a pipe on Windows cannot otherwise take "ΔP".
+    cast(Any, sys.stdout).reconfigure(encoding="utf-8")
     try:
         app()
     except CalfairError as error:

@@ -19,18 +19,18 @@ _BUNCH_CONTEXT = timedelta(days=7)
 
 def absorb(
     work: Workspace, rows: pd.DataFrame, as_of: datetime, *, logs_refusals: bool
-) -> tuple[StoredFile | None, list[str]]:
+) -> tuple[StoredFile | None, scoring.Remarks]:
     """Judge `rows` as they were served, write them, and move the counts on to `as_of`.
 
-    Gives the file for the commit to name, and notes on anything that failed.
+    Gives the file for the commit to name, and what the reader should know of these leads.
     """
     monitor, head = work.monitor, work.state.head or as_of
     aging = ripening(work, head, as_of)
-    old, file, notes = pd.DataFrame(), None, []
+    old, file, remarks = pd.DataFrame(), None, scoring.Remarks()
     if len(rows):
         updates = rows[rows["known"]]
         old = work.leads.find(updates["key"].to_numpy(), work.leads.may_hold(updates["id"]))
-        rows, notes = _served(work, _carry_over(work, rows, old), as_of, logs_refusals)
+        rows, remarks = _served(work, _carry_over(work, rows, old), as_of, logs_refusals)
         aging = aging[~aging["key"].isin(updates["key"])] if len(aging) else aging
         appended = _stack(rows, _moved_away(rows, old))
         file = work.leads.append(appended, work.state.revision, quiet_after(monitor, appended))
@@ -38,7 +38,7 @@ def absorb(
     deltas = [cells for change in changes if len(change[0]) for cells in count(monitor, *change)]
     if deltas:
         work.counts.add(Cells.stack(deltas))
-    return file, notes
+    return file, remarks
 
 
 def _carry_over(work: Workspace, rows: pd.DataFrame, old: pd.DataFrame) -> pd.DataFrame:
@@ -58,7 +58,7 @@ def _carry_over(work: Workspace, rows: pd.DataFrame, old: pd.DataFrame) -> pd.Da
 
 def _served(
     work: Workspace, rows: pd.DataFrame, as_of: datetime, logs_refusals: bool
-) -> tuple[pd.DataFrame, list[str]]:
+) -> tuple[pd.DataFrame, scoring.Remarks]:
     rows = scoring.with_raw(work, rows)
     work.timeline.follow_settings(work.monitor, rows["model"].unique(), work.state.head, as_of)
     rows = scoring.with_probability(work, rows)
@@ -67,13 +67,13 @@ def _served(
         _cut_at_capacity(work, rows[new], as_of, work.monitor.decision.top)
     rows = scoring.with_decision(work, rows, logs_refusals=logs_refusals)
     rows = _fill(rows, "bunch", new, _bunches(work, rows[new], as_of))
-    notes: list[str] = []
+    remarks = scoring.Remarks()
     if work.monitor.model:
         rows = _fill(rows, "weight", new, explaining.influence_weights(rows[new]))
-        rows, notes = explaining.with_contributions(work, rows)
+        rows, remarks = explaining.with_contributions(work, rows)
         rows = explaining.with_delta_p(work, rows)
-        notes += scoring.unseen_notes(work, rows[new])
-    return rows.drop(columns="known").assign(live=True), notes
+        remarks += scoring.unseen_values(work, rows[new])
+    return rows.drop(columns="known").assign(live=True), remarks
 
 
 def _cut_at_capacity(work: Workspace, rows: pd.DataFrame, as_of: datetime, capacity: int) -> None:

@@ -19,6 +19,7 @@ from calfair.monitor.parts import Arrivals
 from calfair.monitor.periods import TICK, day_of, scheduled
 from calfair.monitor.recalibrate import recalibrate
 from calfair.monitor.reports import report_name
+from calfair.monitor.scoring import Remarks, as_notes
 from calfair.monitor.workspace import Workspace
 from calfair.results.incidents import Incident
 from calfair.results.run import Event, Rows, Run
@@ -44,6 +45,7 @@ class Advance:
         self._open = work.ledger.open_incidents()
         self._journal = work.ledger.events()
         self._taken = 0
+        self._remarks = Remarks()
         self._unnamed = list(batch.outcome_files)
 
     def run(self, start: datetime | None, progress: Progress) -> Run:
@@ -72,7 +74,9 @@ class Advance:
         times = [work.state.newest, rows["time"].max().to_pydatetime() if len(rows) else None]
         newest = max(filter(None, times), default=None)
         self._note_settings(as_of)
-        file, notes = absorb(work, rows, as_of, logs_refusals=batch.logs_refusals)
+        file, remarks = absorb(work, rows, as_of, logs_refusals=batch.logs_refusals)
+        self._remarks += remarks
+        notes = as_notes(self._remarks if is_last else remarks)
         measured = Measurement(work, as_of, batch.cursors["leads"])
         models = measured.models() or [work.timeline.live("model").model]
         silence = self._silence(newest, measured)
@@ -244,10 +248,11 @@ class Advance:
         return run
 
     def _record(self, change: Change, run: Run, *, provisional: bool) -> None:
-        change.add_run(run, provisional=provisional)
+        live = self._send and run.as_of == self._batch.as_of
+        change.add_run(run, provisional=provisional, live=live)
         change.put_incidents(run.incidents)
         self._open = [each for each in run.incidents if each.state == "open"]
-        if self._send and run.as_of == self._batch.as_of:
+        if live:
             envelopes, memory = announce(self._monitor, run, change.state.announced)
             enqueue(change.connection, self._monitor.name, envelopes)
             change.set_state(announced=memory)

@@ -9,7 +9,7 @@ from calfair.attribution.sampling import sample_weights
 from calfair.errors import ModelError
 from calfair.evaluate.labels import won_in_time
 from calfair.monitor.archive import stored_model
-from calfair.monitor.scoring import UNDECIDED, by_value, model_inputs
+from calfair.monitor.scoring import UNDECIDED, Remarks, by_value, model_inputs
 from calfair.monitor.workspace import Workspace
 
 
@@ -27,19 +27,19 @@ def influence_weights(rows: pd.DataFrame) -> np.ndarray:
     return weights
 
 
-def with_contributions(work: Workspace, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Add `phi:<feature>` where it will be needed and is missing, with a note for each failure."""
+def with_contributions(work: Workspace, rows: pd.DataFrame) -> tuple[pd.DataFrame, Remarks]:
+    """Add `phi:<feature>` where it will be needed and is missing, and remark on each failure."""
     missing = _to_explain(work, rows) & ~_has(rows, "phi:")
-    found, notes = [rows.filter(regex="^phi:")[_has(rows, "phi:")]], []
+    found, failures = [rows.filter(regex="^phi:")[_has(rows, "phi:")]], Remarks()
     for version, positions in by_value(rows["model"].where(missing)):
         model = stored_model(work, version)
         try:
             phi = model.contributions(model_inputs(rows.iloc[positions], model))
         except ModelError as error:
-            notes.append(f"ΔP is missing for the new leads of model {version}. {error}")
+            failures[f"ΔP is missing. {error}"] += len(positions)
         else:
             found.append(phi.add_prefix("phi:").set_axis(rows.index[positions]))
-    return rows.drop(columns=found[0].columns).join(pd.concat(found).astype(float)), notes
+    return rows.drop(columns=found[0].columns).join(pd.concat(found).astype(float)), failures
 
 
 def with_delta_p(work: Workspace, rows: pd.DataFrame) -> pd.DataFrame:

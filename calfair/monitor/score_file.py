@@ -31,7 +31,7 @@ def score_file(
     with Workspace.open(monitor, connect) as work:
         leads, problems = _read(work, table)
         scored = _serve(work, leads)
-        notes = scoring.unseen_notes(work, scored) if monitor.model else []
+        notes = scoring.as_notes(scoring.unseen_values(work, scored)) if monitor.model else []
     selected = scored["selected"].astype("Int8").mask(scored["selected"] == scoring.UNDECIDED)
     table = table.assign(probability=scored["probability"], selected=selected)
     if selected.isna().any():

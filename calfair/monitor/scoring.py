@@ -1,5 +1,6 @@
 """Scoring leads and deciding on them with what was live at their own time."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,6 +11,9 @@ from calfair.evaluate.labels import instants
 from calfair.models.model import Model
 from calfair.monitor.archive import stored_model
 from calfair.monitor.workspace import Workspace
+
+Remarks = Counter[str]
+"""What is true of some leads, and of how many, so that periods add up."""
 
 UNDECIDED = -1
 _ROLES = {"id", "time", "group", "outcome", "outcome_time", "score", "decision", "model"}
@@ -69,16 +73,18 @@ def _with_margins(work: Workspace, rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(model=pd.array(versions, "str"), margin=margin, raw=expit(margin))
 
 
-def unseen_notes(work: Workspace, rows: pd.DataFrame) -> list[str]:
-    notes = []
+def unseen_values(work: Workspace, rows: pd.DataFrame) -> Remarks:
+    remarks = Remarks()
     for version, positions in by_value(rows["model"].where(rows["margin"].notna())):
         model = stored_model(work, version)
         for name, count in model.unseen(model_inputs(rows.iloc[positions], model)).items():
-            notes.append(
-                f"For {count:,} of the new leads, {name} has a value that model {version} was not "
-                "trained on. It was scored as unknown, never as another value."
-            )
-    return notes
+            what = f"{name} has a value that model {version} was not trained on."
+            remarks[f"{what} It was scored as unknown, never as another value."] = count
+    return remarks
+
+
+def as_notes(remarks: Remarks) -> list[str]:
+    return [f"For {count:,} of the new leads, {what}" for what, count in remarks.items()]
 
 
 def with_probability(work: Workspace, rows: pd.DataFrame) -> pd.DataFrame:

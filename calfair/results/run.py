@@ -102,6 +102,8 @@ class Point(Result):
     as_of: datetime
     status: Status
     stopped: bool = False
+    caught_up: bool = False
+    """Made up later by a catch-up, replay or backfill, so nobody was told at the time."""
     used: int = 0
     serving: Serving = Serving()
     open_incidents: list[str] = []

@@ -42,7 +42,7 @@ class Change:
         row = update(schema.monitors).filter_by(name=self.name)
         self.connection.execute(row.values(state=self.state.model_dump_json()))
 
-    def add_run(self, run: Run, *, provisional: bool) -> None:
+    def add_run(self, run: Run, *, provisional: bool, live: bool) -> None:
         """A provisional run took nothing in, so its as-of will be run again.
 
         When that ends the same way, history keeps one entry: the newer one for a retry, and
@@ -61,7 +61,7 @@ class Change:
             runs,
             as_of=run.as_of,
             provisional=provisional,
-            point=run.point().model_dump_json(),
+            point=run.point().model_copy(update={"caught_up": not live}).model_dump_json(),
             result=zlib.compress(run.model_dump_json().encode(), level=1),
         )
 

@@ -1,7 +1,8 @@
 """The one email that a channel gets from a run: what changed, the digest, the report."""
 
-import re
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from calfair.config.notify import Channel
 from calfair.connections import Connect
@@ -12,7 +13,7 @@ from calfair.report.rendering import render
 from calfair.results.run import History, Run
 from calfair.store.ledger import Ledger
 
-_BODY_TAG = re.compile(r"<body[^>]*>|\A(?!.*<body)", re.DOTALL)
+_Record = TypeVar("_Record", Run, History)
 _LARGEST_ATTACHMENT = 7_000_000
 """Postfix refuses a message over 10 MB by default, and base64 adds a third."""
 
@@ -40,25 +41,40 @@ def _alert(briefing: Briefing) -> Letter:
 def _digest(briefing: Briefing, channel: Channel, run: Run, history: History) -> Letter:
     from calfair.report.mail import render_digest
 
-    incidents = [each for each in run.incidents if each.kind != "data" or "data" in channel.topics]
-    digest = render_digest(
-        run.model_copy(update={"incidents": incidents}),
+    if "data" not in channel.topics:
+        run, history = _without_data_incidents(run), _without_data_incidents(history)
+    write = partial(
+        render_digest,
+        run,
         history,
         templates=briefing.monitor.report.templates,
         link=briefing.report if is_web(briefing.report) else None,
         since=briefing.message.last_digest,
     )
+    digest = write()
     letter = Letter(briefing.message.key, digest.subject, digest.text, digest.html, digest.images)
     if not briefing.message.notices:
         return letter
     briefing = replace(briefing, beside=digest.text)
     block = _render("alert_block.html", briefing)
+    html = write(alerts=block).html
     return replace(
         letter,
-        subject=briefing.subject,
-        text=f"{_render('alert.txt', briefing)}\n\n{'-' * 72}\n\n{digest.text}",
-        html=_BODY_TAG.sub(lambda tag: tag[0] + block, digest.html, count=1),
+        subject=digest.subject if _verdict_is_the_news(briefing, run) else briefing.subject,
+        text=f"{digest.text.rstrip()}\n\n{_render('alert.txt', briefing)}",
+        html=html if block in html else html + block,  # A user's template may have no place for it.
     )
+
+
+def _without_data_incidents(record: _Record) -> _Record:
+    kept = [incident for incident in record.incidents if incident.kind != "data"]
+    return record.model_copy(update={"incidents": kept})
+
+
+def _verdict_is_the_news(briefing: Briefing, run: Run) -> bool:
+    """With an older incident open, the verdict would be last week's subject again."""
+    news = {notice.alert.key for notice in briefing.message.notices if notice.change == "opened"}
+    return run.status == "alert" and news == {incident.key for incident in run.incidents}
 
 
 def _with_report(letter: Letter, briefing: Briefing, run: Run, history: History) -> Letter:

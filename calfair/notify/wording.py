@@ -80,11 +80,11 @@ class Briefing:
 
     def footer(self, left_out: int = 0) -> list[str]:
         lines = [
-            left_out and f"And {left_out} more, in the report.",
+            f"And {left_out} more, in the report." if left_out else None,
             self.message.note,
             self.report and f"Report: {self.report}",
         ]
-        return [line(text) for text in lines if text]
+        return [line(text) for text in lines if text and text not in self.beside]
 
     def text(self, limit: int | None = None) -> str:
         entries = self.entries
@@ -96,9 +96,11 @@ class Briefing:
         alert = notice.alert
         where = f" in {alert.group}" if alert.group else ""
         what = f"{_KINDS.get(alert.kind, alert.kind)}{where}"
+        is_from_a_replay = notice.change == "opened" and alert.opened_at < self.message.as_of
+        change = _CHANGES["ongoing" if is_from_a_replay else notice.change]
         return Entry(
             notice,
-            title=line(f"{_CHANGES[notice.change]}: {what}", 140),
+            title=line(f"{change}: {what}", 140),
             facts=[line(fact, 2000) for fact in self._facts(notice)],
             command=None if notice.closes else line(alert.next_step, 2000),
             runbook=line(self._runbook(alert), 2000),

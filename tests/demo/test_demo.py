@@ -32,7 +32,7 @@ def test_the_demo_names_the_drifting_country_in_its_email_and_alert(tmp_path):
         ("Serbia", "ppv")
     ]
     email = message_from_bytes((tmp_path / "email.eml").read_bytes(), policy=policy.default)
-    assert "drift in Serbia" in email["Subject"]
+    assert "Alert. Serbia" in email["Subject"]
     assert "image/png" in [part.get_content_type() for part in email.walk()]
     assert "cid:" not in (tmp_path / "email.html").read_text()
 

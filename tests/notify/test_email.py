@@ -5,7 +5,7 @@ from calfair.connections import Connection
 from calfair.monitor import letters
 from calfair.notify import mail
 from tests import servers
-from tests.notify.scenes import incident, monitor_with, run_in, tell
+from tests.notify.scenes import incident, monitor_with, run_in, tell, week
 
 EMAIL = {"type": "email", "to": ["sales@example.com"], "conn_id": "smtp_default"}
 
@@ -26,8 +26,8 @@ def test_one_email_carries_the_alert_the_digest_and_the_report(tmp_path, box):
     tell(monitor, run_in(0))
     tell(monitor, run_in(1, incident()))
     quiet, alarming = box.messages
-    assert quiet["Subject"].startswith("[leads] OK")
-    assert alarming["Subject"] == "[leads] New: drift in Serbia"
+    assert "[leads] OK" in quiet["Subject"]
+    assert "[leads] Alert. Serbia" in alarming["Subject"]
     assert quiet["Message-ID"] != alarming["Message-ID"]
     for kind in "plain", "html":
         assert "calfair status monitor.yml" in body(alarming, kind)
@@ -72,7 +72,14 @@ def test_a_users_digest_template_still_gets_the_alert(tmp_path, box):
     (tmp_path / "digest.html").write_text("<p>Ours</p>")
     tell(monitor_with(tmp_path, EMAIL, report={"templates": "."}), run_in(0, incident()))
     html = body(box.messages[0], "html")
-    assert html.index("New: drift in Serbia") < html.index("<p>Ours</p>")
+    assert html.index("<p>Ours</p>") < html.index("New: drift in Serbia")
+
+
+def test_a_second_incident_is_named_in_the_subject(tmp_path, box):
+    monitor = monitor_with(tmp_path, EMAIL)
+    tell(monitor, run_in(0, incident()))
+    tell(monitor, run_in(1, incident(), incident("breach", "Italy", opened_at=week(1))))
+    assert box.messages[1]["Subject"] == "[leads] New: breach in Italy"
 
 
 @pytest.mark.services

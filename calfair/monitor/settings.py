@@ -8,9 +8,10 @@ from calfair.errors import ConfigError
 
 _PRIVATE: dict[str, Any] = {
     **dict.fromkeys(["source", "notify", "store", "airflow"], True),
-    "model": {"path"},
+    "model": {"path", "background"},
     "outcomes": {"source"},
     "validation": {"suite"},
+    "alerts": {"runbook"},
     "report": {"templates", "base_url"},
 }
 # Stored rows and counts were made under these, and would mean something else under others.

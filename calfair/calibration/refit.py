@@ -7,6 +7,7 @@ import pandas as pd
 
 from calfair.calibration.calibrator import Calibrator, scale_odds
 from calfair.calibration.fitting import Leads
+from calfair.calibration.floor import hidden_floor
 from calfair.calibration.guard import is_worse, new_breach
 from calfair.calibration.quality import log_loss
 from calfair.config.model import Calibration
@@ -39,9 +40,11 @@ def refit(
 
     `holdout` has one model's mature leads in time order: `raw`, `probability` as served, `label`
     and `group`. `cut` is given if decisions depend on the calibrator. `floor` is the raw
-    probability below which outcomes are not seen.
+    probability below which outcomes are not seen; without it, one is looked for.
     """
-    usable = holdout["raw"].to_numpy(float) >= (floor or 0.0)
+    raw = holdout["raw"].to_numpy(float)
+    floor = hidden_floor(raw, holdout["label"].to_numpy(float)) if floor is None else floor
+    usable = raw >= (floor or 0.0)
     holdout = holdout if usable.all() else holdout[usable]
     size, wins = len(holdout), int(holdout["label"].sum())
     if why := _why_skip(size, wins, settings, floor):
@@ -66,7 +69,7 @@ def refit(
     gain = 1 - log_loss(unseen.group_aware, leads.labels) / log_loss(unseen.common, leads.labels)
     result = Refit(
         decision="refused" if harm else "promoted",
-        reason=_reason(harm, losses, len(labels)),
+        reason=_reason(harm, losses, len(labels), floor),
         leads=size,
         wins=wins,
         log_loss_live=losses[0],
@@ -110,8 +113,11 @@ def _cross_fit(leads: Leads, method: str, weights: np.ndarray) -> _Unseen:
     return unseen
 
 
-def _reason(harm: str | None, losses: list[float], judged: int) -> str:
+def _reason(harm: str | None, losses: list[float], judged: int, floor: float | None) -> str:
+    kept = (
+        f" No wins are seen below a raw {floor:.3g}, so that part is not refitted." if floor else ""
+    )
     return (
         f"On leads that the refit had not seen, {harm or 'there is no evidence of harm'}. Log loss "
-        f"on the newest {judged:,} is {losses[1]:.4f}, against {losses[0]:.4f} as served."
+        f"on the newest {judged:,} is {losses[1]:.4f}, against {losses[0]:.4f} as served.{kept}"
     )

@@ -8,9 +8,11 @@ from sklearn.metrics import log_loss
 
 from calfair.calibration.calibrator import Calibrator
 from calfair.calibration.fitting import fit_calibrator
+from calfair.calibration.floor import hidden_floor
 from calfair.calibration.refit import refit
 from calfair.config.model import Calibration
 from tests.calibration.holdouts import holdout
+from tests.monitor import shop
 
 IDENTITY = Calibrator.identity()
 
@@ -122,3 +124,27 @@ def test_the_smallest_holdout_that_is_allowed_is_fitted():
 def test_a_refit_does_not_import_scikit_learn():
     check = "import sys, calfair.calibration.refit; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_leads_that_are_never_worked_are_noticed_without_being_told():
+    everyone = holdout(600, centre=-1)
+    result, calibrator = decide(everyone.assign(label=everyone.label * (everyone.raw >= 0.5)))
+    assert "No wins are seen below" in result.reason
+    assert calibrator.apply([0.1, 0.3, 0.49]) == pytest.approx([0.1, 0.3, 0.49])
+
+
+@pytest.mark.parametrize("truth", [{}, {"slope": 2.0}, {"slope": 0.5}, {"level": -3.0}])
+def test_a_model_that_is_merely_off_is_not_taken_for_one_with_a_floor(truth):
+    holdouts = (holdout(1_000, seed, **truth) for seed in range(50))
+    found = [hidden_floor(leads.raw.to_numpy(), leads.label.to_numpy()) for leads in holdouts]
+    assert found.count(None) >= 48
+
+
+def test_a_small_shop_that_works_only_high_scores_keeps_a_sound_calibrator(tmp_path):
+    leads = shop.leads(500, weeks=12, overconfidence=1.3)
+    worked = leads.assign(won=leads.won.where(leads.score >= 0.5), closed=leads.created)
+    small = shop.Shop(tmp_path, worked, decision={"applies_to": "calibrated"})
+    small.run(13)
+    served = Calibrator.from_dict(small.published()).apply(leads.score)
+    assert small.published()["version"] > 0
+    assert log_loss(leads.won, served) < 1.02 * log_loss(leads.won, leads.score)

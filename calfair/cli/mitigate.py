@@ -52,6 +52,9 @@ def mitigate(
         float | None,
         typer.Option(metavar="P", help="The baseline's cut. Every remedy selects as many rows."),
     ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Use a monitor's leads from this day on.")
+    ] = None,
     reference: options.Reference = None,
     only: options.Only = None,
     exclude: options.Exclude = None,
@@ -71,7 +74,7 @@ def mitigate(
       calfair mitigate monitor.yml --save reweighting
     """
     table, terms, serving = _read(
-        file, only or [], group=group, outcome=outcome, exclude=exclude, positive=positive,
+        file, only or [], since, group=group, outcome=outcome, exclude=exclude, positive=positive,
         blank_means=blank_means, decimal=decimal, encoding=encoding, sheet=sheet,
     )  # fmt: skip
     from calfair.report.mitigate import render_mitigation, show_mitigation
@@ -103,12 +106,16 @@ def mitigate(
         show_mitigation(result)
 
 
-def _read(file: Path, only: list[str], **given: Any) -> tuple["Table", dict[str, Any], Path | None]:
+def _read(
+    file: Path, only: list[str], since: str | None, **given: Any
+) -> tuple["Table", dict[str, Any], Path | None]:
     """The rows, the terms that a monitor sets, and the path of the model that it runs."""
     given = {name: value for name, value in given.items() if value is not None}
     if file.suffix.lower() not in (".yml", ".yaml"):
         if not {"group", "outcome"} <= set(given):
             raise typer.BadParameter("a table needs --group and --outcome.", param_hint="FILE")
+        if since:
+            raise typer.BadParameter("it needs a monitor file.", param_hint="--since")
         from calfair.study.table import read
 
         return read(file, only=only, **given), {}, None
@@ -118,4 +125,6 @@ def _read(file: Path, only: list[str], **given: Any) -> tuple["Table", dict[str,
     from calfair.study.stored import read_monitor
 
     monitor = load(file)
-    return *read_monitor(monitor, only=only), Path(monitor.model.path) if monitor.model else None
+    return *read_monitor(monitor, only=only, since=since), Path(
+        monitor.model.path
+    ) if monitor.model else None

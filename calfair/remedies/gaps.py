@@ -3,7 +3,7 @@
 import numpy as np
 
 from calfair.fairness.rates import confusion
-from calfair.fairness.ratios import Reference, point_ratios, total_loss
+from calfair.fairness.ratios import Reference, point_ratios, total_losses
 
 _PRIOR_CASES = 2
 
@@ -17,19 +17,14 @@ def group_cells(
     return confusion(tp, fp, fn, tn)
 
 
-def total_losses(cells: np.ndarray, reference: Reference) -> np.ndarray:
-    """Of each table in a stack. NaN where no ratio is defined."""
-    return np.array([total_loss(ratios) for ratios in point_ratios(cells, reference)], float)
-
-
 def steady_losses(cells: np.ndarray, reference: Reference) -> np.ndarray:
-    """The same, with a few average rows added to each group.
+    """The total loss of each table in a stack, with a few average rows added to each group.
 
     Then a search neither chases the noise of a small group nor gains by leaving a ratio undefined.
     """
     tp, fp, fn, tn = cells[..., :4].sum(axis=1).T + 0.5
     prior = confusion(tp, fp, fn, tn) * _PRIOR_CASES / np.minimum(tp + fn, fp + tn)[:, None]
-    return np.nan_to_num(total_losses(cells + prior[:, None], reference))
+    return np.nan_to_num(total_losses(point_ratios(cells + prior[:, None], reference)))
 
 
 def cut_for_share(values: np.ndarray, share: float) -> float:

@@ -46,7 +46,7 @@ def show_study(study: Study) -> None:
         [
             each.title,
             *(decimal(each.measures[name].value, MEASURES[name][1]) for name in names),
-            decimal(each.same_rows and each.same_rows.ece, 4),
+            decimal(each.same_rows.ece if each.same_rows else None, 4),
         ]
         for each in study.calibrators
     )

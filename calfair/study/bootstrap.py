@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calfair.evaluate.metrics import finite
 from calfair.results.assessment import Estimate
 
 DRAWS = 1_000
@@ -26,11 +25,11 @@ def recounts(states: np.ndarray, labels: np.ndarray, size: int, seed: int) -> np
     return np.sum([rng.multinomial(n.sum(), n / n.sum(), DRAWS) for n in strata], axis=0)
 
 
-def percentiles(value: float | None, draws: ArrayLike) -> Estimate:
+def percentiles(value: float, draws: ArrayLike) -> Estimate:
     """The 95% percentile interval, over the draws in which the measure is defined."""
     known = np.asarray(draws, float)
     known = known[~np.isnan(known)]
-    if value is None or finite(value) is None or not len(known):
+    if np.isnan(value) or not len(known):
         return Estimate()
     low, high = np.percentile(known, [2.5, 97.5])
     return Estimate(value=value, low=low, high=high)

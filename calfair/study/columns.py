@@ -1,46 +1,47 @@
 """Which of a table's other columns make features, and with which of the paper's encodings."""
 
-import re
-
 import pandas as pd
 
 from calfair.config.model import Feature
 from calfair.errors import DataError
 from calfair.intake.cells import to_times
+from calfair.intake.starter.profile import Column
 from calfair.intake.text import EMAIL
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^(index|unnamed.*|row|)$)|[a-z]I[dD]$")
-_DATE = r"\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d{2}|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2}"
 _SEPARATORS = "[;,|]"
 _MOSTLY = 0.9
 _MOST_ITEMS = 100
 _FEW_VALUES = 20
+_LARGEST = 1e30
+"""Trees compare in float32, and a polynomial takes fourth powers."""
 
 DATE = "holds dates"
 
 
 def judge(values: pd.Series) -> Feature | str:
     """The column's encoding, or why it is no feature."""
-    filled = values.dropna()
+    column, filled = Column(str(values.name), values), values.dropna()
     distinct = filled.nunique()
     if distinct + values.hasnans < 2:
         return "has one value" if distinct else "is empty"
-    if _ID_NAME.search(str(values.name)) and distinct > _FEW_VALUES:
+    if column.is_named("id|uuid|guid|unnamed") and distinct > _FEW_VALUES:
         return "is an id"
+    if column.is_time:
+        return DATE
     if values.dtype.kind == "f":
-        return "counts the rows" if _counts_rows(filled) else Feature(encoding="number")
-    return _judge_text(filled, distinct)
+        return _judge_numbers(filled)
+    return Feature(encoding="email") if column.is_email else _judge_text(filled, distinct)
 
 
-def _counts_rows(numbers: pd.Series) -> bool:
-    return len(numbers) > _FEW_VALUES and bool((numbers.diff().iloc[1:] == 1).mean() >= _MOSTLY)
+def _judge_numbers(numbers: pd.Series) -> Feature | str:
+    if len(numbers) > _FEW_VALUES and (numbers.diff() == 1).mean() >= _MOSTLY:
+        return "counts the rows"
+    return (
+        "holds numbers over 1e30" if numbers.abs().max() > _LARGEST else Feature(encoding="number")
+    )
 
 
 def _judge_text(text: pd.Series, distinct: int) -> Feature | str:
-    if text.str.contains(EMAIL).mean() >= 0.5:
-        return Feature(encoding="email")
-    if text.str.match(_DATE).mean() >= _MOSTLY:
-        return DATE
     if _holds_lists(text):
         return Feature(encoding="count")
     # A category's values are saved with the model, and an address must never be.

@@ -71,13 +71,13 @@ def quietly() -> warnings.catch_warnings:
 
 def paper_grid(columns: int, seed: int) -> list[Family]:
     forest = RandomForestClassifier(criterion="entropy", random_state=seed)
-    forests = {
+    forests: Setting = {
         "n_estimators": [50, 100, 300, 500],
         "max_depth": [3, 5, 6, 10],
         "min_impurity_decrease": [0.0, 0.05, 0.1],
     }
     boosted = Pipeline([("model", XGBClassifier(random_state=seed))])
-    rounds = {"n_estimators": [50, 100, 300, 500, 700, 800], "reg_lambda": L2}
+    rounds: Setting = {"n_estimators": [50, 100, 300, 500, 700, 800], "reg_lambda": L2}
     return [
         *(_polynomial(degree, columns) for degree in (1, 2, 3, 4)),
         Family("random_forest", "Random forest", _filled([("model", forest)]), forests, _forests),

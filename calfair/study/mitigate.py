@@ -219,18 +219,11 @@ class Contest:
 
     def _choose_learner(self) -> tuple[str, list[Model]]:
         """The one of lower out-of-fold log loss, with its fit to each fold."""
-        fits = {
-            name: [
-                train(learner_named(name, self.question.seed), self.rows.take(rows))
-                for rows, _ in self.folds
-            ]
-            for name in (
-                [self.question.learner] if self.question.learner else ["logistic", "boosted"]
-            )
-        }
-        return min(
-            fits.items(), key=lambda fit: log_loss(self._out_of_fold(fit[1]), self.rows.labels)
-        )
+        names = [self.question.learner] if self.question.learner else ["logistic", "boosted"]
+        parts, seed = [self.rows.take(rows) for rows, _ in self.folds], self.question.seed
+        fits = {name: [train(learner_named(name, seed), part) for part in parts] for name in names}
+        best = min(fits, key=lambda name: log_loss(self._out_of_fold(fits[name]), self.rows.labels))
+        return best, fits[best]
 
     def _baseline_cut(self) -> float:
         question = self.question
@@ -245,10 +238,8 @@ class Contest:
             )
         by_f2 = np.mean(self.probability >= best_cut(self.probability, self.rows.labels))
         # Where positives are the many, the best F2 comes of selecting nearly everyone.
-        positives = self.rows.labels.mean()
-        return cut_for_share(
-            self.probability, question.share or (by_f2 if by_f2 < 0.5 else positives)
-        )
+        share = by_f2 if by_f2 < 0.5 else self.rows.labels.mean()
+        return cut_for_share(self.probability, question.share or float(share))
 
     def _try(self, recipe: Recipe, setting: dict[str, float]) -> Tuned:
         if recipe.method == "none":

@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from calfair.errors import DataError
 from calfair.evaluate.assess import assess
 from calfair.evaluate.groups import OTHER
 from calfair.evaluate.tally import tally
 from calfair.fairness.rates import RATES, confusion, rates
-from calfair.fairness.ratios import LOSS_RATES, choose_reference, point_ratios
-from calfair.remedies.gaps import steady_losses, total_losses
+from calfair.fairness.ratios import LOSS_RATES, choose_reference, point_ratios, total_losses
+from calfair.remedies.gaps import steady_losses
 from calfair.results.assessment import Assessment
 from calfair.results.remedies import Choice
 from calfair.study.bootstrap import percentiles, recounts
 from calfair.study.table import Table
 
 MOST_GROUPS = 8
+_LEAST_ROWS = 10
 _LEAST_CASES = 15
 """Of the rarer outcome, at the overall rate. Fewer leave about four among the held-out rows."""
 _STANDARD_ERRORS = 2.5
@@ -40,6 +42,11 @@ class Groups:
         least = _LEAST_CASES * len(table) / table.rarer
         large = max(2, min(MOST_GROUPS, (sizes >= least).sum()))
         kept = [name for at, name in enumerate(sizes.index) if at < large or name == reference]
+        if len(kept) < 2 or sizes[kept].min() < _LEAST_ROWS:
+            raise DataError(
+                f"Remedies need two groups of {_LEAST_ROWS} or more rows, the reference included. "
+                f"In {table.attribute}, {sizes[kept].idxmin()} has {sizes[kept].min():,}."
+            )
         members = {value: regions.get(value, value) for value in table.groups.unique()}
         members = {value: group for value, group in sorted(members.items()) if group in kept}
         pooled = [OTHER] if sizes.drop(kept).sum() >= least and OTHER not in kept else []
@@ -138,7 +145,7 @@ class Referee:
         return steady_losses(stack[:, :-1], self._reference)
 
     def _total(self, stack: np.ndarray) -> np.ndarray:
-        return total_losses(stack[:, :-1], self._reference)
+        return total_losses(point_ratios(stack[:, :-1], self._reference))
 
     def _undefined(self, cells: np.ndarray) -> int:
         ratios = point_ratios(cells[:-1], self._reference)[:, [RATES.index(r) for r in LOSS_RATES]]

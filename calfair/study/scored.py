@@ -87,7 +87,8 @@ class Scored:
     @cached_property
     def _changes(self) -> pd.DataFrame:
         """The ΔP columns of scored rows."""
-        phi, columns = self.explained.phi_of_errors(self.selected), {}
+        phi = self.explained.phi_of_errors(self.selected)
+        columns: dict[str, np.ndarray] = {}
         for prefix, served in (("dp", self._served), ("dp_raw", expit)):
             change = dict(zip(phi, delta_p(self.explained.margins, phi, served).T, strict=True))
             columns |= {f"{prefix}:{name}": values for name, values in change.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from calfair.evaluate.labels import label
 from calfair.evaluate.tally import tally
 from calfair.models.model import Model
 from calfair.monitor.archive import stored_model
+from calfair.monitor.periods import to_moment
+from calfair.monitor.scoring import model_inputs
 from calfair.monitor.snapshot import from_store
 from calfair.monitor.workspace import Workspace
 from calfair.results.run import Run
@@ -26,7 +29,11 @@ from calfair.study.table import Table, only_groups
 
 
 def read_monitor(
-    monitor: Monitor, *, only: Sequence[str] = (), connect: Connect = from_environment
+    monitor: Monitor,
+    *,
+    only: Sequence[str] = (),
+    since: str | None = None,
+    connect: Connect = from_environment,
 ) -> tuple[Table, dict[str, Any]]:
     """The leads that were mature at the last run, and the terms that a `Question` takes from it."""
     if not (monitor.model or monitor.columns.score):
@@ -36,8 +43,11 @@ def read_monitor(
         live = (
             stored_model(work, run.serving.model) if monitor.model and run.serving.model else None
         )
-    rows = _judgeable(from_store(monitor, connect), monitor, run, live)
+    rows = _judgeable(from_store(monitor, connect), monitor, run)
+    if since:
+        rows = rows[rows["time"] >= to_moment(monitor, since)].reset_index(drop=True)
     table = only_groups(_as_table(rows, monitor, live), only).checked()
+    table = table.noting(*_diluted(run, rows["time"].min()))
     selected = rows["selected"][(rows["selected"] >= 0) & rows["group"].isin(table.groups)]
     spellings = Spellings()
     spellings.unify(table.groups)
@@ -52,29 +62,34 @@ def read_monitor(
     }
 
 
-def _judgeable(rows: pd.DataFrame, monitor: Monitor, run: Run, live: Model | None) -> pd.DataFrame:
-    """Mature, with an outcome, and new to the live model."""
+def _judgeable(rows: pd.DataFrame, monitor: Monitor, run: Run) -> pd.DataFrame:
+    """Mature, with an outcome, and scored by the live model, so not among those it learned from."""
     rows = rows.assign(label=label(rows, as_of=run.as_of, outcomes=monitor.outcomes))
     if monitor.outcomes.observed_for == "selected" or unobserved_below_cut(tally(rows)):
         raise DataError(
             "Only selected leads have outcomes, so nothing shows what a remedy that selects others "
             "would gain or cost. Work a random sample of the rest first."
         )
-    usable = (rows["label"] >= 0) & rows["raw"].notna()
-    if live and live.trained_through:
-        usable &= rows["time"] > live.trained_through
-    if monitor.columns.model_version:
-        usable &= rows["model"].fillna("") == (run.serving.model or "")
-    return rows[usable].reset_index(drop=True)
+    live = rows["model"].fillna("") == (run.serving.model or "")
+    return rows[live & (rows["label"] >= 0) & rows["raw"].notna()].reset_index(drop=True)
+
+
+def _diluted(run: Run, first_lead: datetime) -> list[str]:
+    """A gap that opened lately is hard to see, or to fix, among all the leads before it."""
+    return [
+        f"These leads include those from before {each.key} began. "
+        f"--since {each.since:%Y-%m-%d} leaves them out."
+        for each in run.incidents
+        if each.state == "open" and each.kind == "drift" and each.since
+        if each.since.date() > first_lead.date()
+    ][:1]
 
 
 def _as_table(rows: pd.DataFrame, monitor: Monitor, live: Model | None) -> Table:
     attribute, score = monitor.columns.group, str(monitor.columns.score)
     if live:
         features = {name: _unlearned(feature) for name, feature in live.features.items()}
-        leads = rows.reindex(columns=[f"x:{name}" for name in features]).set_axis(
-            list(features), axis=1
-        )
+        leads = model_inputs(rows, live)
     else:
         features, leads = {score: Feature(encoding="number")}, pd.DataFrame({score: rows["score"]})
     note = f"The monitor stores {score} and no features, so no remedy that retrains was tried."

@@ -9,7 +9,7 @@ from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate
 from sklearn.metrics import accuracy_score, precision_score, recall_score
 
 from calfair.config.model import ModelSettings
-from calfair.errors import ConfigError
+from calfair.errors import ConfigError, DataError
 from calfair.models.loading import load_model
 from calfair.report.mitigate import render_mitigation
 from calfair.study import advice, bootstrap
@@ -133,6 +133,13 @@ def test_many_groups_are_pooled_beyond_the_largest_but_never_the_reference():
     names = np.repeat([f"g{n:02}" for n in range(40)], np.arange(120, 0, -3))
     groups = Groups.of(table_of(applicants(len(names), 0).assign(group=names)), "g30", {})
     assert groups.compared == [*(f"g0{n}" for n in range(8)), "g30", "(other)"]
+
+
+def test_a_reference_of_a_few_rows_is_refused():
+    frame = applicants(300, 0)
+    frame.loc[:2, "group"] = "c"
+    with pytest.raises(DataError, match="c has 3"):
+        Groups.of(table_of(frame), "c", {})
 
 
 def test_on_compas_the_best_remedy_halves_total_loss_for_at_most_three_points(

@@ -1,13 +1,16 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import fbeta_score
 from sklearn.model_selection import GridSearchCV
 
 from calfair.study.grid import expanded_columns, paper_grid, quietly
 from calfair.study.search import search, stratified_folds
+from calfair.study.table import read
 from tests.remedies.applicants import applicants, arrays
+from tests.study.commands import selected_by
 
 X, Y, _ = (part.to_numpy() for part in arrays(applicants(400, 0, level=-1.5)))
 X = np.where(np.random.default_rng(0).random(X.shape) < 0.03, np.nan, X)
@@ -33,6 +36,19 @@ def test_shared_work_predicts_what_separate_fits_predict(family):
     separate = np.array([fit.predict_proba(X[300:])[:, 1] for fit in fits])
     assert family.predict_all(X[:300], Y[:300], X[300:]) == pytest.approx(separate, abs=1e-12)
     assert len(np.unique(separate, axis=0)) >= len(separate) / 2
+
+
+@pytest.mark.parametrize("family", [*map(few_trees, paper_grid(15, seed=0))], ids=FAMILIES)
+def test_any_winner_loads_again_without_pickle(family, tmp_path):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 10)))
+    table = read(applicants(400, 0).join(noise), group="group", outcome="won")
+    layout = table.layout()
+    matrix = layout.matrix(table.leads)
+    with quietly():
+        fitted = family.build(family.settings[0]).fit(matrix, table.labels)
+    table.finished(table.model(fitted, layout), cut=0.41).save(tmp_path)
+    expected = fitted.predict_proba(matrix)[:, 1] >= 0.41
+    assert (selected_by(tmp_path, table.leads) == expected).all()
 
 
 def test_the_search_picks_what_grid_search_picks():

@@ -1,6 +1,9 @@
 """From a monitor's stored leads to a remedy, and back into the monitor."""
 
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from scipy.special import expit, logit
@@ -65,6 +68,18 @@ def test_outcomes_of_selected_leads_alone_cannot_judge_a_remedy(tmp_path):
     shop.run(3)
     with pytest.raises(DataError, match="Only selected leads"):
         read_monitor(shop.monitor)
+
+
+def test_after_a_drift_it_offers_to_leave_out_the_leads_before_it(tmp_path):
+    frame = leads(6000, weeks=20)
+    soured = (frame["country"] == "Serbia") & (frame["created"] > week(13))
+    shop = Shop(tmp_path, frame.assign(won=frame["won"].mask(soured, 0), closed=frame["created"]))
+    shop.run(20)
+    since = re.search(r"--since (\S+)", " ".join(read_monitor(shop.monitor)[0].notes))[1]
+    table, _ = read_monitor(shop.monitor, since=since)
+    assert len(table) == frame["created"].between(pd.Timestamp(since, tz="UTC"), week(18)).sum()
+    assert len(table) < len(frame) / 2
+    assert "--since" not in " ".join(table.notes)
 
 
 def test_a_table_needs_its_columns_named_and_a_monitor_refuses_them():

@@ -24,6 +24,8 @@ def test_a_file_gets_the_papers_encodings_and_no_ids_dates_or_free_text(tmp_path
         town=[f"Town {n % 9}, Land {n % 3}" for n in number],
         owner=np.where(number % 50, "nobody", "someone@example.com"),
         plan="free",
+        signed_up_at=1_600_000_000 + 977 * number,
+        sentinel=np.where(number % 2, 1e300, 1),
         unused=None,
     ).to_csv(tmp_path / "leads.csv", index=False)
     found = table(tmp_path / "leads.csv", exclude=["logins"])
@@ -35,7 +37,7 @@ def test_a_file_gets_the_papers_encodings_and_no_ids_dates_or_free_text(tmp_path
     }
     assert set(found.left_out) == {
         *("lead_id", "created_at", "closed_at", "line", "customerId"),
-        *("remark", "owner", "plan", "unused", "logins"),
+        *("remark", "owner", "plan", "unused", "logins", "signed_up_at", "sentinel"),
     }
     assert "@" not in found.leads.to_csv()
     assert found.trained_through == LEADS["created_at"].max()

@@ -25,6 +25,14 @@ def metric_of(group: Group, metric: str) -> Metric:
     return group.metrics.get(metric) or Metric()
 
 
+def is_reference(assessment: Assessment, group: Group, metric: str) -> bool:
+    """Under `highest`, each metric has its own, whose ratio to itself is exactly 1."""
+    if assessment.reference == "highest":
+        own = metric_of(group, metric)
+        return own.ratio_low == own.ratio_high == 1
+    return group.group == assessment.reference
+
+
 def measured(assessment: Assessment, metrics: Sequence[str]) -> list[str]:
     """Those of `metrics` that have a value for some group."""
     groups = assessment.groups

@@ -37,6 +37,7 @@ _FUNCTIONS = (
     plots.probability_axis,
     plots.ratio_axis,
     plots.spokes,
+    ranking.is_reference,
     ranking.measured,
     ranking.metric_of,
     ranking.open_first,

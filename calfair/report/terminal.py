@@ -10,7 +10,15 @@ from rich.text import Text
 
 from calfair.report import words
 from calfair.report.clock import local
-from calfair.report.ranking import CHECKED, WATCHED, measured, metric_of, open_first, rank
+from calfair.report.ranking import (
+    CHECKED,
+    WATCHED,
+    is_reference,
+    measured,
+    metric_of,
+    open_first,
+    rank,
+)
 from calfair.report.serving import decision_rule
 from calfair.report.verdict import STATUSES, Verdict, audit_verdict, run_verdict, standing
 from calfair.results.assessment import Assessment, Estimate, Group
@@ -194,7 +202,7 @@ def _group_row(assessment: Assessment, group: Group, metrics: Sequence[str]) -> 
     for name in metrics:
         metric = metric_of(group, name)
         cell = Text(style=_STYLES.get(metric.verdict, ""))
-        if group.group == assessment.reference:
+        if is_reference(assessment, group, name):
             write = words.decimal if name == "influence" else words.percent
             cell = Text(write(metric.value), "dim")
         elif metric.verdict == "undefined":
@@ -209,7 +217,7 @@ def _group_row(assessment: Assessment, group: Group, metrics: Sequence[str]) -> 
 
 
 def _key(assessment: Assessment) -> str:
-    own = ", whose own rates are shown" * (assessment.reference not in ("highest", "rest"))
+    own = ", whose own rates are shown" * (assessment.reference != "rest")
     band = words.interval(assessment.band, 1 / assessment.band)
     return f"Ratios to {words.reference_name(assessment.reference)}{own}. Band: {band}."
 

@@ -12,6 +12,7 @@ from calfair.report.words import (
     interval,
     listing,
     metric_name,
+    percent,
     printable,
     reference_name,
     sentence,
@@ -146,16 +147,23 @@ def _breach_story(audit: Audit) -> tuple[str, str]:
     tables = (audit, *audit.breakdowns, *audit.models[1:])
     found = [(table, *breach) for table in tables for breach in _breaches(table, audit.judged)]
     table, group, name, metric = found[0]
-    size = "far above" if metric.ratio is None else f"{decimal(metric.ratio)} times"
     by = f", by {table.model}" if audit.models else ""
-    rival = reference_name(table.reference)
-    finding = f"{group}: {metric_name(name)} is {size} that of {rival}{by}."
+    finding = f"{group}: {metric_name(name)} is {_contrast(table, name, metric)}{by}."
     detail = (
-        f"{upper_first(metric_name(name))} is {METRICS[name].meaning}. The ratio's whole 95% "
-        f"interval, {interval(metric.ratio_low, metric.ratio_high)}, is outside the band."
+        f"{upper_first(metric_name(name))} is {METRICS[name].meaning}. The whole 95% interval "
+        f"of the ratio, {interval(metric.ratio_low, metric.ratio_high)}, is outside the band."
     )
     others = list(dict.fromkeys(who for _, who, *_ in found if who != group))
     return finding, detail + f" There are also breaches for {listing(others)}." * bool(others)
+
+
+def _contrast(table: Table, name: str, metric: Metric) -> str:
+    rival = reference_name(table.reference)
+    rates = [group.metrics[name].value for group in table.groups if group.group == table.reference]
+    if rates:
+        return f"{percent(metric.value)}, against {percent(rates[0])} for {rival}"
+    size = "far above" if metric.ratio is None else f"{decimal(metric.ratio)} times"
+    return f"{size} that of {rival}"
 
 
 def _breaches(table: Table, judged: list[str]) -> list[tuple[str, str, Metric]]:
@@ -178,7 +186,7 @@ def _without_incident(run: Run) -> Verdict:
     detail = _joined(outside(run), suspect(run), too_small(run), delay(run))
     if run.status != "ok":
         finding = "No incident is open, but this is not an all-clear."
-        return Verdict(*STATUSES["inconclusive"], finding, detail or "There are too few leads.")
+        return Verdict(*STATUSES["inconclusive"], finding, detail or "The intervals are too wide.")
     unseen = sum(group.n for group in unseen_groups(run))
     if outside(run) or unseen > _UNSEEN_SHARE * sum(group.n for group in run.groups):
         return Verdict("unsure", "No incident", "Nothing calls for an alert.", detail)

@@ -5,13 +5,16 @@ from datetime import timedelta
 from typing import get_args
 from urllib.request import urlopen
 
+import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, reject
 from hypothesis import strategies as st
 
-from calfair.errors import ConfigError
+from calfair.errors import CalfairError, ConfigError
+from calfair.evaluate.audit import audit
 from calfair.report.page import render_audit, render_run
 from calfair.report.sheets import csv_link
+from calfair.report.verdict import audit_verdict
 from calfair.results.incidents import Kind
 from calfair.results.run import History, Run, Serving, Status
 from tests.report import samples
@@ -152,3 +155,32 @@ def test_a_sparse_audit_shows_no_raw_none_or_nan(options):
     text = words_of(render_audit(samples.audited(**options)))
     assert "How the groups compare" in text
     assert not re.search(r"\b(None|nan|inf)\b", text)
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from("abc"),
+            st.sampled_from([0, 1, None]),
+            st.sampled_from([0, 0.5, 1, None]),
+        ),
+        max_size=30,
+    ),
+    st.sampled_from([None, "highest", "rest"]),
+)
+def test_any_small_table_gives_an_audit_page_with_its_verdict(rows, reference):
+    frame = pd.DataFrame(rows, columns=["group", "won", "score"])
+    options = {"outcome": "won", "score": "score", "threshold": 0.5, "reference": reference}
+    try:
+        result = audit(frame, group="group", **options)
+    except CalfairError:
+        reject()
+    text = words_of(render_audit(result))
+    assert audit_verdict(result).sentence in text
+    assert not re.search(r"\b(None|nan|inf)\b", text)
+
+
+def test_the_highest_group_of_a_thin_table_is_the_reference_and_not_a_pass():
+    page = render_audit(samples.audited(n=40, ratio=1, reference="highest", outcome=None))
+    assert '<tr class="base">' in page
+    assert '<tr class="pass">' not in page

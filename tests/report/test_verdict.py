@@ -63,7 +63,7 @@ def test_an_audit_leads_with_its_surest_breach():
 
 def test_an_audit_names_the_model_when_only_the_second_breaches():
     verdict = audit_verdict(samples.audited(score=["fair", "score"]))
-    assert verdict.sentence.endswith("that of Germany, by score.")
+    assert verdict.sentence.endswith("for Germany, by score.")
 
 
 def test_a_small_fair_audit_is_not_a_pass():

@@ -15,6 +15,7 @@ NextRun = Callable[[datetime], datetime]
 """The first scheduled run after a moment."""
 
 JUDGED = "judged"
+_AFTERWARDS = "Judged only afterwards, by a replay or a later run"
 _LAPSES = {
     "invalid_data": "The data was invalid",
     "no_data": "There was no data",
@@ -101,6 +102,6 @@ def _turns(
     """A run that is merely late is no gap: it is missed once the next one is due as well."""
     yield start, "Monitoring had not begun"
     for point, following in zip(points, [*(p.as_of for p in points[1:]), end], strict=False):
-        yield point.as_of, _LAPSES.get(point.status, JUDGED)
+        yield point.as_of, _LAPSES.get(point.status, _AFTERWARDS if point.caught_up else JUDGED)
         if following > start and next_run(due := next_run(point.as_of)) <= following:
             yield due, "No run was made"

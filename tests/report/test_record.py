@@ -79,3 +79,11 @@ def test_a_resolved_incident_is_recorded_with_what_was_first_found():
     runs = {week(-3): samples.run(incidents=[first])}
     sheet = downloads(record(History(incidents=[last]), runs.get))["incidents.csv"]
     assert sheet[1][2:] == ["2026-02-09", "2026-02-23", "It fell. At the end: It rose."]
+
+
+def test_a_period_that_was_made_up_later_was_not_monitored_at_the_time():
+    points = [Point(as_of=week(at), status="ok", caught_up=at == 1) for at in range(3)]
+    first, late, last = coverage(points, week(0), week(3), next_run)
+    assert (first.state, last.state) == (JUDGED, JUDGED)
+    assert (late.start, late.end) == (week(1), week(2))
+    assert "only afterwards" in late.state

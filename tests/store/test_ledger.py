@@ -1,5 +1,6 @@
+import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pandas as pd
 import pytest
@@ -8,10 +9,10 @@ from alembic.migration import MigrationContext
 
 from calfair.errors import LedgerMovedError, StoreError
 from calfair.results.run import Event
-from calfair.store import schema
+from calfair.store import database, schema
 from calfair.store.ledger import Ledger
 from calfair.store.rows import keys_of
-from tests.monitor.shop import Shop, week
+from tests.monitor.shop import Shop, leads, week
 
 EVENT = Event(at=week(0), kind="cut", summary="a change")
 
@@ -21,6 +22,27 @@ def test_the_migrations_build_exactly_the_tables_that_the_code_uses(tmp_path):
         context = MigrationContext.configure(db, opts={"version_table": schema.FORMAT_TABLE})
         assert context.get_current_revision() == schema.FORMAT
         assert compare_metadata(context, schema.metadata) == []
+
+
+@pytest.mark.parametrize("last_step", ["pass", "raise RuntimeError"])
+def test_an_older_store_is_upgraded_whole_or_not_at_all(tmp_path, monkeypatch, last_step):
+    shop = Shop(tmp_path, leads())
+    shop.run(3)
+    before = shop.findings()
+    later = shutil.copytree(database._MIGRATIONS, tmp_path / "migrations")
+    (later / "versions/next.py").write_text(
+        f"from alembic import op\nrevision, down_revision = '77', {schema.FORMAT!r}\n"
+        f"def upgrade():\n    op.execute('ALTER TABLE calfair_runs ADD extra TEXT')\n    {last_step}"
+    )
+    with monkeypatch.context() as later_release, suppress(RuntimeError):
+        later_release.setattr(database, "_MIGRATIONS", later)
+        later_release.setattr(database, "FORMAT", "77")
+        assert shop.findings() == before
+    with closing(sqlite3.connect(shop.store / "ledger.sqlite")) as db:
+        columns = [row[1] for row in db.execute("PRAGMA table_info(calfair_runs)")]
+        [(version,)] = db.execute(f"SELECT version_num FROM {schema.FORMAT_TABLE}")
+    upgraded = last_step == "pass"
+    assert ("extra" in columns, version) == (upgraded, "77" if upgraded else schema.FORMAT)
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -79,7 +79,7 @@ def unseen_values(work: Workspace, rows: pd.DataFrame) -> Remarks:
         model = stored_model(work, version)
         for name, count in model.unseen(model_inputs(rows.iloc[positions], model)).items():
             what = f"{name} has a value that model {version} was not trained on."
-            remarks[f"{what} It was scored as unknown, never as another value."] = count
+            remarks[f"{what} It was scored as an unknown value."] = count
     return remarks
 
 

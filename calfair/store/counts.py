@@ -15,6 +15,7 @@ from calfair.store.records import StoredFile
 
 KEYS = ["view", "day", "group", "model"]
 _BLOCK_DAYS = 32
+"""Part of the store's format: the ledger knows each file by its block."""
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,8 @@ def test_an_older_store_is_upgraded_whole_or_not_at_all(tmp_path, monkeypatch, l
     later = shutil.copytree(database._MIGRATIONS, tmp_path / "migrations")
     (later / "versions/next.py").write_text(
         f"from alembic import op\nrevision, down_revision = '77', {schema.FORMAT!r}\n"
-        f"def upgrade():\n    op.execute('ALTER TABLE calfair_runs ADD extra TEXT')\n    {last_step}"
+        "def upgrade():\n    op.execute('ALTER TABLE calfair_runs ADD extra TEXT')\n"
+        f"    {last_step}"
     )
     with monkeypatch.context() as later_release, suppress(RuntimeError):
         later_release.setattr(database, "_MIGRATIONS", later)

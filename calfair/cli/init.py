@@ -31,7 +31,7 @@ def init(
         Literal["dmy", "mdy"] | None, typer.Option(help="How to read 03/04/2026.")
     ] = None,
     decimal: Annotated[Literal[".", ","] | None, typer.Option(help="How to read 1,234.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="The file's, if not UTF-8.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="If not Unicode or cp1252.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace existing files.")] = False,
 ) -> None:

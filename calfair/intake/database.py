@@ -33,7 +33,8 @@ def _read(connection: sql.Connection, feed: Feed, reading: Reading) -> Parts:
     rows = _from_clause(feed)
     header = list(connection.execute(sql.select(sql.text("*")).select_from(rows).limit(0)).keys())
     positions = reading.positions(header)
-    select = sql.select(*(sql.column(header[at]) for at in positions.values())).select_from(rows)
+    declared: list[Any] = [sql.column(header[at]) for at in positions.values()]
+    select = sql.select(*declared).select_from(rows)
     if name := feed.source.updated_at:
         at = Reading(reading.name, [name], rename=reading.rename).positions(header)[name]
         select = _Watermark(connection, rows, sql.column(header[at]), feed).changed(select)

@@ -2,15 +2,17 @@
 
 import io
 import lzma
+import math
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import fsspec
 import pandas as pd
 import pyarrow as pa
+from charset_normalizer import from_bytes
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 from python_calamine import CalamineError
@@ -25,6 +27,8 @@ from calfair.intake.limits import check_unpacked
 
 PIECE_BYTES = 8_000_000
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_PART_OF_A_CHARACTER = bytes(range(0x80, 0x100))
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq", ".parq")
 _JSON = (".jsonl", ".ndjson", ".json")
@@ -43,7 +47,6 @@ def read_table(
     *,
     columns: Sequence[str] | None = None,
     optional: Sequence[str] = (),
-    rename: Mapping[str, str] | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     limit: int | None = None,
@@ -53,9 +56,10 @@ def read_table(
     A line that cannot be split into cells is a row of nulls. `attrs["notes"]` says what was
     skipped. With `limit`, reading stops soon after that many rows.
     """
-    reading = Reading(Path(path).name, columns, optional, rename or {}, encoding, sheet)
+    reading = Reading(Path(path).name, columns, optional, encoding=encoding, sheet=sheet)
     blocks, rows = [], 0
-    for block in file_blocks(*fsspec.url_to_fs(str(path)), reading):
+    fs, inner = fsspec.url_to_fs(str(path))
+    for block in file_blocks(fs, inner, reading):
         blocks.append(block)
         rows += len(block.lines)
         if limit and rows >= limit:
@@ -124,12 +128,22 @@ def _pieces(file: IO[bytes], path: str, reading: Reading) -> Iterator[bytes]:
     """The file's text as UTF-8. Bytes that do not decode matter only in a column that is read."""
     unpacked, size = compr[infer_compression(path)](file, mode="rb"), 0
     try:
-        with io.TextIOWrapper(
-            unpacked, reading.encoding or "utf-8-sig", "backslashreplace", ""
-        ) as text:
-            while piece := text.read(PIECE_BYTES).encode():
+        encoding = reading.encoding or _encoding(unpacked, reading)
+        with io.TextIOWrapper(unpacked, encoding, "backslashreplace", "") as text:
+            while piece := text.read(PIECE_BYTES).removeprefix("\ufeff").encode():
                 size += len(piece)
                 check_unpacked(size, file.tell(), reading.name)
                 yield piece
     except (UnicodeError, LookupError):
         raise wrong_encoding(reading) from None
+
+
+def _encoding(file: IO[bytes], reading: Reading) -> str:
+    """The first that decodes the file's start, so valid UTF-8 is never taken for anything else."""
+    start = file.read(PIECE_BYTES).rstrip(_PART_OF_A_CHARACTER)
+    file.seek(0)
+    fits = from_bytes(start, cp_isolation=_ENCODINGS, threshold=math.inf)
+    encoding = min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8")
+    if encoding == "cp1252":
+        reading.notes.append(f"{reading.name} is not UTF-8, so it was read as Windows' cp1252.")
+    return encoding

@@ -25,7 +25,7 @@ QUIET_SECONDS = 1.0
 WRITTEN_WITHIN = timedelta(hours=1)
 """A file that stops short and is older than this is damaged, not on its way."""
 
-_TEMPORARY = re.compile(r"(?i)(^|/)([._]|~\$)[^/]*$|\.(tmp|temp|part|partial|crdownload|filepart)$")
+_TEMPORARY = re.compile(r"(?i)(^|/)([._]|~\$)|\.(tmp|temp|part|partial|crdownload|filepart)$")
 _DATE = re.compile(r"(?<!\d)(20\d\d)[-_./]?(0[1-9]|1[0-2])[-_./]?(0[1-9]|[12]\d|3[01])")
 
 
@@ -59,6 +59,7 @@ class _Folder:
         source, self.feed = feed.source, feed
         options = storage_options(feed.connect(source.conn_id)) if source.conn_id else {}
         self.fs, self.pattern = fsspec.url_to_fs(source.path, **options)
+        self.root = re.sub(r"[^/]*([*?].*)?$", "", self.pattern, count=1)
         self.fs.invalidate_cache()
         self.local = isinstance(self.fs, LocalFileSystem)
         self.known: dict[str, dict[str, Any]] = feed.position.get("files", {})
@@ -86,7 +87,8 @@ class _Folder:
             found = {path: self.fs.info(path) for path in self._local_matches()}
         else:
             found = self.fs.glob(self.pattern, detail=True)
-        return {p: i for p, i in found.items() if i["type"] == "file" and not _TEMPORARY.search(p)}
+        kept = [path for path in found if not _TEMPORARY.search(path.removeprefix(self.root))]
+        return {path: found[path] for path in kept if found[path]["type"] == "file"}
 
     def _local_matches(self) -> list[str]:
         """The monitor's own folder may have brackets in its name, and `*.csv` finds `A.CSV`."""
@@ -98,8 +100,7 @@ class _Folder:
         return glob.glob(pattern, recursive=True)  # noqa: PTH207
 
     def _file(self, path: str, info: dict[str, Any]) -> _File:
-        root = re.sub(r"[^/]*([*?\[].*)?$", "", self.pattern, count=1)
-        name, stamp = _without_secrets(path.removeprefix(root)), _stamp(info)
+        name, stamp = _without_secrets(path.removeprefix(self.root)), _stamp(info)
         known = self.known.get(name, {})
         content = known["content"] if known.get("stamp") == stamp else self._content(path, info)
         modified = known["modified"] if known.get("content") == content else self._modified(info)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -67,7 +68,7 @@ def json_blocks(pieces: Iterator[bytes], reading: Reading) -> Iterator[Block]:
 def _json_lines(pieces: Iterator[bytes], reading: Reading) -> Iterator[Any]:
     rest = b""
     for piece in pieces:
-        *lines, rest = (rest + piece).split(b"\n")
+        *lines, rest = re.split(rb"\r\n?|\n", rest + piece)
         if len(rest) > MAX_LINE_BYTES:
             raise DataError(
                 f"{reading.name} has a line over the limit of {MAX_LINE_BYTES:,} bytes."

@@ -98,5 +98,5 @@ def _is_undecoded(column: pa.ChunkedArray) -> bool:
 def wrong_encoding(reading: Reading) -> DataError:
     return DataError(
         f"{reading.name} is not {reading.encoding or 'UTF-8'} text. Save it as CSV UTF-8, or set "
-        "`source.encoding` (or --encoding): cp1252 for Excel's CSV, utf-16 for its Unicode Text."
+        "`source.encoding` (or --encoding) to its encoding, such as cp1252 or shift_jis."
     )

@@ -159,7 +159,7 @@ def _converter(
     features: Mapping[str, Feature] | None,
     cursor: dict[str, Any] | None,
 ) -> Converter:
-    own = {"spellings": {}, "formats": {}} | deepcopy(cursor or {})
+    own: dict[str, Any] = {"spellings": {}, "formats": {}} | deepcopy(cursor or {})
     return Converter(monitor, source, roles, features or {}, own)
 
 

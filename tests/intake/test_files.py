@@ -73,10 +73,9 @@ SAVED = {
     "trailing separator.csv": csv(end=",\n"),
     "trailing in rows only.csv": csv([[*row, ""] for row in ROWS]),
     "notes.csv": csv([[*row, '"a, ""b""\nc"'] for row in ROWS], [*HEADER, "notes"]),
-    "other column not UTF-8.csv": csv([[*r, "?"] for r in ROWS], [*HEADER, "x"])
-    .encode()
-    .replace(b"?", b"\xfc"),
-    "title not UTF-8.csv": "Übersicht\n".encode("cp1252") + CLEAN.encode(),
+    "excel.csv": csv(end="\r\n").encode("cp1252"),
+    "unicode text.txt": csv(separator="\t", end="\r\n").encode("utf-16"),
+    "excel.zip": zipped(CLEAN.encode("cp1252")),
     "packed.csv.GZ": gzip.compress(CLEAN.encode()),
     "packed.csv.bz2": bz2.compress(CLEAN.encode()),
     "packed.zip": zipped(CLEAN),
@@ -89,6 +88,7 @@ SAVED = {
             for row in TYPED
         ).encode()
     ),
+    "old mac.jsonl": "\r".join(map(json.dumps, RECORDS)),
     "array.json": json.dumps(RECORDS, indent=1),
     "book.xlsx": workbook(
         About=[["Made for the board"]],
@@ -115,18 +115,33 @@ def test_a_file_as_people_save_it_gives_the_same_leads(tmp_path, name):
     Read(monitor(tmp_path, {"path": name})).assert_is_the_export()
 
 
-@pytest.mark.parametrize("name", [name for name in SAVED if "not UTF-8" not in name])
+@pytest.mark.parametrize("name", SAVED)
 def test_the_header_is_found_without_knowing_its_names(tmp_path, name):
     table = read_table(save(tmp_path / name, SAVED[name]))
     assert list(table.iloc[:, 0].str.strip()) == ["007", "7", "L3", "L4"]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_names_the_setting_that_reads_it(tmp_path, encoding):
-    save(tmp_path / "leads.csv", csv(separator="\t", end="\r\n").encode(encoding))
+def test_a_file_read_as_cp1252_says_so_and_the_setting_overrules_it(tmp_path):
+    save(tmp_path / "leads.csv", CLEAN.encode("cp850").replace(b"\x81", b"\x82"))
+    assert "read as Windows' cp1252" in Read(monitor(tmp_path)).notes
+    told = Read(monitor(tmp_path, {"path": "leads.csv", "encoding": "cp850"}))
+    assert (told.rows["group"][2], told.notes) == ("Térkiye", "")
+
+
+@pytest.mark.parametrize("encoding", ["cp850", "utf-16-le"])
+def test_text_that_does_not_decode_names_the_setting_that_reads_it(tmp_path, encoding):
+    save(tmp_path / "leads.csv", CLEAN.encode(encoding))
     with pytest.raises(DataError, match=r"not UTF-8 text.*source.encoding"):
         Read(monitor(tmp_path))
     Read(monitor(tmp_path, {"path": "leads.csv", "encoding": encoding})).assert_is_the_export()
+
+
+@given(st.text("ab1 éüß€ÃЖ中😀™±§", min_size=1), st.integers(20, 60))
+def test_utf8_stays_utf8_wherever_its_first_piece_ends(tmp_path_factory, name, size):
+    file = save(tmp_path_factory.getbasetemp() / "utf8.csv", "n,name\n" + f"1,{name}\n" * 9)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(files, "PIECE_BYTES", size)
+        assert set(read_table(file, columns=["n", "name"])["name"]) == {name}
 
 
 def test_a_ragged_line_is_set_aside_under_its_number_without_its_text(tmp_path):

@@ -65,7 +65,7 @@ def test_dates_in_names_give_the_order_and_later_files_still_come_last(tmp_path,
 @pytest.mark.parametrize("path", ["in", "in/*.csv", "**/*.csv"])
 def test_temporary_files_are_skipped_in_a_folder_of_any_name(tmp_path, path):
     home = tmp_path / "Données [copy] (2)"
-    for name in ("a.CSV", ".b.csv", "~$c.csv", "d.csv.part", "_SUCCESS"):
+    for name in ("a.CSV", ".b.csv", "~$c.csv", "d.csv.part", "_SUCCESS", "_temporary/e.csv"):
         save(home / "in" / name, one(name))
     assert Read(monitor(home, {"path": path})).ids == ["a.CSV"]
 

@@ -31,10 +31,8 @@ class Panel:
     def named(self) -> int | None:
         """The group that `wanted` stands for, unless that is the rest or has no leads lately."""
         chosen = self.wanted
-        if chosen == "highest":
-            chosen = int(
-                np.where(self._without("drift"), _surely_at_least(self.weekly), -1).argmax()
-            )
+        if chosen == "highest" and len(self.parts):
+            chosen = _surely_highest(self.weekly, self._without("drift"))
         return chosen if isinstance(chosen, int) and self.is_present(chosen) else None
 
     @property
@@ -71,8 +69,11 @@ class Panel:
         return kept
 
 
-def _surely_at_least(weekly: Weekly) -> Floats:
-    """Each group's rate less four standard errors, so that luck makes no group the highest."""
+def _surely_highest(weekly: Weekly, eligible: NDArray[np.bool_]) -> int:
+    """The largest group, unless another tops it by four standard errors: luck must not choose."""
     hits, trials, bunched = (counts[:YEAR].sum(0) for counts in vars(weekly).values())
     worth = trials / np.maximum(bunched, 1) / 4
-    return wilson(hits * worth, trials * worth)[0]
+    low, _ = wilson(hits * worth, trials * worth)
+    largest = np.where(eligible, trials, -1).argmax()
+    low[largest] = hits[largest] / max(trials[largest], 1)
+    return int(np.where(eligible, low, -1).argmax())

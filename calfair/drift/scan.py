@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from calfair.drift.evidence import Rates
 from calfair.drift.weeks import Floats
 from calfair.drift.windows import Windows
+from calfair.fairness.intervals import Z
 
 Rate = Literal["ppv", "selection_rate"]
 
@@ -22,7 +23,7 @@ LIKELY = 2.5
 
 _SLACK = 0.7
 # These were fitted on simulated fair years, so that the budget holds at the worst volume.
-_CHANCES = 420
+_CHANCES = 460
 _STEEPNESS = 1.2
 _FREQUENT_LOOKS = 0.85
 _FOR_SELECTION = 0.75
@@ -82,6 +83,8 @@ class Scan:
     """For any move since the baseline."""
     drift: Floats
     """For a move that has led away from parity, and outside the band."""
+    was_level: NDArray[np.bool_]
+    """Whether the baseline showed no gap."""
 
     def margins(self, reference: int | None) -> tuple[Floats, Floats]:
         """By how much each group passes its limit for a drift, and for a breach."""
@@ -89,8 +92,8 @@ class Scan:
         if reference is not None and self.rate == "ppv":
             # A gap between the reference and the rest is their breach, as in the report's table.
             breach[..., reference] = -np.inf
-        # A breach that plainly began after a calm baseline is a drift, and does not wait to page.
-        began = np.where(self.drift > LIKELY, breach, -np.inf)
+        # A breach that plainly began after a level baseline is a drift, and does not wait to page.
+        began = np.where(self.was_level & (self.drift > LIKELY), breach, -np.inf)
         return np.maximum(self.drift - self.limits, began).max(0), breach.max(0)
 
 
@@ -99,8 +102,10 @@ def scan(windows: Windows, rule: Rule, part: Floats) -> Scan:
     now, before = windows.now, windows.before.smoothed()
     ratio, baseline = now.ratio, np.divide(*before)
     gap = rule.evidence(now, 1.0)
-    change = rule.evidence(now, baseline, windows.before.log_variance(*before))
-    change *= windows.has_baseline
+    doubt = windows.before.log_variance(*before)
+    change = rule.evidence(now, baseline, doubt) * windows.has_baseline
+    was_level = np.abs(np.log(baseline)) < np.maximum(Z * np.sqrt(doubt), -np.log(rule.tolerance))
     drift = np.minimum(gap, change) * ((ratio < 1) == (ratio < baseline))
     breach = gap if rule.rate == "ppv" else np.where(ratio < HARDLY_EVER, -now.z(SELDOM), 0)
-    return Scan(rule.rate, rule.limits(part, windows.lengths, ratio), breach, change, drift)
+    limits = rule.limits(part, windows.lengths, ratio)
+    return Scan(rule.rate, limits, breach, change, drift, was_level)

@@ -12,7 +12,7 @@ from calfair.evaluate.notes import notes
 from calfair.evaluate.totals import ObservedFor, Totals
 from calfair.fairness.intervals import divide
 from calfair.fairness.rates import RATES, rates, rates_using
-from calfair.fairness.ratios import choose_reference, compare, parity_loss, total_loss
+from calfair.fairness.ratios import RULES, choose_reference, compare, parity_loss, total_loss
 from calfair.results.assessment import Assessment, Estimate, Group, Metric
 
 _COUNTS = (
@@ -106,7 +106,7 @@ def _unknowable(observed_for: ObservedFor, no_losses: bool) -> dict[str, str]:
 
 
 def _terms(totals: Totals, heading: Assessment) -> dict[str, Any]:
-    absent = heading.reference not in (*totals.groups, "highest", "rest")
+    absent = heading.reference not in (*totals.groups, *RULES)
     return {
         "band": heading.band,
         "favourable": heading.favourable,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from calfair.evaluate.totals import Totals
-from calfair.fairness.ratios import LOSS_RATES
+from calfair.fairness.ratios import LOSS_RATES, RULES
 from calfair.report.words import listing
 from calfair.results.assessment import Assessment, Group
 
@@ -27,7 +27,7 @@ def notes(table: Assessment, totals: Totals, blank_means: str) -> Iterator[str]:
 
 
 def _about_reference(table: Assessment) -> Iterator[str]:
-    if table.reference not in ("highest", "rest", *(group.group for group in table.groups)):
+    if table.reference not in (*RULES, *(group.group for group in table.groups)):
         yield f"The reference, {table.reference}, has no leads here, so no ratio is defined."
     elif len(table.groups) == 1:
         yield f"{table.groups[0].group} is the only group, so there is nothing to compare."

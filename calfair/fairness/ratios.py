@@ -13,6 +13,7 @@ from calfair.fairness.rates import RATES, Rates, rates
 Reference = int | Literal["highest", "rest"] | None
 """A group's position, a rule, or None when the reference is absent."""
 
+RULES = ("highest", "rest")
 LOSS_RATES = ("accuracy", "ppv", "tpr", "fpr", "selection_rate")
 
 

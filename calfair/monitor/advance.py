@@ -234,6 +234,8 @@ class Advance:
                 change.swap_file(old, new)
             change.set_state(settings=run.settings, **state)
             self._record(change, run, provisional=False)
+        for replaced in (old for old, _ in swaps if old):
+            work.files.remove(replaced.name)
         self._unnamed = []
         work.leads.release()
 

@@ -6,9 +6,8 @@ from typing import Any
 from calfair.config import Monitor
 from calfair.errors import ConfigError
 from calfair.evaluate.groups import region_of
+from calfair.fairness.ratios import RULES
 from calfair.spelling import Spellings
-
-RULES = ("highest", "rest")
 
 
 def _spellings(monitor: Monitor, cursor: dict[str, Any]) -> Spellings:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from calfair.evaluate.assess import assess, unobserved_below_cut
+from calfair.fairness.ratios import RULES
 from calfair.monitor import groups
 from calfair.monitor.judge import LOOKBACK_DAYS, Judgement
 from calfair.monitor.periods import day_of, start_of
@@ -87,7 +88,7 @@ class Measurement:
 
     def _reference(self, view: str, stated: str | None) -> str | None:
         """With none stated, the largest group; it is fixed once it is large enough to trust."""
-        if stated in groups.RULES or (stated and view == self._monitor.columns.group):
+        if stated in RULES or (stated and view == self._monitor.columns.group):
             return stated
         sizes = self.views[view].groupby("group")["n"].sum()
         if self.fixed_references.get(view) in sizes:

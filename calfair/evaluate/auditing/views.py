@@ -9,10 +9,9 @@ import pandas as pd
 from calfair.errors import ConfigError
 from calfair.evaluate.auditing.options import Options
 from calfair.evaluate.groups import JOIN, OTHER, intersect, merge, region_of, smaller_than
+from calfair.fairness.ratios import RULES
 from calfair.report.words import listing
 from calfair.spelling import Spellings
-
-_RULES = ("highest", "rest")
 
 
 class View(NamedTuple):
@@ -29,7 +28,7 @@ def views(table: pd.DataFrame, options: Options) -> list[View]:
     """Each reference goes to the first attribute that has such a group and no reference yet."""
     waiting = list(options.reference)
     found = [_attribute(table[name], name, options, waiting) for name in options.group]
-    rule = next((name for name in waiting if name in _RULES), None)
+    rule = next((name for name in waiting if name in RULES), None)
     if len(table) and (unmatched := [name for name in waiting if name != rule]):
         raise ConfigError(_no_such_group(unmatched[0], found))
     if len(found) > 1:

@@ -5,15 +5,18 @@ from datetime import datetime
 from typing import Literal
 
 from calfair.config import Monitor
-from calfair.results.incidents import Incident
+from calfair.results.incidents import Incident, Kind
 
 
 def incident_key(monitor: Monitor, *parts: str) -> str:
     return "/".join((monitor.name, *parts))
 
 
-def command(monitor: Monitor, name: str, *arguments: str) -> str:
-    return shlex.join(["calfair", name, str(monitor.file), *arguments])
+def next_step(monitor: Monitor, kind: Kind, *, paged: bool) -> str:
+    """Whoever is woken needs the facts. A ticket goes to the model's owner, who needs remedies."""
+    remediable = monitor.model and monitor.has_outcomes and not paged
+    name = "check" if kind == "data" else "mitigate" if remediable else "report"
+    return shlex.join(["calfair", name, str(monitor.file)])
 
 
 def data_incident(
@@ -33,7 +36,7 @@ def data_incident(
         opened_at=as_of,
         since=as_of,
         summary=summary,
-        next_step=command(monitor, "check"),
+        next_step=next_step(monitor, "data", paged=False),
     )
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from calfair.config import Monitor
 from calfair.evaluate.assess import influence
-from calfair.monitor.incidents import command, escalated, incident_key, resolved
+from calfair.monitor.incidents import escalated, incident_key, next_step, resolved
 from calfair.monitor.periods import start_of
 from calfair.monitor.views import View
 from calfair.report import words
@@ -110,7 +110,6 @@ def _open(monitor: Monitor, as_of: datetime, view: View, version: str, *, paged:
         opened_at=as_of,
         since=start_of(monitor, first_day),
         summary="",
-        next_step=command(monitor, "report"),
     )
 
 
@@ -137,5 +136,6 @@ def _describe(
     return incident.model_copy(
         update=metric.model_dump(include={"ratio", "ratio_low", "ratio_high"})
         | {"group": group, "baseline": worse.get(group), "summary": summary}
+        | {"next_step": next_step(monitor, "model", paged=incident.severity == "page")}
         | {"compared_with": None if reference in rules else reference}
     )

@@ -15,7 +15,7 @@ from calfair.drift.panel import Panel
 from calfair.drift.scan import SELDOM
 from calfair.drift.windows import Windows
 from calfair.monitor.coincidences import Onset, moved_with
-from calfair.monitor.incidents import command, escalated, incident_key, resolved
+from calfair.monitor.incidents import escalated, incident_key, next_step, resolved
 from calfair.monitor.periods import day_of, start_of
 from calfair.monitor.summaries import Reading, describe, describe_recovery
 from calfair.monitor.views import View
@@ -90,7 +90,7 @@ class RateIncidents:
             since=start_of(self.monitor, marks.first_day),
             baseline=finding.baseline if drift else None,
             moved_with=self._moved_with(finding.group, marks) if drift else [],
-            next_step=command(self.monitor, "report"),
+            next_step=next_step(self.monitor, finding.kind, paged=drift),
             marks=marks,
         )
 

@@ -20,7 +20,6 @@ from calfair.store.counts import Cells
 _LEADS_TO_FIX_REFERENCE = 100
 _WATCHED_SHARE = 0.9
 _WATCHED_WEEKS = 13
-_SHORTEST_SILENCE = timedelta(days=7)
 
 
 class Measurement:
@@ -78,13 +77,6 @@ class Measurement:
             return []
         ranked = recent.groupby("model").agg({"day": "max", "n": "sum"}).sort_values(["day", "n"])
         return list(ranked.index)
-
-    def stale_after(self) -> timedelta:
-        """The stated limit, else twice the longest silence among the last 180 days with leads."""
-        if self._monitor.source.stale_after:
-            return self._monitor.source.stale_after
-        days = np.unique(self.main["day"])[-180:] if self.views else []
-        return max(_SHORTEST_SILENCE, timedelta(days=2 * int(np.diff(days).max(initial=0))))
 
     def _reference(self, view: str, stated: str | None) -> str | None:
         """With none stated, the largest group; it is fixed once it is large enough to trust."""

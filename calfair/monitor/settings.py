@@ -1,10 +1,12 @@
 """Which changes to a monitor file its history can absorb."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from calfair.config import Monitor
 from calfair.errors import ConfigError
+from calfair.results.run import Event
 
 _PRIVATE: dict[str, Any] = {
     **dict.fromkeys(["source", "notify", "store", "airflow"], True),
@@ -31,7 +33,20 @@ def describe(monitor: Monitor) -> dict[str, Any]:
     return monitor.model_dump(mode="json", exclude=_PRIVATE)
 
 
-def changes(monitor: Monitor, stored: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+def events(monitor: Monitor, stored: dict[str, Any], at: datetime) -> list[Event]:
+    """A line of the journal for each setting that has changed."""
+    return [
+        Event(
+            at=at,
+            kind="settings",
+            summary=f"{name} changed from {old} to {new}",
+            detail={"setting": name, "old": old, "new": new},
+        )
+        for name, (old, new) in _changes(monitor, stored).items()
+    ]
+
+
+def _changes(monitor: Monitor, stored: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
     """Each changed setting's old and new value."""
     before, after = dict(_flatten(stored)), dict(_flatten(describe(monitor)))
     return {
@@ -40,7 +55,7 @@ def changes(monitor: Monitor, stored: dict[str, Any]) -> dict[str, tuple[Any, An
 
 
 def refuse_incompatible(monitor: Monitor, stored: dict[str, Any]) -> None:
-    for name, (old, new) in changes(monitor, stored).items():
+    for name, (old, new) in _changes(monitor, stored).items():
         if name.startswith(_FIXED):
             renamed = name.startswith("columns.") and isinstance(old, str) and new
             raise ConfigError(

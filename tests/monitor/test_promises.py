@@ -141,6 +141,7 @@ def test_a_first_run_goes_through_every_period_as_a_replay_does(tmp_path):
     replayed.replay(1, 6)
     assert [each.as_of for each in at_once.history()] == [week(number) for number in range(1, 7)]
     assert at_once.findings() == replayed.findings()
+    assert sum(each.rows.used for each in at_once.history()) == at_once.run(6).rows.read == 600
 
 
 def test_a_retry_or_backfill_changes_nothing_and_gives_what_is_stored(tmp_path):

@@ -1,0 +1,75 @@
+"""Committing a run: its result, incidents, files and messages in one transaction."""
+
+from typing import Any
+
+from calfair.monitor.announce import announce
+from calfair.monitor.batch import Batch
+from calfair.monitor.workspace import Workspace
+from calfair.results.run import Run
+from calfair.store.change import Change
+from calfair.store.files import new_name
+from calfair.store.outbox import enqueue
+from calfair.store.records import FileKind, StoredFile
+
+_Swap = tuple[StoredFile | None, StoredFile | None]
+
+
+class Recorder:
+    """Commits the runs of one batch, and keeps what the next of them needs to know."""
+
+    def __init__(self, work: Workspace, batch: Batch, *, send: bool) -> None:
+        self._work = work
+        self._batch = batch
+        self._send = send
+        self._outcome_files = batch.outcome_files
+        self.open_incidents = work.ledger.open_incidents()
+        self.journal = work.ledger.events()
+
+    def commit(self, run: Run, leads: StoredFile | None, **state: Any) -> None:
+        """The source counts as read with the last period; before that, a rerun reads it again."""
+        work, batch = self._work, self._batch
+        swaps: list[_Swap] = [(None, file) for file in (*self._outcome_files, leads)]
+        swaps += work.counts.write(work.state.revision)
+        if run.as_of == batch.as_of:
+            cursors = batch.cursors
+            swaps += [self._adopt("waiting"), self._adopt("refused")]
+            swaps += [self._adopt("aside")] if work.files.exists(batch.file("aside")) else []
+        else:
+            spellings = {"spellings": batch.cursors["leads"]["spellings"]}
+            cursors = work.state.cursors | {
+                "leads": work.state.cursors.get("leads", {}) | spellings
+            }
+        self.journal += work.timeline.unsaved_events()
+        with work.commit() as change:
+            change.set_state(head=run.as_of, settings=run.settings, cursors=cursors, **state)
+            self._record(change, run, swaps, provisional=False)
+        for replaced in (old for old, _ in swaps if old):
+            work.files.remove(replaced.name)
+        self._outcome_files = []
+
+    def commit_provisional(self, run: Run) -> None:
+        """Only the result, its incidents and its bad rows are kept: nothing is learned."""
+        swap = self._adopt("refused", "refused" if run.stopped else "aside")
+        with self._work.ledger.change(self._work.state) as change:
+            self._record(change, run, [swap], provisional=True)
+
+    def _record(self, change: Change, run: Run, swaps: list[_Swap], *, provisional: bool) -> None:
+        live = self._send and run.as_of == self._batch.as_of
+        for old, new in swaps:
+            change.swap_file(old, new)
+        change.add_run(run, provisional=provisional, live=live)
+        change.put_incidents(run.incidents)
+        self.open_incidents = [each for each in run.incidents if each.state == "open"]
+        if live:
+            envelopes, memory = announce(self._work.monitor, run, change.state.announced)
+            enqueue(change.connection, run.monitor, envelopes)
+            change.set_state(announced=memory)
+
+    def _adopt(self, kind: FileKind, staged: str | None = None) -> _Swap:
+        """Replace the store's one file of a kind by the batch's, or by none if it has none."""
+        work, source = self._work, self._batch.file(staged or kind)
+        if not work.files.exists(source):
+            return work.single(kind), None
+        file = StoredFile(kind, f"{new_name('rows', work.state.revision)}.parquet")
+        work.files.write(file.name, work.files.read(source))
+        return work.single(kind), file

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
 from airflow.providers.standard.operators.hitl import ApprovalOperator
-from airflow.sdk import Context
+from airflow.sdk import Context, XComArg
 
 from calfair.airflow.connections import from_airflow
 from calfair.airflow.links import page_url
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 
 
 def add_tasks(monitor: Monitor) -> None:
-    waiting = FindWaiting(task_id="find_waiting_calibrator", monitor=monitor.file).output
+    waiting = FindWaiting(task_id="find_waiting_calibrator", monitor=monitor.file)
     Decide(
         task_id="approve_or_reject",
         monitor=str(monitor.file),
-        version=waiting["version"],
-        subject=waiting["subject"],
-        body=waiting["body"],
+        version=XComArg(waiting, "version"),
+        subject=XComArg(waiting, "subject"),
+        body=XComArg(waiting, "body"),
         execution_timeout=None,  # Airflow would take it for the time a person has to answer
     )
 
@@ -78,8 +78,9 @@ def evidence(monitor: Monitor, refit: "Refit") -> str:
 
     effect = (
         "The cut applies to the calibrated probability, so it changes which leads are selected."
-        if monitor.applies_to == "calibrated" and not monitor.columns.decision
-        else "calfair's count of who is selected does not depend on it."
+        if monitor.applies_to == "calibrated"
+        and not (monitor.columns.decision or monitor.decision.top)
+        else "In this monitor, it does not decide which leads are selected."
     )
     return "\n".join(
         [
@@ -94,7 +95,7 @@ def evidence(monitor: Monitor, refit: "Refit") -> str:
             "",
             "Lower is better. Both are measured on leads that the new one was not fitted on.",
             "",
-            f"If you approve, it serves new leads and is published for scoring services. {effect}",
+            f"If you approve, it goes live and is published for scoring services. {effect}",
             "",
             f"[The latest report]({page_url(f'/monitors/{monitor.name}/report#calibration')})",
         ]

@@ -37,13 +37,13 @@ def monitors(dag_ids: Collection[str], name: str | None = None) -> list[Listed]:
     return list(found.values())
 
 
-def broken_files(dag_ids: Collection[str]) -> dict[str, str | None]:
-    """What is wrong with each monitor file that cannot be loaded, by the id of its stand-in."""
+def broken_files(dag_ids: Collection[str]) -> list[str]:
+    """What is wrong with each monitor file that cannot be loaded."""
     query = select(DagModel.dag_id, DagModel.description).where(
         DagModel.dag_id.startswith(names.BROKEN, autoescape=True), ~DagModel.is_stale
     )
     with create_session(scoped=False) as session:
-        return {dag_id: problem for dag_id, problem in session.execute(query) if dag_id in dag_ids}
+        return [str(problem) for dag_id, problem in session.execute(query) if dag_id in dag_ids]
 
 
 def reported(dag_id: str, run_id: str, task_id: str | None) -> tuple[str, datetime] | None:

@@ -7,7 +7,7 @@ from typing import Any
 from zlib import crc32
 
 import pendulum
-from airflow.sdk import DAG, get_parsing_context
+from airflow.sdk import DAG, XComArg, get_parsing_context
 
 from calfair.airflow import names, tasks
 from calfair.airflow.assets import awaited_assets, monitor_asset
@@ -61,7 +61,7 @@ def monitor_dag(monitor: Monitor, **task_args: Any) -> DAG:
     )
     with dag:
         pull = tasks.Pull(task_id="read_and_validate", monitor=file)
-        batch = pull.output["batch"]
+        batch = XComArg(pull, "batch")
         score = tasks.Score.partial(task_id="score", monitor=file, batch=batch).expand(
             parts=pull.output
         )

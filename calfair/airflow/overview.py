@@ -47,15 +47,13 @@ class Standing:
         return "warn" if self.warnings and self.verdict.tone != "bad" else self.verdict.tone
 
 
-def index_html(
-    monitors: Iterable[Listed], broken: dict[str, str | None], connect: Connect, **links: str
-) -> str:
+def index_html(monitors: Iterable[Listed], broken: list[str], connect: Connect, page: str) -> str:
     standings = [_standing(listed, connect) for listed in monitors]
     standings.sort(key=lambda standing: _TONES.index(standing.tone))
-    return render("airflow_index.html", standings=standings, broken=broken, **links)
+    return render("airflow_index.html", standings=standings, broken=broken, page=page)
 
 
-def monitor_html(listed: Listed, connect: Connect, **links: str) -> str:
+def monitor_html(listed: Listed, connect: Connect, page: str) -> str:
     standing = _standing(listed, connect)
     context: dict[str, Any] = {"run": None}
     if standing.run:
@@ -67,7 +65,7 @@ def monitor_html(listed: Listed, connect: Connect, **links: str) -> str:
         statuses=STATUSES,
         signs=SIGNS,
         **context,
-        **links,
+        page=page,
     )
 
 

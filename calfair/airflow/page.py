@@ -23,7 +23,7 @@ from calfair.report.prometheus import exposition
 from calfair.report.rendering import render
 
 _PAGE = urlsplit(page_url("")).path
-_LINKS = {"page": _PAGE, "airflow": _PAGE.removesuffix(names.PAGE)}
+_LOGIN = f"{_PAGE.removesuffix(names.PAGE)}/api/v2/auth/login"
 
 
 def _readable_dags(user: GetUserDep) -> set[str]:
@@ -50,12 +50,12 @@ app = FastAPI(
 @app.get("/")
 def index(dag_ids: Readable) -> str:
     monitors, broken = catalogue.monitors(dag_ids), catalogue.broken_files(dag_ids)
-    return overview.index_html(monitors, broken, from_airflow, **_LINKS)
+    return overview.index_html(monitors, broken, from_airflow, page=_PAGE)
 
 
 @app.get("/monitors/{name}")
 def history(listed: ReadableMonitor) -> str:
-    return overview.monitor_html(listed, from_airflow, **_LINKS)
+    return overview.monitor_html(listed, from_airflow, page=_PAGE)
 
 
 @app.get("/monitors/{name}/report")
@@ -89,9 +89,11 @@ def metrics(dag_ids: Readable) -> PlainTextResponse:
 @app.exception_handler(HTTPException)
 def refuse(request: Request, error: HTTPException) -> HTMLResponse:
     """Someone who follows an alert's link is sent to log in, and then back."""
-    login = f"{_LINKS['airflow']}/api/v2/auth/login?{urlencode({'next': request.url})}"
+    login = f"{_LOGIN}?{urlencode({'next': request.url})}"
     anonymous = error.status_code == 401
-    page = render("airflow_problem.html", problem=error.detail, login=anonymous and login, **_LINKS)
+    page = render(
+        "airflow_problem.html", problem=error.detail, login=anonymous and login, page=_PAGE
+    )
     headers = {"Refresh": f"0; url={login}"} if anonymous else None
     return HTMLResponse(page, error.status_code, headers)
 

@@ -9,8 +9,8 @@ from airflow.providers.common.compat.version_compat import get_base_airflow_vers
 from calfair.airflow import names
 from calfair.airflow.links import page_url
 
-_SCALES = (
-    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{}" '
+_SCALES = (  # in a grey that shows on the light, the dark and the selected menu item
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#8593a8" '
     'stroke-width="1.7" stroke-linecap="round" stroke-linejoin="round">'
     '<path d="M12 3v18M7 21h10M4 7h16M5 7l-3 8q3 3 6 0zM19 7l-3 8q3 3 6 0z"/></svg>'
 )
@@ -27,8 +27,7 @@ def _view(name: str, path: str, **options: Any) -> Any:
     return {
         "name": name,
         "href": urlsplit(page_url(path)).path,  # the login cookie belongs to the host in use
-        "icon": f"data:image/svg+xml,{quote(_SCALES.format('#3f4b5e'))}",
-        "icon_dark_mode": f"data:image/svg+xml,{quote(_SCALES.format('#e2e8f0'))}",
+        "icon": f"data:image/svg+xml,{quote(_SCALES)}",
         **options,
     }
 

@@ -1,5 +1,6 @@
 """The steps of a run as Airflow tasks. Each passes on ids only, and imports its step as it runs."""
 
+import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -42,7 +43,7 @@ def alert_link(monitor: Monitor, run_as_of: str) -> str | None:
 
 def update_asset(context: Context, run: "Run") -> dict[str, Any]:
     """Describe the run on the monitor's Asset, for the DAGs that follow it."""
-    summary = {
+    summary: dict[str, Any] = {
         "as_of": run.as_of.isoformat(),
         "status": run.status,
         "incidents": [incident.key for incident in run.incidents if incident.state == "open"],
@@ -91,6 +92,8 @@ class Pull(MonitorTask):
     def work(self, monitor: Monitor, context: Context) -> list[list[int]]:
         from calfair.monitor import steps
 
+        # Importing it logs 200 lines about its own docstrings.
+        logging.getLogger("great_expectations").setLevel(logging.WARNING)
         pulled = steps.pull(monitor, as_of(context), from_airflow)
         context["ti"].xcom_push("batch", pulled.batch)
         tasks = min(pulled.parts, MAX_SCORE_TASKS) if monitor.model else 0
@@ -122,14 +125,15 @@ class Advance(MonitorTask):
 
     def work(self, monitor: Monitor, context: Context) -> str:
         from calfair.monitor import steps
+        from calfair.report.verdict import headline
 
         run = steps.advance(monitor, self.batch, from_airflow, send=sends(context))
+        self.log.info("%s", headline(run))
         return run.as_of.isoformat()
 
 
 class _AfterCommit(MonitorTask):
     template_fields: Sequence[str] = ("monitor", "run_as_of")
-    operator_extra_links = (ReportLink(),)
 
     def __init__(self, *, run_as_of: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -138,6 +142,7 @@ class _AfterCommit(MonitorTask):
 
 class Publish(_AfterCommit):
     custom_operator_name = "Report"
+    operator_extra_links = (ReportLink(),)
 
     def work(self, monitor: Monitor, context: Context) -> dict[str, Any]:
         from calfair.monitor import steps
@@ -148,7 +153,6 @@ class Publish(_AfterCommit):
 
 class Deliver(_AfterCommit):
     custom_operator_name = "Deliver"
-    operator_extra_links = ()
 
     def work(self, monitor: Monitor, context: Context) -> None:
         from calfair.monitor import steps

@@ -57,7 +57,7 @@ def seed(out: Out) -> None:
     monitor_file = setup.prepare(out, history=False)
     settings = yaml.safe_load(monitor_file.read_bytes())
     settings["store"] = _STORE
-    settings["source"]["part_rows"] = 40_000  # small, so that the first run is seen to fan out
+    settings["source"]["part_rows"] = 75_000  # small, so that the first run is seen to fan out
     settings["notify"] = [each for each in settings["notify"] if each["type"] == "email"]
     monitor_file.write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
     write_dag_file(dag_file, monitor_file)

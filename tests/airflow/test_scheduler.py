@@ -1,0 +1,395 @@
+"""One real Airflow on loopback: scheduler, DAG processor, site, LocalExecutor and SQLite.
+
+Each scenario is a fixture that runs once, so the tests can be read and run in any order.
+"""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from calfair.airflow.local import LocalAirflow
+from calfair.connections import Connection
+from calfair.demo.leads import Drift
+from calfair.monitor.run import replay, run
+from calfair.monitor.serving import waiting
+from calfair.store.ledger import Ledger
+from tests import servers
+from tests.airflow.monitors import TICK, WEEK, differences, leads, results, write_monitor
+from tests.airflow.site import Site, path_of
+
+pytestmark = pytest.mark.services
+
+ROOT = Path(__file__).parents[2]
+HOSTILE = "<script>alert(1)</script>"
+EMAIL = {"type": "email", "to": ["sales@example.com"], "conn_id": "smtp_default"}
+WEBHOOK = {"type": "webhook", "conn_id": "hook"}
+STEPS = ["read_and_validate", "measure_and_judge", "publish_report", "deliver"]
+
+OWN_DAGS = """
+from pathlib import Path
+
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, Asset
+
+from calfair.airflow.assets import monitor_asset
+from calfair.airflow.operators import AuditGateOperator, RunMonitorOperator
+
+HERE = Path(__file__).parent
+AUDIT = {"outcome": "collaboration", "score": "true_probability", "threshold": 0.17}
+
+with DAG("export"):
+    EmptyOperator(task_id="export", outlets=[Asset(name="export", uri="file:///exports/leads")])
+
+with DAG("retrain", schedule=[Asset("calfair/leads")], is_paused_upon_creation=False):
+    EmptyOperator(task_id="retrain")
+
+with DAG("own"):
+    file = HERE / "own" / "careful.yml"
+    RunMonitorOperator(task_id="monitor", monitor=file, outlets=[monitor_asset(file)])
+
+with DAG("release"):
+    for group in ("form", "country"):
+        gate = AuditGateOperator(
+            task_id=f"gate_{group}",
+            table=HERE / "candidate.csv",
+            options={**AUDIT, "group": group, "criteria": "ppv"},
+            report=HERE / f"{group}.html",
+            retries=1,
+        )
+        gate >> EmptyOperator(task_id=f"release_{group}")
+"""
+
+
+@pytest.fixture(scope="module")
+def receivers():
+    with servers.inbox() as inbox, servers.webhook() as webhook:
+        yield SimpleNamespace(inbox=inbox, webhook=webhook)
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("airflow")
+
+
+@pytest.fixture(scope="module")
+def monitors(home):
+    dags = home / "dags"
+    shutil.copytree(ROOT / "dags", dags, ignore=shutil.ignore_patterns("*.y*ml", ".calfair"))
+    (dags / "own_dags.py").write_text(OWN_DAGS)
+    (dags / "typo.yml").write_text("name: typo\nshedule: daily\n")
+    leads().to_csv(dags / "leads.csv", index=False)
+    drifting = leads(40_000, 16, drift=Drift("Serbia", TICK - 30 * WEEK, ratio=0.05))
+    drifting["true_probability"] = leads(40_000, 16)["true_probability"]  # the scores never knew
+    drifting = drifting.replace({"country": {"Serbia": HOSTILE}})
+    drifting.to_csv(dags / "candidate.csv", index=False)
+    with closing(sqlite3.connect(home / "crm.sqlite")) as crm:
+        drifting.to_sql("leads", crm, index=False)
+    overconfident = leads(30_000, 16).eval("true_probability = true_probability ** 0.4")
+    overconfident.to_csv(home / "overconfident.csv", index=False)
+    unscheduled = {"assets": ["never"], "retries": 0}
+    sections = {
+        "leads": {
+            "source": {"conn_id": "crm", "table": "leads"},
+            "store": {"conn_id": "ledger"},
+            "notify": [EMAIL, WEBHOOK],
+        },
+        "history": {"notify": [EMAIL, WEBHOOK]},
+        "unconnected": {
+            "source": {"conn_id": "absent", "table": "leads"},
+            "notify": [WEBHOOK],
+            "airflow": unscheduled | {"retries": 2},
+        },
+        "renamed": {
+            "source": {"path": "leads.csv", "rename": {"country": "land"}},
+            "notify": [WEBHOOK],
+            "airflow": {"assets": ["file:///exports/leads"]},
+        },
+        "careful": {
+            "source": {"path": str(home / "overconfident.csv")},
+            "calibration": {"approval": True},
+            "airflow": unscheduled,
+        },
+    }
+    made = {name: write_monitor(dags / f"{name}.yml", name, **sections[name]) for name in sections}
+    store = {"path": made["careful"].store_path}
+    write_monitor(dags / "own" / "careful.yml", "careful", **sections["careful"], store=store)
+    return made
+
+
+@pytest.fixture(scope="module")
+def site(home, monitors, receivers):
+    airflow = LocalAirflow(
+        home,
+        {
+            "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "true",
+            "AIRFLOW__CORE__PLUGINS_FOLDER": str(ROOT / "plugins"),
+            "AIRFLOW__CORE__AUTH_MANAGER": "tests.airflow.auth.GuestReadsOneDag",
+            "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "admin:admin,guest:viewer",
+            "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
+            "PYTHONPATH": str(ROOT),
+        },
+    )
+    airflow.create()
+    port = servers.free_port()
+    with airflow.serve(port) as services:
+        passwords = json.loads(airflow.passwords_file.read_text())
+        site = Site(f"http://127.0.0.1:{port}", passwords, services)
+        for connection in [
+            {"connection_id": "crm", "conn_type": "sqlite", "host": str(home / "crm.sqlite")},
+            {"connection_id": "ledger", "conn_type": "sqlite", "host": str(home / "ledger.sqlite")},
+            {"connection_id": "hook", "conn_type": "http", "host": receivers.webhook.url},
+            {"connection_id": "smtp_default", "conn_type": "smtp", "host": "127.0.0.1"}
+            | {"port": receivers.inbox.port},
+        ]:
+            site.api("POST", "/connections", **connection)
+        site.wait_for_dags("calfair_leads", "release")
+        yield site
+
+
+def stored(monitor):
+    """The results in the ledger that only Airflow's database has the Connection of."""
+    ledger = Connection("sqlite", host=str(monitor.file.parents[1] / "ledger.sqlite"))
+    return results(monitor, lambda conn_id: ledger)
+
+
+def told(receivers, monitor):
+    """The subjects of the emails and the bodies of the webhook's requests about a monitor."""
+    return (
+        [mail["Subject"] for mail in receivers.inbox.messages if monitor in mail["Subject"]],
+        [each.json for each in receivers.webhook.requests if each.json["monitor"] == monitor],
+    )
+
+
+@pytest.fixture(scope="module")
+def scheduled(site, monitors, receivers):
+    site.unpause("calfair_leads")
+    (dag_run,) = site.finished("calfair_leads", run_type="scheduled")
+    return SimpleNamespace(
+        run=dag_run,
+        states=site.states(dag_run),
+        results=stored(monitors["leads"]),
+        told=told(receivers, "leads"),
+    )
+
+
+@pytest.fixture(scope="module")
+def repeated(site, scheduled, monitors, receivers):
+    site.api("POST", f"{path_of(scheduled.run)}/clear", dry_run=False)
+    (dag_run,) = site.finished("calfair_leads", run_type="scheduled")
+    return SimpleNamespace(
+        run=dag_run, results=stored(monitors["leads"]), told=told(receivers, "leads")
+    )
+
+
+@pytest.fixture(scope="module")
+def backfilled(site):
+    """Up to the latest tick, so that unpausing leaves the clock nothing to start."""
+    span = {"from_date": (TICK - WEEK).isoformat(), "to_date": TICK.isoformat()}
+    site.api("POST", "/backfills", dag_id="calfair_history", **span)
+    site.unpause("calfair_history")
+    return site.finished("calfair_history", 2, run_type="backfill")
+
+
+def test_a_scheduled_run_delivers_its_email_and_alert(scheduled, site):
+    assert scheduled.run["state"] == "success"
+    assert [scheduled.states[step] for step in STEPS] == ["success"] * 4
+    assert scheduled.states["alert_on_failure"] == "skipped"
+    latest = scheduled.results[-1]
+    assert (latest["as_of"], latest["status"]) == (TICK, "alert")
+    (subject,), (alert,) = scheduled.told
+    assert HOSTILE in subject
+    assert HOSTILE in {incident["group"] for incident in alert["incidents"]}
+    assert "leads: Alert" in site.admin.get(alert["report"]).text
+
+
+def test_clearing_a_run_changes_nothing_and_sends_nothing(scheduled, repeated, site):
+    assert repeated.run["state"] == "success"
+    assert {
+        task["try_number"] for task in site.tasks(repeated.run) if task["task_id"] in STEPS
+    } == {2}
+    assert (repeated.results, repeated.told) == (scheduled.results, scheduled.told)
+
+
+def test_a_manual_run_without_a_logical_date_is_as_of_its_trigger(site, repeated, monitors):
+    site.trigger("calfair_leads")
+    (dag_run,) = site.finished("calfair_leads", run_type="manual")
+    assert (dag_run["state"], dag_run["logical_date"]) == ("success", None)
+    *earlier, latest = stored(monitors["leads"])
+    assert earlier == repeated.results
+    assert latest["as_of"] == datetime.fromisoformat(dag_run["run_after"]).replace(microsecond=0)
+
+
+def test_overlapping_backfill_runs_equal_a_replay_and_send_nothing(
+    backfilled, monitors, receivers, tmp_path
+):
+    assert [dag_run["state"] for dag_run in backfilled] == ["success"] * 2
+    source = {"path": monitors["history"].source.path}
+    twin = write_monitor(tmp_path / "twin.yml", "history", source=source)
+    replay(twin, start=results(monitors["history"])[0]["as_of"], end=TICK)
+    # What a period says of the reading depends on which run read the file.
+    reading = {"checks": None, "caught_up": None}
+    ours, theirs = (
+        [result | reading | {"rows": result["rows"]["used"]} for result in results(monitor)]
+        for monitor in (monitors["history"], twin)
+    )
+    assert not differences(ours, theirs)[:20]
+    assert told(receivers, "history") == ([], [])
+
+
+def test_a_failed_step_fails_the_run_and_alerts_with_its_cause(site, receivers):
+    site.unpause("calfair_unconnected")
+    site.trigger("calfair_unconnected")
+    (dag_run,) = site.finished("calfair_unconnected")
+    (read,) = [task for task in site.tasks(dag_run) if task["task_id"] == "read_and_validate"]
+    assert (dag_run["state"], read["state"], read["try_number"]) == ("failed", "failed", 1)
+    _, (alert,) = told(receivers, "unconnected")
+    assert "Connection 'absent' is not defined" in alert["incidents"][0]["summary"]
+    assert "Its last DAG run failed." in site.admin.get("/calfair/monitors/unconnected").text
+
+
+def test_an_asset_starts_a_run_and_bad_data_fails_it_with_one_alert(site, receivers):
+    site.unpause("calfair_renamed")
+    site.unpause("export")
+    site.trigger("export")
+    (dag_run,) = site.finished("calfair_renamed", run_type="asset_triggered")
+    states = site.states(dag_run)
+    assert (dag_run["state"], states["publish_report"]) == ("failed", "success")
+    _, (alert,) = told(receivers, "renamed")
+    assert [incident["kind"] for incident in alert["incidents"]] == ["data"]
+
+
+def test_a_dag_follows_the_monitors_asset_and_learns_its_status(site, scheduled):
+    (follower,) = site.finished("retrain", run_type="asset_triggered")
+    event = site.api("GET", f"{path_of(follower)}/upstreamAssetEvents")["asset_events"][0]
+    assert event["extra"]["status"] == "alert"
+    assert f"leads/breach/ppv/{HOSTILE}" in event["extra"]["incidents"]
+
+
+def test_a_broken_file_gets_a_failed_dag_and_no_import_error(site):
+    (dag,) = site.api("GET", "/dags?dag_id_pattern=broken_calfair")["dags"]
+    assert "Did you mean `schedule`?" in dag["description"]
+    assert site.finished(dag["dag_id"])[0]["state"] == "failed"
+    assert "Did you mean <code>schedule</code>?" in site.admin.get("/calfair/").text
+    assert site.api("GET", "/importErrors")["import_errors"] == []
+
+
+def test_the_plugin_is_registered_once_though_it_is_also_in_the_plugins_folder(site):
+    assert [plugin["name"] for plugin in site.api("GET", "/plugins")["plugins"]] == ["calfair"]
+    assert site.api("GET", "/plugins/importErrors")["import_errors"] == []
+    providers = site.api("GET", "/providers")["providers"]
+    assert "calfair" in {provider["package_name"] for provider in providers}
+
+
+def test_a_person_rejects_then_approves_a_calibrator_while_monitoring_goes_on(site, monitors):
+    careful, approvals = monitors["careful"], "approve_calfair_careful"
+    published = Path(careful.store_path, "calibrator.json")
+    run(careful, as_of=TICK - 2 * WEEK)
+    site.unpause("own")
+    for version, as_of, choice, live in [(1, TICK - WEEK, "Reject", 0), (2, TICK, "Approve", 2)]:
+        site.trigger("own", as_of)
+        asking = f"/dags/{approvals}/dagRuns/~/hitlDetails?response_received=false"
+        (request,) = site.wait(lambda asking=asking: site.api("GET", asking)["hitl_details"])
+        assert request["subject"] == f"Put calibrator {version} of careful live?"
+        assert f"{dict(waiting(careful))[version].log_loss_candidate:.5f}" in request["body"]
+        assert results(careful)[-1]["as_of"] == as_of
+
+        task = f"{path_of(request['task_instance'])}/taskInstances/approve_or_reject/-1"
+        site.api("PATCH", f"{task}/hitlDetails", chosen_options=[choice], params_input={})
+        assert site.finished(approvals, version)[-1]["state"] == "success"
+        with Ledger.open(careful) as ledger:
+            event = ledger.events()[-1]
+        assert event.by == "admin"
+        assert event.summary.startswith(f"Calibrator {version} {choice.lower()}")
+        assert json.loads(published.read_text())["version"] == live
+
+
+def test_the_audit_gate_stops_the_release_only_on_a_breach(site, home):
+    site.unpause("release")
+    site.trigger("release")
+    (dag_run,) = site.finished("release")
+    assert site.states(dag_run) == {
+        "gate_form": "success",
+        "release_form": "success",
+        "gate_country": "failed",
+        "release_country": "upstream_failed",
+    }
+    assert "Breach" in (home / "dags" / "country.html").read_text()
+
+
+ROUTES = [
+    "/",
+    "/metrics",
+    "/monitors/leads",
+    "/monitors/leads/report",
+    "/dags/calfair_leads/runs/x",
+]
+
+
+@pytest.mark.parametrize("route", [*ROUTES, "/docs", "/openapi.json"])
+def test_an_anonymous_request_gets_nothing(site, scheduled, route):
+    response = site.client().get(f"/calfair{route}")
+    assert response.status_code == (401 if route in ROUTES else 404)
+    assert "Germany" not in response.text
+
+
+def test_a_user_sees_only_the_monitors_whose_dag_they_may_read(site, scheduled, backfilled):
+    guest = site.client("guest")
+    assert [guest.get(f"/calfair{route}").status_code for route in ROUTES[2:]] == [403] * 3
+    assert guest.get("/calfair/monitors/history/report").is_success
+    index = guest.get("/calfair/").text
+    assert "/monitors/history" in index
+    assert "/monitors/leads" not in index
+    assert "typo.yml" not in index
+    assert monitors_in(guest.get("/calfair/metrics")) == {"history"}
+    assert monitors_in(site.admin.get("/calfair/metrics")) >= {"history", "leads"}
+
+
+def monitors_in(metrics):
+    families = text_string_to_metric_families(metrics.text)
+    return {sample.labels["monitor"] for family in families for sample in family.samples}
+
+
+def test_each_dag_run_links_to_its_own_report(site, backfilled):
+    for dag_run, as_of in zip(backfilled, [TICK - WEEK, TICK], strict=True):
+        links = site.api("GET", f"{path_of(dag_run)}/taskInstances/publish_report/links")
+        report = site.admin.get(links["extra_links"]["Fairness report"], follow_redirects=True)
+        assert f"As of {as_of.day} {as_of:%b %Y}" in report.text
+
+
+def test_a_browser_logs_in_from_an_alerts_link_and_uses_the_page(site, repeated):
+    with servers.browser() as browser:
+        page = browser.new_page(base_url=site.url)
+        page.set_default_timeout(120_000)
+        page.goto(repeated.told[1][0]["report"])
+        page.fill("[name=username]", "admin")
+        page.fill("[name=password]", site.passwords["admin"])
+        page.click("[type=submit]")
+        assert HOSTILE in page.inner_text(".verdict h1")
+
+        problems = []
+        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
+        page.on("pageerror", lambda error: problems.append(error.message))
+        page.on("dialog", lambda dialog: problems.append(dialog.message))
+        ours = (site.url, "data:", "blob:")
+        page.on("request", lambda each: each.url.startswith(ours) or problems.append(each.url))
+        page.goto("/dags")
+        page.get_by_role("link", name="Fairness", exact=True).click()
+        frame = page.frame_locator("iframe")
+        card = frame.locator(".monitor", has=frame.get_by_role("link", name="leads", exact=True))
+        assert HOSTILE in card.inner_text()
+        card.get_by_role("link", name="History").click()
+        assert HOSTILE in frame.locator("#incidents").inner_text()
+        frame.locator("#runs table a").first.click()
+        assert HOSTILE in frame.locator("#groups").inner_text()
+
+        page.goto(path_of(repeated.run).replace("dagRuns", "runs"))
+        page.get_by_role("link", name="Fairness report").click()
+        assert f"As of {TICK.day} {TICK:%b %Y}" in frame.locator(".masthead").inner_text()
+        assert problems == []

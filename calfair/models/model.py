@@ -155,15 +155,20 @@ class Model:
         return pd.DataFrame(values).groupby(origin).mean().to_numpy()
 
     def _stand_ins(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Repeat each lead that is to be averaged, once for each known category."""
+        """Repeat each lead that is to be averaged, once for each known category.
+
+        A lead that already has that many copies shares the categories out among them: every
+        combination of eight blank cells would be thousands of copies.
+        """
         origin = np.arange(len(codes))
         for at, feature in enumerate(self.features.values()):
             unseen = np.isnan(codes[:, at])
             if feature.average_unseen and unseen.any():
                 known = min(len(feature.categories), _AVERAGED_CATEGORIES)
-                copies = np.where(unseen, known, 1)
+                copies = np.where(unseen & (np.bincount(origin)[origin] < known), known, 1)
                 codes, origin = codes.repeat(copies, axis=0), origin.repeat(copies)
-                codes[unseen.repeat(copies), at] = np.tile(np.arange(known), unseen.sum())
+                nth_copy = np.arange(len(origin)) - origin.searchsorted(origin)
+                codes[:, at] = np.where(unseen.repeat(copies), nth_copy % known, codes[:, at])
         return codes, origin
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from calfair.demo.leads import generate
 from calfair.errors import ConfigError, DataError
+from calfair.study.recipes import learner_named, train
 from calfair.study.table import read
 
 LEADS = generate(n=1500, start="2023-01-01", end="2024-01-01", exported="2025-01-01", seed=0)
@@ -66,6 +67,16 @@ def test_a_long_table_is_sampled_at_its_own_outcome_rate_and_says_so():
 def test_a_column_that_gives_the_outcome_away_is_named():
     leaky = LEADS.assign(stage=np.where(LEADS["collaboration"] == 1, "signed", "open"))
     assert any("stage" in note for note in table(leaky).within(5000, seed=0).notes)
+
+
+def test_a_row_with_many_blank_categories_is_scored_as_their_average():
+    rng = np.random.default_rng(0)
+    kinds = {f"kind{n}": rng.choice(list("abcdef"), len(LEADS)) for n in range(12)}
+    rows = table(LEADS[["country", "collaboration"]].assign(**kinds), blank_means="lost")
+    model = train(learner_named("logistic", 0), rows)
+    blank = rows.leads.head(1).assign(**dict.fromkeys(kinds))
+    each = [model.margins(blank.assign(**dict.fromkeys(kinds, kind))) for kind in "abcdef"]
+    assert model.margins(blank) == pytest.approx(np.mean(each))
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def detectable(panel: Panel, weeks_seen: float) -> tuple[Floats, Floats, Floats]
     weeks = min(max(weeks_seen, 1), _RECENT_WEEKS)
     recent = panel.windows().now[SPACED == _RECENT_WEEKS]
 
-    def caught(ratio: Floats | float, after: NDArray) -> Floats:
+    def caught(ratio: Floats | float, after: NDArray) -> NDArray[np.bool_]:
         expected = replace(recent, own=ratio * recent.other).discounted(weeks / after[:, None])
         return panel.rule.evidence(expected, 1.0) > panel.rule.limits(
             panel.parts, after, expected.ratio

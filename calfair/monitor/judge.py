@@ -52,9 +52,8 @@ def judge(
     memory: dict[str, Any],
     events: list[Event],
     serving: Serving,
-    observed_for: str = "all",
 ) -> Judgement:
-    """Only whole days count. PPV and selection rate hold for either `observed_for`."""
+    """Only whole days count, so a second run on the same day sees the same leads."""
     past, main = _Memory.model_validate(memory), next(iter(counts))
     views = {name: View(None if name == main else name, table) for name, table in counts.items()}
     last_days: dict[Rate, int] = {
@@ -93,7 +92,7 @@ def judge(
     kept = _Memory(last_day=settled_through_day, references=reference, episodes=episodes)
     return Judgement(
         incidents=sorted((_dated(monitor, each, events) for each in incidents), key=_urgency),
-        sensitivity=_sensitivity(watches[f"ppv/{main}"]) if monitor.has_outcomes else [],
+        sensitivity=_sensitivity(watches[f"ppv/{main}"]),
         warming_up=bool(views[main].weeks_until(slowest) < WARM_UP_WEEKS),
         memory=kept.model_dump(mode="json"),
     )
@@ -128,13 +127,8 @@ def _judge_rate(
 
 def _sensitivity(watch: RateIncidents) -> list[Sensitivity]:
     view = watch.view
-    if not view["fp"].any():
-        return [
-            Sensitivity(
-                group=group, selected_per_week=0, detectable_ratio=None, weeks_to_detect_half=None
-            )
-            for group in view.groups
-        ]
+    if not (view["fp"] + view["tn"]).any():
+        return []  # Until some lead is known to be lost, there is no PPV to watch.
     columns = detectable(watch.panel, view.weeks_until(watch.last_day))
     return [
         Sensitivity(

@@ -98,8 +98,8 @@ class RateIncidents:
         groups, marks = self.view.groups, incident.marks
         group = groups.index(incident.group) if incident.group in groups else None
         if group is None or marks is None or not self.panel.is_present(group, _GONE_WEEKS):
-            gone = f"{self.view.label(incident.group or '')} has had no leads to judge this by"
-            return resolved(incident, self.as_of, f"Closed: {gone} for {_GONE_WEEKS} weeks.")
+            who = self.view.label(incident.group or "")
+            return resolved(incident, self.as_of, f"Closed: {who} has no leads left to judge by.")
         incident, windows = self._since_announced(incident, group, marks)
         recent, side, edge = windows.now, marks.side, self._edge(incident, marks)
         if weeks := recovered_for(recent, side=side, edge=edge, mildest=marks.mildest):

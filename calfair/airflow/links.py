@@ -1,5 +1,6 @@
 """The way from a DAG run to its report."""
 
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -14,8 +15,10 @@ def page_url(path: str = "/") -> str:
     return f"{(conf.get('api', 'base_url', fallback='') or '').rstrip('/')}{names.PAGE}{path}"
 
 
-def report_url(monitor_name: str, as_of: str) -> str:
-    return page_url(f"/monitors/{monitor_name}/report?{urlencode({'as_of': as_of})}")
+def report_url(monitor_name: str, as_of: datetime) -> str:
+    """Without a `+`, which the login of Airflow 3.1 turns into a space."""
+    moment = as_of.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    return page_url(f"/monitors/{monitor_name}/report?as_of={moment}")
 
 
 class ReportLink(BaseOperatorLink):

@@ -76,10 +76,10 @@ class AuditGateOperator(BaseOperator):
             raise ConfigError(
                 f"`fail_on` is {fail_on!r}, not one of {', '.join(get_args(FailOn))}."
             )
-        self.table = table
+        self.table = str(table)
         self.options = options
         self.fail_on = fail_on
-        self.report = report
+        self.report = report and str(report)  # Airflow 3.1 would read a Path as a template
         self.storage_conn_id = storage_conn_id
 
     def execute(self, context: Context) -> dict[str, Any]:
@@ -101,7 +101,7 @@ class AuditGateOperator(BaseOperator):
     def _audit(self) -> "NotebookAudit":
         from calfair.evaluate.audit import audit
 
-        if "://" not in str(self.table):
+        if "://" not in self.table:
             return audit(self.table, **self.options)
         folder, name = self._locate(self.table)
         with TemporaryDirectory() as scratch:

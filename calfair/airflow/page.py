@@ -71,7 +71,7 @@ def report_of_dag_run(
         raise HTTPException(403, "There is no such DAG, or you may not read it.")
     if not (found := catalogue.reported(dag_id, run_id, task_id)):
         raise HTTPException(404, "This DAG run has not published a report.")
-    target = urlsplit(report_url(found[0], found[1].isoformat()))
+    target = urlsplit(report_url(*found))
     return RedirectResponse(f"{target.path}?{target.query}")
 
 

@@ -36,11 +36,6 @@ def sends(context: Context) -> bool:
     return context["dag_run"].run_type != "backfill"
 
 
-def alert_link(monitor: Monitor, run_as_of: str) -> str | None:
-    url = report_url(monitor.name, run_as_of)
-    return url if "://" in url else None
-
-
 def update_asset(context: Context, run: "Run") -> dict[str, Any]:
     """Describe the run on the monitor's Asset, for the DAGs that follow it."""
     summary: dict[str, Any] = {
@@ -157,13 +152,10 @@ class Deliver(_AfterCommit):
     def work(self, monitor: Monitor, context: Context) -> None:
         from calfair.monitor import steps
 
-        steps.finish(
-            monitor,
-            datetime.fromisoformat(self.run_as_of),
-            from_airflow,
-            send=sends(context),
-            link=alert_link(monitor, self.run_as_of),
-        )
+        moment = datetime.fromisoformat(self.run_as_of)
+        url = report_url(monitor.name, moment)
+        link = url if "://" in url else None
+        steps.finish(monitor, moment, from_airflow, send=sends(context), link=link)
 
 
 class AlertOnFailure(MonitorTask):

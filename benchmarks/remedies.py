@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 from fairlearn.postprocessing import ThresholdOptimizer
+from sklearn.ensemble import VotingClassifier
 
 import calfair
 from benchmarks.harness import DATA
@@ -35,7 +36,9 @@ def one_split(table: Table, seed: int) -> Iterator[Row]:
 def fairlearn(table: Table, learner: str, constraint: str, seed: int) -> tuple[float, float]:
     train, test = table.split(HELD_OUT, seed)
     layout = train.layout()
-    optimizer = ThresholdOptimizer(estimator=learner_named(learner, seed), constraints=constraint)
+    # fairlearn 0.15 fails on XGBoost's float32 probabilities. A vote of one widens them.
+    model = VotingClassifier([("only", learner_named(learner, seed))], voting="soft", weights=[1.0])
+    optimizer = ThresholdOptimizer(estimator=model, constraints=constraint)
     optimizer.fit(layout.matrix(train.leads), train.labels, sensitive_features=train.groups)
     selected = optimizer.predict(
         layout.matrix(test.leads), sensitive_features=test.groups, random_state=seed

@@ -13,8 +13,8 @@ def rank(candidate: Candidate) -> tuple[int, float]:
     return candidate.undefined_ratios, inf if candidate.total_loss is None else candidate.total_loss
 
 
-def best(candidates: Sequence[Candidate], *, allow_attribute: bool) -> str | None:
-    """The held-out rows can veto the choice but never make it, so its figures stay honest."""
+def best(candidates: Sequence[Candidate], max_cost: float, *, allow_attribute: bool) -> str | None:
+    """The held-out rows can veto the choice but never make it."""
     eligible = [
         each
         for each in candidates
@@ -23,7 +23,8 @@ def best(candidates: Sequence[Candidate], *, allow_attribute: bool) -> str | Non
     ]
     chosen = min(eligible, key=lambda each: each.choice.total_loss, default=None)
     baseline = next(each for each in candidates if each.method == "none")
-    return chosen.method if chosen and rank(chosen) < rank(baseline) else None
+    confirmed = chosen and rank(chosen) < rank(baseline) and (chosen.cost.value or 0) <= max_cost
+    return chosen.method if chosen and confirmed else None
 
 
 def with_headline(result: Mitigation) -> Mitigation:
@@ -64,8 +65,4 @@ def _doubts(result: Mitigation, chosen: Candidate) -> list[str]:
         doubts.append(f"It does not close the gap: a group is still in breach on {rates}.")
     if (chosen.loss_change.high or 0) >= 0:
         doubts.append("The held-out rows are too few to confirm the fall in total loss.")
-    if (chosen.cost.value or 0) > result.max_cost:
-        doubts.append(
-            "On the held-out rows it costs more than --max-cost; on the others it did not."
-        )
     return doubts

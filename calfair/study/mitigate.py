@@ -94,8 +94,10 @@ def mitigate(
         progress(recipe.title, done, len(question.recipes))
         candidate, models[recipe.method] = contest.enter(recipe)
         candidates.append(candidate)
-    best = advice.best(candidates, allow_attribute=True)
-    recommended = advice.best(candidates, allow_attribute=question.allow_attribute)
+    best = advice.best(candidates, question.max_cost, allow_attribute=True)
+    recommended = advice.best(
+        candidates, question.max_cost, allow_attribute=question.allow_attribute
+    )
     shown = dict.fromkeys(filter(None, ["none", recommended, best]))
     terms = {"band": question.band, "favourable": question.favourable}
     result = Mitigation(

@@ -25,7 +25,7 @@ from calfair.study.table import Progress, Table
 TEST_SHARE = 0.2
 _SEARCH_ROWS, _SEARCH_CASES, _MOST_SEARCH_ROWS = 5_000, 100, 20_000
 _EXPLAINED, _EXPLAINED_SLOWLY = 400, 100
-"""Errors of each kind. A polynomial has no exact SHAP values, and sampled ones are slow."""
+"""Errors of each kind. SHAP takes about 0.1 s a row for a deep forest or a polynomial."""
 _FEW_CASES = 30
 
 
@@ -58,7 +58,7 @@ def study(
     models = [_finalist(each, sample, test, layout, design) for each in searched]
     model, raw = _refit(winner, train, layout, design)
     progress("Calibrating and explaining", 0, None)
-    most = _EXPLAINED_SLOWLY if "expand" in winner.family.estimator.named_steps else _EXPLAINED
+    most = _EXPLAINED if winner.family.name in ("logistic", "xgboost") else _EXPLAINED_SLOWLY
     explained = Explained(model, test, test.leads, most)
     scored = calibrators.calibrate(explained, raw, train.labels, design.threshold)
     compared = calibrators.compare(scored, design.reference, design.seed)

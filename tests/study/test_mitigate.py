@@ -92,8 +92,9 @@ def test_only_on_request_is_a_remedy_that_uses_the_attribute_recommended(compare
         update={"choice": fairest.choice.model_copy(update={"total_loss": 0})}
     )
     field = [result.candidate("none"), recommended, fairest]
-    assert advice.best(field, allow_attribute=False) == recommended.method
-    assert advice.best(field, allow_attribute=True) == "group_cutoffs"
+    assert advice.best(field, 0.1, allow_attribute=False) == recommended.method
+    assert advice.best(field, 0.1, allow_attribute=True) == "group_cutoffs"
+    assert advice.best(field, fairest.cost.value - 0.001, allow_attribute=True) is None
 
 
 def test_a_groups_name_stays_text(compared):

@@ -1,5 +1,7 @@
 """The `calfair` command."""
 
+import atexit
+import gc
 import sys
 from typing import Any, cast
 
@@ -48,6 +50,10 @@ for command in _COMMANDS:
 def main() -> None:
     # JSON is UTF-8 whatever the locale, and a pipe on Windows cannot otherwise take "ΔP".
     cast(Any, sys.stdout).reconfigure(encoding="utf-8")
+    # The libraries make a million lasting objects. Searching them for cycles, as they are
+    # imported and again at exit, took a third of a short run.
+    gc.set_threshold(50_000, 5, 10)
+    atexit.register(gc.freeze)
     try:
         app()
     except CalfairError as error:

@@ -93,7 +93,8 @@ class Referee:
         loss, scores = percentiles(new, losses[1]), self._rate(drawn)
         return {
             "total_loss": loss.value,
-            "total_loss_low": loss.low,
+            # Resampling adds noise to a sum of distances, which can lift every draw above it.
+            "total_loss_low": loss.low and min(loss.low, new),
             "total_loss_high": loss.high,
             "undefined_ratios": self._undefined(cells[1]),
             "loss_change": percentiles(new - old, losses[1] - losses[0]),

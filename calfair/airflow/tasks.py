@@ -167,7 +167,7 @@ class AlertOnFailure(MonitorTask):
     custom_operator_name = "Alert on failure"
 
     def work(self, monitor: Monitor, context: Context) -> None:
-        from calfair.monitor.deliver import announce_failure
+        from calfair.monitor.delivery.deliver import announce_failure
 
         task_id, failure = self._first_failure(context)
         message = f"{task_id} failed: {failure['text']}" if failure else _DIED

@@ -31,7 +31,7 @@ Seed = Annotated[
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the report, JSON and model go.")]
 Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The file's decimal mark.")]
 Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The file's encoding, if not UTF-8.")
+    str | None, typer.Option(metavar="NAME", help="The file's encoding, if not Unicode or cp1252.")
 ]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")]
 

@@ -9,17 +9,17 @@ from typing import Any
 import pandas as pd
 
 from calfair.monitor import settings
-from calfair.monitor.absorb import absorb
 from calfair.monitor.batch import Batch
-from calfair.monitor.judge import Judgement, judge
+from calfair.monitor.judging.judge import Judgement, judge
+from calfair.monitor.judging.source_health import Fault, data_incidents, silence
+from calfair.monitor.leads.absorb import absorb
+from calfair.monitor.leads.parts import Arrivals
+from calfair.monitor.leads.scoring import Remarks, as_notes
 from calfair.monitor.measure import Measurement, status_of
-from calfair.monitor.parts import Arrivals
 from calfair.monitor.periods import TICK, day_of, scheduled
 from calfair.monitor.recalibrate import recalibrate
 from calfair.monitor.recording import Recorder
 from calfair.monitor.reports import report_name
-from calfair.monitor.scoring import Remarks, as_notes
-from calfair.monitor.source_health import Fault, data_incidents, silence
 from calfair.monitor.workspace import Workspace
 from calfair.results.incidents import Incident
 from calfair.results.run import Rows, Run

@@ -18,11 +18,12 @@ from calfair.errors import CalfairError, DataError, StoreError
 from calfair.intake.validation import Suite
 from calfair.models.loading import load_model
 from calfair.models.model import Model
-from calfair.monitor import couriers, settings
+from calfair.monitor import settings
 from calfair.monitor.batch import Batch
+from calfair.monitor.delivery import couriers
+from calfair.monitor.leads.scoring import model_inputs
 from calfair.monitor.periods import now, period_around
-from calfair.monitor.scoring import model_inputs
-from calfair.monitor.snapshot import trial_pull
+from calfair.monitor.pulling.snapshot import trial_pull
 from calfair.monitor.workspace import Workspace
 from calfair.notify.routing import routed, unheard
 from calfair.store import parquet

@@ -10,9 +10,9 @@ from calfair.errors import DataError
 from calfair.evaluate.tally import PENDING, UNRESOLVED
 from calfair.intake.cells import to_ids
 from calfair.monitor.archive import stored_model
-from calfair.monitor.aside import LISTED, read_single
-from calfair.monitor.counting import as_known
-from calfair.monitor.scoring import compared_with_cut, model_inputs
+from calfair.monitor.leads.counting import as_known
+from calfair.monitor.leads.scoring import compared_with_cut, model_inputs
+from calfair.monitor.pulling.aside import LISTED, read_single
 from calfair.monitor.workspace import Workspace
 from calfair.results.explanation import Contribution, Explanation
 from calfair.store.rows import keys_of

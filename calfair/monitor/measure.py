@@ -9,7 +9,7 @@ import pandas as pd
 from calfair.evaluate.assess import assess, unobserved_below_cut
 from calfair.fairness.ratios import RULES
 from calfair.monitor import groups
-from calfair.monitor.judge import LOOKBACK_DAYS, Judgement
+from calfair.monitor.judging.judge import LOOKBACK_DAYS, Judgement
 from calfair.monitor.periods import day_of, start_of
 from calfair.monitor.workspace import Workspace
 from calfair.results.assessment import Assessment

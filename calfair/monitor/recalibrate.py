@@ -9,9 +9,9 @@ from calfair.calibration.cut import best_cut
 from calfair.calibration.holdout import first_day
 from calfair.calibration.refit import refit
 from calfair.evaluate.labels import label
+from calfair.monitor.leads.scoring import compared_with_cut
 from calfair.monitor.measure import Measurement
 from calfair.monitor.periods import TICK, day_of, start_of
-from calfair.monitor.scoring import compared_with_cut
 from calfair.monitor.timeline import cut_switch
 from calfair.monitor.workspace import Workspace
 from calfair.results.calibration import Refit

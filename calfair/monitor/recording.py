@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from calfair.monitor.announce import announce
 from calfair.monitor.batch import Batch
+from calfair.monitor.delivery.announce import announce
 from calfair.monitor.workspace import Workspace
 from calfair.results.run import Run
 from calfair.store.change import Change

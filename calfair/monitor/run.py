@@ -7,8 +7,8 @@ from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError
 from calfair.monitor import steps
 from calfair.monitor.advance import Progress
-from calfair.monitor.couriers import describe
-from calfair.monitor.deliver import announce_failure
+from calfair.monitor.delivery.couriers import describe
+from calfair.monitor.delivery.deliver import announce_failure
 from calfair.monitor.periods import Moment, now, period_around, refuse_future, to_moment
 from calfair.results.run import Run
 

@@ -11,7 +11,8 @@ from calfair.connections import Connect, from_environment
 from calfair.errors import DataError
 from calfair.intake.files import read_table
 from calfair.intake.leads import to_leads
-from calfair.monitor import archive, scoring
+from calfair.monitor import archive
+from calfair.monitor.leads import scoring
 from calfair.monitor.periods import now
 from calfair.monitor.workspace import Workspace
 

@@ -12,13 +12,13 @@ from calfair.errors import DataError, LedgerMovedError
 from calfair.monitor import archive, settings
 from calfair.monitor.advance import Advance, Progress
 from calfair.monitor.batch import Pulled, as_of_of, batch_id, load_batch
-from calfair.monitor.deliver import deliver, heartbeat
+from calfair.monitor.delivery.deliver import deliver, heartbeat
 from calfair.monitor.erase import apply_retention
-from calfair.monitor.parts import score_part
+from calfair.monitor.leads.parts import score_part
+from calfair.monitor.leads.scoring import model_inputs
 from calfair.monitor.periods import refuse_future, to_moment
-from calfair.monitor.pull import Pull
+from calfair.monitor.pulling.pull import Pull
 from calfair.monitor.reports import write_report
-from calfair.monitor.scoring import model_inputs
 from calfair.monitor.serving import write_calibrators
 from calfair.monitor.workspace import Workspace
 from calfair.results.run import Run

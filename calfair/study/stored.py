@@ -18,9 +18,9 @@ from calfair.evaluate.labels import label
 from calfair.evaluate.tally import tally
 from calfair.models.model import Model
 from calfair.monitor.archive import stored_model
+from calfair.monitor.leads.scoring import model_inputs
 from calfair.monitor.periods import to_moment
-from calfair.monitor.scoring import model_inputs
-from calfair.monitor.snapshot import from_store
+from calfair.monitor.pulling.snapshot import from_store
 from calfair.monitor.workspace import Workspace
 from calfair.results.run import Run
 from calfair.spelling import Spellings

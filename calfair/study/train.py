@@ -22,7 +22,7 @@ from calfair.models.layout import Layout
 from calfair.models.loading import from_estimator
 from calfair.models.model import Model
 from calfair.monitor.periods import Moment, now, to_moment
-from calfair.monitor.snapshot import from_source
+from calfair.monitor.pulling.snapshot import from_source
 from calfair.study.train_leaks import Folds, find_leaks
 
 _FOLDS, _STRETCHES = 5, 200

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from calfair.cli.app import app
 from calfair.config import load_monitor
 from calfair.intake.leads import OutcomeReader
-from calfair.monitor.snapshot import from_store
+from calfair.monitor.pulling.snapshot import from_store
 from tests.intake.exports import Read
 
 

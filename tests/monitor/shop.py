@@ -10,8 +10,8 @@ import yaml
 
 from calfair.config import load_monitor
 from calfair.connections import from_environment
+from calfair.monitor.pulling.snapshot import from_store
 from calfair.monitor.run import replay, run
-from calfair.monitor.snapshot import from_store
 from calfair.monitor.workspace import Workspace
 from calfair.store.ledger import Ledger
 

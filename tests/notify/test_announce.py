@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calfair.monitor.announce import announce
+from calfair.monitor.delivery.announce import announce
 from calfair.notify.message import Message
 from calfair.results.incidents import Waiver
 from tests.notify.scenes import START, incident, monitor_with, run_in, week

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from calfair.errors import DeliveryError
-from calfair.monitor.deliver import deliver
+from calfair.monitor.delivery.deliver import deliver
 from tests import servers
 from tests.notify.scenes import commit, incident, monitor_with, run_in, tell
 from tests.notify.services import Slack, teams

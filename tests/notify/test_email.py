@@ -2,7 +2,7 @@ import httpx
 import pytest
 
 from calfair.connections import Connection
-from calfair.monitor import letters
+from calfair.monitor.delivery import letters
 from calfair.notify import mail
 from tests import servers
 from tests.notify.scenes import incident, monitor_with, run_in, tell, week

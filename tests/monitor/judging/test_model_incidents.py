@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 
 from calfair.evaluate.tally import tally
-from calfair.monitor.model_incidents import judge_models
-from calfair.monitor.views import View
-from tests.monitor.world import FIRST_DAY, moment, monitor
+from calfair.monitor.judging.model_incidents import judge_models
+from calfair.monitor.judging.views import View
+from tests.monitor.judging.world import FIRST_DAY, moment, monitor
 
 SIZES = {"Germany": 500, "Serbia": 200, "Italy": 200, "Malta": 12, "Tuvalu": 2}
 MONITOR = monitor(

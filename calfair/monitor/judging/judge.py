@@ -14,10 +14,10 @@ from calfair.drift.scan import WARM_UP_WEEKS, Rate, Rule
 from calfair.drift.sensitivity import detectable
 from calfair.drift.weeks import WEEKS
 from calfair.fairness.ratios import choose_reference
-from calfair.monitor.incidents import resolved, with_live_waivers
-from calfair.monitor.model_incidents import judge_models
-from calfair.monitor.rate_incidents import Episode, RateIncidents
-from calfair.monitor.views import View
+from calfair.monitor.judging.incidents import resolved, with_live_waivers
+from calfair.monitor.judging.model_incidents import judge_models
+from calfair.monitor.judging.rate_incidents import Episode, RateIncidents
+from calfair.monitor.judging.views import View
 from calfair.results.base import Result
 from calfair.results.incidents import Incident, Sensitivity
 from calfair.results.run import Event, Serving

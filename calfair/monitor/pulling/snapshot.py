@@ -12,9 +12,9 @@ from calfair.config.monitor import StoreSettings
 from calfair.connections import Connect, from_environment
 from calfair.errors import DataError
 from calfair.monitor.batch import Batch
+from calfair.monitor.leads.scoring import lead_columns
 from calfair.monitor.periods import BEGINNING, now
-from calfair.monitor.pull import Pull
-from calfair.monitor.scoring import lead_columns
+from calfair.monitor.pulling.pull import Pull
 from calfair.monitor.workspace import Workspace
 from calfair.store import parquet
 

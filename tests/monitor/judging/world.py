@@ -7,7 +7,7 @@ import pandas as pd
 
 from calfair.config import Monitor
 from calfair.demo.leads import COUNTRIES
-from calfair.monitor.judge import LOOKBACK_DAYS, judge
+from calfair.monitor.judging.judge import LOOKBACK_DAYS, judge
 from calfair.results.run import Serving
 
 FIRST_DAY = 19_730

@@ -15,8 +15,8 @@ from calfair.config import Monitor
 from calfair.config.notify import Channel
 from calfair.connections import Connect, Connection, from_environment
 from calfair.errors import DeliveryError
-from calfair.monitor.announce import seal
-from calfair.monitor.couriers import Courier, describe
+from calfair.monitor.delivery.announce import seal
+from calfair.monitor.delivery.couriers import Courier, describe
 from calfair.notify.failure import failed, recovered, trial
 from calfair.notify.message import Message, Notice
 from calfair.notify.routing import concerns, listeners

@@ -9,7 +9,7 @@ from calfair.attribution.sampling import sample_weights
 from calfair.errors import ModelError
 from calfair.evaluate.labels import won_in_time
 from calfair.monitor.archive import stored_model
-from calfair.monitor.scoring import UNDECIDED, Remarks, by_value, model_inputs
+from calfair.monitor.leads.scoring import UNDECIDED, Remarks, by_value, model_inputs
 from calfair.monitor.workspace import Workspace
 
 

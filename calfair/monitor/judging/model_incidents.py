@@ -5,9 +5,9 @@ from datetime import datetime
 
 from calfair.config import Monitor
 from calfair.evaluate.assess import influence
-from calfair.monitor.incidents import escalated, incident_key, next_step, resolved
+from calfair.monitor.judging.incidents import escalated, incident_key, next_step, resolved
+from calfair.monitor.judging.views import View
 from calfair.monitor.periods import start_of
-from calfair.monitor.views import View
 from calfair.report import words
 from calfair.report.ranking import proven_gap
 from calfair.results.assessment import Metric

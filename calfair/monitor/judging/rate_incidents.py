@@ -14,11 +14,11 @@ from calfair.drift.findings import Finding, next_finding
 from calfair.drift.panel import Panel
 from calfair.drift.scan import SELDOM
 from calfair.drift.windows import Windows
-from calfair.monitor.coincidences import Onset, moved_with
-from calfair.monitor.incidents import escalated, incident_key, next_step, resolved
+from calfair.monitor.judging.coincidences import Onset, moved_with
+from calfair.monitor.judging.incidents import escalated, incident_key, next_step, resolved
+from calfair.monitor.judging.summaries import Reading, describe, describe_recovery
+from calfair.monitor.judging.views import View
 from calfair.monitor.periods import day_of, start_of
-from calfair.monitor.summaries import Reading, describe, describe_recovery
-from calfair.monitor.views import View
 from calfair.results.incidents import Incident, Marks
 from calfair.results.run import Event
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from calfair.config import Monitor
 from calfair.drift.weeks import Floats, share
+from calfair.monitor.judging.views import View
 from calfair.monitor.periods import day_of
-from calfair.monitor.views import View
 from calfair.report import words
 from calfair.results.run import Event
 

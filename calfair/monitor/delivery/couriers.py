@@ -10,7 +10,7 @@ from calfair.config import Monitor
 from calfair.config.notify import Channel
 from calfair.connections import Connect, Connection
 from calfair.errors import CalfairError
-from calfair.monitor.letters import write_letter
+from calfair.monitor.delivery.letters import write_letter
 from calfair.notify import chat, mail, pagers, smtp
 from calfair.notify.message import Message
 from calfair.notify.transport import UnavailableError, endpoint

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from calfair.monitor import explaining, scoring
-from calfair.monitor.bunches import bunch_sizes
-from calfair.monitor.counting import count, days_of, quiet_after, ripening
+from calfair.monitor.leads import explaining, scoring
+from calfair.monitor.leads.bunches import bunch_sizes
+from calfair.monitor.leads.counting import count, days_of, quiet_after, ripening
 from calfair.monitor.periods import period_around
 from calfair.monitor.timeline import cut_switch
 from calfair.monitor.workspace import Workspace

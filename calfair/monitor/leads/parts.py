@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from calfair.evaluate.labels import instant
-from calfair.monitor import explaining, scoring
 from calfair.monitor.batch import Batch
+from calfair.monitor.leads import explaining, scoring
 from calfair.monitor.periods import scheduled
 from calfair.monitor.workspace import Workspace
 from calfair.store import parquet

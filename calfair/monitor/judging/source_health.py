@@ -7,7 +7,7 @@ import numpy as np
 
 from calfair.config import Monitor
 from calfair.monitor.batch import Batch
-from calfair.monitor.incidents import data_incident, incident_key, resolved
+from calfair.monitor.judging.incidents import data_incident, incident_key, resolved
 from calfair.monitor.measure import Measurement
 from calfair.results.incidents import Incident
 

@@ -8,7 +8,7 @@ import pytest
 
 from calfair.results.incidents import Waiver
 from calfair.results.run import Event
-from tests.monitor.world import FIRST_DAY, Watcher, counts, moment
+from tests.monitor.judging.world import FIRST_DAY, Watcher, counts, moment
 
 DRIFT, BREACH = "leads/drift/ppv/Serbia", "leads/breach/ppv/Serbia"
 DROP = ("ppv", "Serbia", 30, 999, 0.4)

@@ -12,11 +12,11 @@ from calfair.config.model import Feature
 from calfair.errors import DataError
 from calfair.intake.leads import LeadReader, OutcomeReader
 from calfair.intake.validation import Suite
-from calfair.monitor.aside import Aside, read_single
 from calfair.monitor.batch import Batch
 from calfair.monitor.groups import refuse_unknown_reference
-from calfair.monitor.scoring import blank_features, lead_columns
-from calfair.monitor.sieve import CONFLICT, Sieve, identify
+from calfair.monitor.leads.scoring import blank_features, lead_columns
+from calfair.monitor.pulling.aside import Aside, read_single
+from calfair.monitor.pulling.sieve import CONFLICT, Sieve, identify
 from calfair.monitor.workspace import Workspace
 from calfair.results.run import Check, Rows
 from calfair.store import parquet

@@ -10,7 +10,7 @@ from calfair.config import Monitor
 from calfair.evaluate.groups import intersect
 from calfair.evaluate.labels import instant, instants, outcome_columns
 from calfair.evaluate.tally import tally
-from calfair.monitor.scoring import UNDECIDED
+from calfair.monitor.leads.scoring import UNDECIDED
 from calfair.monitor.workspace import Workspace
 from calfair.store.counts import KEYS, Cells
 

@@ -1,0 +1,1 @@
+"""From a run's incidents to the messages that each channel gets."""

@@ -1,0 +1,1 @@
+"""Incidents: when they open, what they say, and when they end."""

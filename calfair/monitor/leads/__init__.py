@@ -1,0 +1,1 @@
+"""What happens to each lead: scored, explained, stored and counted."""

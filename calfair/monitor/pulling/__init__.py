@@ -1,0 +1,1 @@
+"""Reading what is new, and sorting it into news, repeats and bad rows."""

@@ -92,7 +92,9 @@ def audit(
     as_json: AsJson = False,
     html: Annotated[Path | None, _option("FILE", "Also write a self-contained page.")] = None,
     decimal: Annotated[str | None, _option(".|,", "The file's decimal mark.")] = None,
-    encoding: Annotated[str | None, _option("NAME", "The file's encoding, if not Unicode or cp1252.")] = None,
+    encoding: Annotated[
+        str | None, _option("NAME", "The file's encoding, if not Unicode or cp1252.")
+    ] = None,
     sheet: Annotated[str | None, _option("NAME", "The workbook's sheet.")] = None,
     allow_pickle: Annotated[
         bool, typer.Option("--allow-pickle", help="Load a pickled model, which can run any code.")

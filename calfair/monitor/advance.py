@@ -65,7 +65,8 @@ class Advance:
         work, batch = self._work, self._batch
         work.timeline.add(*settings.events(self._monitor, work.state.settings, as_of))
         leads, remarks = absorb(work, rows, as_of, logs_refusals=batch.logs_refusals)
-        newest = max(filter(None, [work.state.newest, leads and leads.last_time]), default=None)
+        times = [work.state.newest, leads.last_time if leads else None]
+        newest = max(filter(None, times), default=None)
         measured = Measurement(work, as_of, batch.cursors["leads"])
         fault = silence(self._monitor, batch, measured, newest)
         findings, memory = self._findings(measured, fault)

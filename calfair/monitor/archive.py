@@ -59,7 +59,7 @@ def stored_model(work: Workspace, version: str) -> Model:
     with TemporaryDirectory() as folder:
         ZipFile(BytesIO(work.files.read(_name(version)))).extractall(folder)
         # The copy describes itself; the monitor file may describe a later model by now.
-        copy = {"path": folder, "features": {}, "trained_through": None}
+        copy: dict[str, object] = {"path": folder, "features": {}, "trained_through": None}
         return remember(work, load_model(work.monitor.model.model_copy(update=copy)))
 
 

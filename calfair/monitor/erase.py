@@ -85,7 +85,9 @@ def _rewrite(
 
 
 def _rewrite_singles(work: Workspace, doomed: Doomed) -> Iterator[Swap]:
-    for file in filter(None, map(work.single, ("waiting", "aside", "refused"))):
+    for file in filter(
+        None, [work.single("waiting"), work.single("aside"), work.single("refused")]
+    ):
         if (kept := _survivors(work, file, doomed)) is not None:
             copy = StoredFile(file.kind, f"{new_name('rows', work.state.revision)}.parquet")
             parquet.write(work.files, copy.name, parquet.to_table(kept))

@@ -1,5 +1,7 @@
 """Looking up single rows: why a lead was or was not selected, and which rows are set aside."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,7 @@ from calfair.attribution.delta_p import delta_p
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
 from calfair.errors import DataError
+from calfair.evaluate.labels import instants
 from calfair.evaluate.tally import PENDING, UNRESOLVED
 from calfair.intake.cells import to_ids
 from calfair.monitor.archive import stored_model
@@ -58,10 +61,13 @@ def _why_absent(work: Workspace, key: int) -> str:
 
 
 def _explain(work: Workspace, rows: pd.DataFrame) -> Explanation:
-    lead = {name: None if pd.isna(value) else value for name, value in rows.iloc[0].items()}
-    logged = lead.get("decision") is not None or (work.monitor.columns.decision and not lead["cut"])
-    [(cut, _)] = work.timeline.at("cut", lead["model"], rows["time"].to_numpy("datetime64[us]"))
+    lead: dict[str, Any] = {
+        name: None if pd.isna(value) else value for name, value in rows.iloc[0].items()
+    }
+    [(cut, _)] = work.timeline.at("cut", lead["model"], instants(rows["time"]))
     compared = compared_with_cut(rows, cut.applies_to)[0]
+    fell_back = cut.decided_by == "threshold" and work.state.logs_refusals
+    logged = "decision" in lead and (lead["decision"] is not None or not fell_back)
     return Explanation(
         id=lead["id"],
         time=lead["time"],

@@ -1,6 +1,6 @@
 """Refitting each live model's calibrator on its own hold-out, and choosing its cut once."""
 
-from datetime import datetime
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -107,13 +107,13 @@ def _refit(work: Workspace, measured: Measurement, holdout: pd.DataFrame, model:
     )
     if result.decision != "promoted" or candidate is None:
         return result
-    decision = "waiting" if monitor.calibration.approval else "promoted"
-    version = timeline.next_version()
-    result = result.model_copy(update={"decision": decision, "version": version})
-    state = "waiting" if monitor.calibration.approval else "promoted"
+    state: Literal["waiting", "promoted"] = (
+        "waiting" if monitor.calibration.approval else "promoted"
+    )
+    version, as_of = timeline.next_version(), measured.span.end
+    result = result.model_copy(update={"decision": state, "version": version})
     timeline.add(StoredCalibrator(version, model, state, result, candidate.to_dict()))
-    if not monitor.calibration.approval:
-        as_of: datetime = measured.span.end
+    if state == "promoted":
         event = Event(at=as_of, kind="calibrator", summary=f"Calibrator {version} went live")
         timeline.set_calibrator(version, model, as_of, event)
     return result

@@ -39,7 +39,7 @@ def silence(
 
 def _usual_silence(measured: Measurement) -> timedelta:
     """Twice the longest gap among the last 180 days that had leads."""
-    days = np.unique(measured.main["day"])[-180:] if measured.views else []
+    days = np.unique(measured.main.get("day", []))[-180:]
     return max(_SHORTEST_SILENCE, timedelta(days=2 * int(np.diff(days).max(initial=0))))
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from calfair.cli.shared import FINDING, AsJson, MonitorFile, load, progress
-from calfair.errors import DataError
+from calfair.errors import DataError, DeliveryError
 
 if TYPE_CHECKING:
     from calfair.results.run import Run
@@ -48,9 +48,15 @@ def run(
     """
     settings = load(monitor)
     from calfair.monitor.run import run
+    from calfair.store.ledger import Ledger
 
-    with progress() as show:
-        result = run(settings, as_of=as_of, progress=show)
+    try:
+        with progress() as display:
+            result = run(settings, as_of=as_of, progress=display)
+    except DeliveryError:
+        with Ledger.open(settings) as ledger:
+            show(ledger.current(), as_json)
+        raise
     conclude(result, as_json, fail_on)
 
 
@@ -70,8 +76,8 @@ def replay(
     settings = load(monitor)
     from calfair.monitor.run import replay
 
-    with progress() as show:
-        result = replay(settings, start=start, end=end, progress=show)
+    with progress() as display:
+        result = replay(settings, start=start, end=end, progress=display)
     conclude(result, as_json, fail_on)
 
 

@@ -5,10 +5,10 @@ from io import BytesIO
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from calfair.errors import ModelError
+from calfair.errors import ConfigError, ModelError
 from calfair.models.loading import load_model
 from calfair.models.model import Model
-from calfair.monitor.periods import to_moment
+from calfair.monitor.periods import BEGINNING
 from calfair.monitor.workspace import Workspace
 from calfair.store.records import Switch
 
@@ -29,9 +29,15 @@ def switch_to(work: Workspace, model: Model) -> Switch | None:
 
     It serves the leads after the last run, but never those it was trained on.
     """
-    if work.timeline.live("model").model == model.version:
+    live, trained = work.timeline.live("model"), model.trained_through
+    if live.model == model.version:
+        judged_after = max(live.trained_through or BEGINNING, live.live_from or BEGINNING)
+        if trained and trained > judged_after and work.leads.overlapping(judged_after, trained):
+            raise ConfigError(
+                f"`trained_through` is now {trained:%Y-%m-%d}, but the stored history judges model "
+                f"{model.version} on leads before that. Restore it, or set a new `store.path`."
+            )
         return None
-    trained = to_moment(work.monitor, model.trained_through) if model.trained_through else None
     moments: list[datetime] = [each for each in (work.state.head, trained) if each]
     return Switch(
         what="model",

@@ -23,6 +23,7 @@ _FIXED = (
     "outcomes.matures_after",
     "outcomes.blank_means",
     "outcomes.positive",
+    "outcomes.source",
     "decision.settles_after",
     "fairness.also",
 )
@@ -30,7 +31,9 @@ _FIXED = (
 
 def describe(monitor: Monitor) -> dict[str, Any]:
     """The settings that results record: nothing that could hold a path, address or secret."""
-    return monitor.model_dump(mode="json", exclude=_PRIVATE)
+    described = monitor.model_dump(mode="json", exclude=_PRIVATE)
+    described["outcomes"]["source"] = "a second table" if monitor.outcomes.source else None
+    return described
 
 
 def events(monitor: Monitor, stored: dict[str, Any], at: datetime) -> list[Event]:

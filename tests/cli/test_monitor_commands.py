@@ -80,6 +80,13 @@ def test_a_wrong_request_gets_one_message_and_leaves_no_store(
     assert not shop.store.exists()
 
 
+def test_a_run_that_cannot_deliver_still_shows_its_result(tmp_path, calfair):
+    shop = Shop(tmp_path, leads(), notify=[{"type": "email", "to": "sales@example.com"}])
+    code, out, error = calfair("run", shop.file, "--as-of", "2026-01-12", "--json")
+    assert (code, strict(out)["status"]) == (1, "warming_up")
+    assert "AIRFLOW_CONN_SMTP_DEFAULT" in error
+
+
 def test_score_keeps_every_row_and_cell_and_runs_no_formula(tmp_path, calfair):
     shop, out = Shop(tmp_path), tmp_path / "calls.csv"
     (tmp_path / "new.csv").write_text("id;Score;note\n007;0,5;=1+1\n008;0,49;-3\n009;high;NA\n")

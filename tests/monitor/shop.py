@@ -95,7 +95,7 @@ class Shop:
         """A section is merged into the one that is there; None removes a section or a key."""
         for name, given in sections.items():
             merge = isinstance(given, dict)
-            self.settings[name] = self.settings.get(name, {}) | given if merge else given
+            self.settings[name] = (self.settings.get(name) or {}) | given if merge else given
         self.file.write_text(yaml.safe_dump(self.settings))
 
     @property

@@ -101,7 +101,12 @@ def test_the_cut_changes_by_command(tmp_path):
 
 @pytest.mark.parametrize(
     "edit",
-    [{"outcomes": {"matures_after": "60d"}}, {"columns": {"group": "chance"}}, {"name": "b"}],
+    [
+        {"outcomes": {"matures_after": "60d"}},
+        {"columns": {"group": "chance"}},
+        {"name": "b"},
+        {"outcomes": {"source": {"path": "wins.csv"}}},
+    ],
 )
 def test_settings_that_the_history_was_made_under_cannot_change(tmp_path, edit):
     shop = Shop(tmp_path, leads(), store={"path": "state"})

@@ -8,12 +8,12 @@ import xgboost
 from scipy.special import expit
 
 from calfair.demo.leads import generate
-from calfair.errors import ModelError
+from calfair.errors import ConfigError, ModelError
 from calfair.models.model import Model
 from calfair.monitor.lookup import explain
 from calfair.monitor.score_file import score_file
 from calfair.study.train import train
-from tests.monitor.shop import Shop, as_exported, leads, week
+from tests.monitor.shop import Shop, as_exported, counts, leads, recount, week
 
 FRAME = leads(1500, weeks=8).assign(visits=lambda rows: np.log(rows["chance"]).round(4))
 FEATURES = pd.get_dummies(FRAME[["visits", "country"]], dtype=float)
@@ -110,6 +110,26 @@ def test_leads_that_the_model_was_trained_on_enter_nothing(tmp_path):
     trained_on = (FRAME["created"] <= week(3)).sum()
     assert result.rows.in_training == trained_on
     assert sum(group.n for group in result.groups) == len(shop.leads()) == len(FRAME) - trained_on
+
+
+def test_learning_too_late_that_judged_leads_were_training_leads_is_refused(tmp_path):
+    shop = shop_with(tmp_path, fitted())
+    shop.run(2)
+    shop.configure(model={"trained_through": week(1).isoformat()})
+    with pytest.raises(ConfigError, match="trained_through"):
+        shop.run(3)
+
+
+def test_a_model_can_join_a_monitor_of_logged_decisions(tmp_path):
+    frame = FRAME.assign(called=FRAME["score"] >= 0.5)
+    shop = shop_with(tmp_path, fitted(), as_exported(frame, week(3)))
+    shop.configure(model=None, columns={"decision": "called"})
+    shop.run(3)
+    shop.configure(model={"path": "model.json"})
+    shop.export(frame)
+    assert counts(shop.run(8)) == recount(frame, week(8))
+    stored = shop.leads()
+    assert (stored["raw"].notna() == (stored["time"] > week(3))).all()
 
 
 def test_if_explaining_fails_the_rest_of_the_run_completes_and_says_so(tmp_path, monkeypatch):

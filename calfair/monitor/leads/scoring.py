@@ -64,7 +64,7 @@ def _with_margins(work: Workspace, rows: pd.DataFrame) -> pd.DataFrame:
     for switch, positions in work.timeline.at("model", None, instants(rows["time"])):
         versions[positions] = switch.model
         unscored = positions[np.isnan(margin[positions])]
-        if not len(unscored):
+        if not (len(unscored) and switch.model):
             continue
         model = stored_model(work, switch.model)
         # A late lead of an earlier model stays undecided if its features are no longer read.

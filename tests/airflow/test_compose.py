@@ -21,6 +21,20 @@ from tests.airflow.monitors import differences, results
 pytestmark = pytest.mark.services
 
 WORKERS = ["worker-1", "worker-2"]
+GATE = """
+from airflow.sdk import DAG
+
+from calfair.airflow.operators import AuditGateOperator
+
+with DAG("release"):
+    AuditGateOperator(
+        task_id="gate",
+        table="s3://calfair/leads/{{ dag.dag_id }}.csv",
+        options={"group": "country", "decision": "called"},
+        report="s3://calfair/leads/audit.html",
+        storage_conn_id="calfair_storage",
+    )
+"""
 
 
 def test_compose_refuses_to_start_without_generated_secrets(tmp_path):
@@ -91,8 +105,9 @@ def small(stack, demo):
 
 @pytest.fixture(scope="module")
 def site(stack, small):
+    (stack.dags / "yours" / "release.py").write_text(GATE)
     site = compose.start_airflow(stack, WORKERS)
-    site.wait_for_dags("calfair_leads", "calfair_small")
+    site.wait_for_dags("calfair_leads", "calfair_small", "release")
     return site
 
 
@@ -123,6 +138,14 @@ def test_the_email_arrives_and_the_page_reads_the_shared_store(stack, site, firs
     inbox = httpx.get(f"{stack.url('8025')}/api/v1/messages", trust_env=False).json()["messages"]
     assert [mail for mail in inbox if "Serbia" in mail["Subject"]]
     assert "Serbia" in site.admin.get("/calfair/monitors/leads").text
+
+
+def test_the_audit_gate_reads_and_reports_in_the_object_store(site, demo):
+    files = Files.open(demo)
+    files.write("release.csv", b"country,called\n" + b"Peru,0\nPeru,1\nFiji,0\nFiji,1\n" * 500)
+    site.trigger("release")
+    assert site.finished("release")[0]["state"] == "success"
+    assert b"Fiji" in files.read("audit.html")
 
 
 def test_nothing_of_the_store_is_on_a_workers_disk(stack, first_run, demo):

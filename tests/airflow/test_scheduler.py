@@ -15,6 +15,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from calfair.airflow.local import LocalAirflow
+from calfair.config import load_monitor
 from calfair.connections import Connection
 from calfair.demo.leads import Drift
 from calfair.monitor.run import replay, run
@@ -53,6 +54,9 @@ with DAG("retrain", schedule=[Asset("calfair/leads")], is_paused_upon_creation=F
 with DAG("own"):
     file = HERE / "own" / "careful.yml"
     RunMonitorOperator(task_id="monitor", monitor=file, outlets=[monitor_asset(file)])
+
+with DAG("strict"):
+    RunMonitorOperator(task_id="monitor", monitor=HERE / "own" / "strict.yml", fail_on_alert=True)
 
 with DAG("release"):
     for group in ("form", "country"):
@@ -120,6 +124,7 @@ def monitors(home):
     made = {name: write_monitor(dags / f"{name}.yml", name, **sections[name]) for name in sections}
     store = {"path": made["careful"].store_path}
     write_monitor(dags / "own" / "careful.yml", "careful", **sections["careful"], store=store)
+    write_monitor(dags / "own" / "strict.yml", "strict", source={"path": "../candidate.csv"})
     return made
 
 
@@ -308,6 +313,13 @@ def test_a_person_rejects_then_approves_a_calibrator_while_monitoring_goes_on(si
         assert event.by == "admin"
         assert event.summary.startswith(f"Calibrator {version} {choice.lower()}")
         assert json.loads(published.read_text())["version"] == live
+
+
+def test_the_run_operator_can_fail_its_task_on_an_alert(site, home):
+    site.unpause("strict")
+    site.trigger("strict", TICK)
+    assert site.finished("strict")[0]["state"] == "failed"
+    assert results(load_monitor(home / "dags" / "own" / "strict.yml"))[-1]["status"] == "alert"
 
 
 def test_the_audit_gate_stops_the_release_only_on_a_breach(site, home):

@@ -78,8 +78,7 @@ def evidence(monitor: Monitor, refit: "Refit") -> str:
 
     effect = (
         "The cut applies to the calibrated probability, so it changes which leads are selected."
-        if monitor.applies_to == "calibrated"
-        and not (monitor.columns.decision or monitor.decision.top)
+        if monitor.calibrator_moves_decisions
         else "In this monitor, it does not decide which leads are selected."
     )
     return "\n".join(

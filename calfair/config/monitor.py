@@ -88,6 +88,10 @@ class Monitor(Section):
         return self.decision.applies_to or ("calibrated" if self.model else "score")
 
     @property
+    def calibrator_moves_decisions(self) -> bool:
+        return self.applies_to == "calibrated" and not (self.columns.decision or self.decision.top)
+
+    @property
     def cut_range(self) -> tuple[float, float]:
         return self.columns.score_range if self.applies_to == "score" else (0.0, 1.0)
 

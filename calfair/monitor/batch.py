@@ -34,6 +34,8 @@ class Batch(Result):
     """A model file that the store has not served yet."""
     cursors: dict[str, dict[str, Any]] = {}
     logs_refusals: bool = False
+    lists: list[str] = []
+    """Which of the waiting, set-aside and refused rows it has staged."""
     outcome_files: list[StoredFile] = []
 
     def file(self, name: str, part: int | None = None) -> str:

@@ -100,7 +100,7 @@ def _refit(work: Workspace, measured: Measurement, holdout: pd.DataFrame, model:
         holdout,
         live=timeline.calibrator(timeline.live("calibrator", model).calibrator),
         settings=monitor.calibration,
-        cut=timeline.live("cut", model).cut if _moves_decisions(work) else None,
+        cut=timeline.live("cut", model).cut if monitor.calibrator_moves_decisions else None,
         floor=float(holdout["raw"].min()) if measured.observed_for == "selected" else None,
         band=monitor.fairness.band,
         reference=None if reference in monitor.fairness.regions else reference,
@@ -117,10 +117,3 @@ def _refit(work: Workspace, measured: Measurement, holdout: pd.DataFrame, model:
         event = Event(at=as_of, kind="calibrator", summary=f"Calibrator {version} went live")
         timeline.set_calibrator(version, model, as_of, event)
     return result
-
-
-def _moves_decisions(work: Workspace) -> bool:
-    monitor = work.monitor
-    return monitor.applies_to == "calibrated" and not (
-        monitor.columns.decision or monitor.decision.top
-    )

@@ -33,8 +33,9 @@ class Recorder:
         if run.as_of == batch.as_of:
             cursors = batch.cursors
             swaps += [self._adopt("waiting"), self._adopt("refused")]
-            swaps += [self._adopt("aside")] if work.files.exists(batch.file("aside")) else []
+            swaps += [self._adopt("aside")] if "aside" in batch.lists else []
         else:
+            state["catching_up"] = batch.folder
             spellings = {"spellings": batch.cursors["leads"]["spellings"]}
             cursors = work.state.cursors | {
                 "leads": work.state.cursors.get("leads", {}) | spellings
@@ -67,9 +68,9 @@ class Recorder:
 
     def _adopt(self, kind: FileKind, staged: str | None = None) -> _Swap:
         """Replace the store's one file of a kind by the batch's, or by none if it has none."""
-        work, source = self._work, self._batch.file(staged or kind)
-        if not work.files.exists(source):
+        work, staged = self._work, staged or kind
+        if staged not in self._batch.lists:
             return work.single(kind), None
         file = StoredFile(kind, f"{new_name('rows', work.state.revision)}.parquet")
-        work.files.write(file.name, work.files.read(source))
+        work.files.write(file.name, work.files.read(self._batch.file(staged)))
         return work.single(kind), file

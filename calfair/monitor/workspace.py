@@ -58,4 +58,5 @@ class Workspace:
 
     def sweep(self) -> None:
         """Delete the files that the ledger no longer names, or never came to."""
-        self.files.sweep(self.state.revision, {file.name for file in self.ledger.files()})
+        named = {file.name for file in self.ledger.files()}
+        self.files.sweep(self.state.revision, named | {self.state.catching_up or ""})

@@ -19,7 +19,7 @@ class Change:
     def __init__(self, connection: Connection, name: str, state: State) -> None:
         self.connection = connection
         self.name = name
-        self.state = state.model_copy(update={"revision": state.revision + 1})
+        self.state = state.model_copy(update={"revision": state.revision + 1, "catching_up": None})
         if not self._claim(state.revision):
             raise LedgerMovedError(f"Another process changed {name} meanwhile. Try again.")
 

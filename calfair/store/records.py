@@ -21,6 +21,8 @@ class State(Result):
     """The time of the newest lead."""
     horizon: datetime | None = None
     """Leads up to here have been dropped by `store.retention`."""
+    catching_up: str | None = None
+    """The staging folder of a batch that has more periods to commit."""
     cursors: dict[str, dict[str, Any]] = {}
     settings: dict[str, Any] = {}
     references: dict[str, str] = {}

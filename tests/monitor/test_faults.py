@@ -8,6 +8,7 @@ import random
 import signal
 from datetime import UTC, datetime
 from itertools import count
+from unittest import mock
 
 import pytest
 from sqlalchemy import NullPool, create_engine, make_url, text
@@ -15,6 +16,7 @@ from sqlalchemy import NullPool, create_engine, make_url, text
 from calfair.demo.receivers import Reply
 from calfair.errors import DeliveryError
 from calfair.monitor import steps
+from calfair.monitor.advance import Advance
 from calfair.monitor.lookup import set_aside
 from calfair.monitor.run import run
 from calfair.store.ledger import Ledger
@@ -149,6 +151,22 @@ def test_a_batch_that_another_run_overtook_is_pulled_again(new_shop, hook, undis
     steps.publish(shop.monitor, APRIL)
     steps.finish(shop.monitor, APRIL)
     assert end_state(shop, hook) == undisturbed
+
+
+def test_a_backfill_that_tidies_up_spares_a_catch_up_in_progress(new_shop, hook, undisturbed):
+    shop, advance = new_shop(), Advance._period
+
+    def backfill_first(self, rows, as_of):
+        if as_of == APRIL:
+            run(shop.monitor, as_of=MARCH, send=False)
+        return advance(self, rows, as_of)
+
+    with mock.patch.object(Advance, "_period", backfill_first):
+        for as_of in (FEBRUARY, APRIL):
+            export(shop, as_of)
+            run(shop.monitor, as_of=as_of)
+    assert end_state(shop, hook) == undisturbed
+    assert run(shop.monitor, as_of=APRIL.replace(day=2)).rows.used > 0
 
 
 def test_a_channel_that_is_down_loses_no_alert(new_shop, hook, undisturbed, monkeypatch):

@@ -226,6 +226,7 @@ class Pull:
     def _write(self, name: str, rows: pd.DataFrame) -> None:
         if len(rows.columns):
             parquet.write(self._work.files, self._batch.file(name), parquet.to_table(rows))
+            self._batch = self._batch.model_copy(update={"lists": [*self._batch.lists, name]})
 
     def _finish(self, **fields: Any) -> Batch:
         checks = [

@@ -63,7 +63,7 @@ def commit(monitor, run):
         state = ledger.state()
         envelopes, memory = announce(monitor, run, state.announced)
         with ledger.change(state) as change:
-            change.add_run(run, provisional=bool(run.stopped))
+            change.add_run(run, provisional=bool(run.stopped), live=True)
             change.set_state(announced=memory)
             enqueue(change.connection, monitor.name, envelopes)
 

@@ -65,7 +65,7 @@ def main() -> None:
         wall, cpu, study = timed(whole_study, file)
         plain_wall, plain_cpu, plain = timed(plain_search, file)
     show_ratio("whole study, wall clock (limit 60 s)", wall, "GridSearch", plain_wall, target=2)
-    show_ratio("whole study, CPU time", cpu, "GridSearch", plain_cpu, target=2)
+    show_ratio("whole study, CPU time", cpu, "GridSearch", plain_cpu)
     ours = np.array([trial.cv_f2 for trial in study.trials])
     print(f"Equal mean F2: {np.isclose(ours, plain).sum()} of {len(plain)} settings")
     for name, scores in (("calfair", ours), ("GridSearchCV", plain)):

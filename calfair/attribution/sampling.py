@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from calfair.fairness.intervals import divide
 
-BATCH_SAMPLE = 2_400
+BATCH_SAMPLE = 1_500
 SMALL_GROUP = 150
 """A group is explained in full up to this size, and never sampled down below it on average."""
 

@@ -47,23 +47,27 @@ def quality_sums(
 ) -> np.ndarray:
     """An array of `size` × `SUMS`, for rows whose `keys` are in range(size)."""
     sums = np.zeros((size, len(SUMS)))
-    for start in range(0, len(keys), _ROWS_IN_CACHE):
-        part = slice(start, start + _ROWS_IN_CACHE)
+    for part in in_blocks(len(keys)):
         sums += _block_sums(probability[part], labels[part], keys[part], size)
     return sums
+
+
+def in_blocks(rows: int) -> list[slice]:
+    """Arithmetic on a block stays in the processor's cache, and so runs about twice as fast."""
+    return [slice(start, start + _ROWS_IN_CACHE) for start in range(0, rows, _ROWS_IN_CACHE)]
 
 
 def _block_sums(
     probability: np.ndarray, labels: np.ndarray, keys: np.ndarray, size: int
 ) -> np.ndarray:
-    by_label = keys * 2 + labels
-    by_bin = by_label * BINS + _BIN_OF_MILLE[(probability * 1000).astype(np.intp)]
+    by_bin = (keys * 2 + labels) * BINS + _BIN_OF_MILLE.take((probability * 1000).astype(np.intp))
     n, expected = (
         np.bincount(by_bin, weights, size * 2 * BINS).reshape(size, 2, BINS)
         for weights in (None, probability)
     )
+    # Summed by bin too: with few distinct targets, each addition waits for the one before.
     squares, losses = (
-        np.bincount(by_label, weights, size * 2).reshape(size, 2)
+        np.bincount(by_bin, weights, size * 2 * BINS).reshape(size, 2, BINS).sum(2)
         for weights in ((probability - labels) ** 2, log_losses(probability, labels))
     )
     return np.column_stack([n.sum(1), n[:, 1], expected.sum(1), squares, losses.sum(1)])

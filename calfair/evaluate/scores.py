@@ -5,6 +5,7 @@ from math import ceil, log10
 import numpy as np
 import pandas as pd
 
+from calfair.calibration.quality import in_blocks
 from calfair.evaluate.metrics import nullable
 from calfair.fairness.rates import RATES, rates
 from calfair.fairness.ratios import (
@@ -33,11 +34,10 @@ def profile(score: np.ndarray, rows: pd.DataFrame, table: Assessment) -> Scores 
         return None
     # A grid of round numbers, 200 to 2,000 steps wide, makes one pass over the rows enough.
     digits = ceil(log10(200 / spread))
-    steps = np.floor(score * 10.0**digits + 1e-4).astype(np.intp)
-    first = int(steps.min())
-    grid = np.round(np.arange(first, steps.max() + _BINS * 50 + 1) / 10.0**digits, digits)
+    first, last = _steps(np.array([low, high]), digits).tolist()
+    grid = np.round(np.arange(first, last + _BINS * 50 + 1) / 10.0**digits, digits)
     names = _shown(table)
-    counts = _histogram(steps - first, rows, names)
+    counts = _histogram(score, digits, range(first, last + 1), rows, names)
     edges, densities = _densities(counts, names[:_GROUPS])
     return Scores(
         edges=grid[edges].tolist(), densities=densities, sweep=_sweep(counts, grid, table)
@@ -51,12 +51,24 @@ def _shown(table: Assessment) -> list[str]:
     return names[:_GROUPS]
 
 
-def _histogram(steps: np.ndarray, rows: pd.DataFrame, names: list[str]) -> np.ndarray:
+def _steps(score: np.ndarray, digits: int) -> np.ndarray:
+    return np.floor(score * 10.0**digits + 1e-4).astype(np.intp)
+
+
+def _histogram(
+    score: np.ndarray, digits: int, steps: range, rows: pd.DataFrame, names: list[str]
+) -> np.ndarray:
     """Counts by shown group (and last, all others), label and step."""
-    groups, width = rows["group"].array, int(steps.max()) + 1
+    groups, width = rows["group"].array, len(steps)
     slots = pd.Index(names).get_indexer(groups.categories) % (len(names) + 1)
-    cells = (slots[groups.codes] * 4 + (rows["label"].to_numpy() + 2)) * width + steps
-    return np.bincount(cells, minlength=(len(names) + 1) * 4 * width).reshape(-1, 4, width)
+    starts, labels = (slots * 4 + 2) * width - steps.start, rows["label"].to_numpy()
+    counts = np.zeros((len(names) + 1) * 4 * width, np.intp)
+    for part in in_blocks(len(score)):
+        cells = _steps(score[part], digits)
+        cells += starts.take(groups.codes[part])
+        cells += labels[part] * np.int32(width)
+        counts += np.bincount(cells, minlength=len(counts))
+    return counts.reshape(-1, 4, width)
 
 
 def _densities(counts: np.ndarray, names: list[str]) -> tuple[np.ndarray, list[Density]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import cross_val_predict
+from threadpoolctl import threadpool_limits
 
 from calfair.calibration.cut import best_cut
 from calfair.errors import ConfigError
@@ -44,6 +45,8 @@ class Design:
             raise ConfigError("--threshold is a probability, above 0 and below 1.")
 
 
+# On matrices this small, the threads of two BLAS libraries spend more time waiting than they save.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def study(
     table: Table, design: Design, progress: Progress = lambda *_: None
 ) -> tuple[Study, Model]:

@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike
 
 from calfair.fairness.intervals import divide
 
+SMALL_BATCH = 3_000
+"""Up to this size a batch is explained in full, which takes about as long as starting up."""
 BATCH_SAMPLE = 1_500
 SMALL_GROUP = 150
 """A group is explained in full up to this size, and never sampled down below it on average."""
@@ -29,7 +31,7 @@ def sample_weights(
         for mass in (probability, np.equal(selected, 1))
     )
     chance = np.minimum(wanted[codes] * (likely / 2 + chosen / 4 + even / 4), 1)
-    chance[(sizes <= wanted)[codes]] = 1
+    chance[(sizes <= wanted)[codes] | (len(codes) <= SMALL_BATCH)] = 1
     return np.where(np.asarray(uniform) < chance, 1 / chance, 0.0)
 
 

@@ -23,8 +23,8 @@ def influence(weight):
     return compare_influence(np.array([np.bincount(GROUPS[drawn], t) for t in terms]).T, 0)
 
 
-def test_two_to_three_percent_of_a_large_batch_is_explained():
-    assert 0.02 < (draw(1) > 0).mean() < 0.03
+def test_about_one_and_a_half_percent_of_a_large_batch_is_explained():
+    assert 0.012 < (draw(1) > 0).mean() < 0.018
 
 
 def test_a_small_group_is_explained_in_full_and_has_no_sampling_error():
@@ -46,3 +46,8 @@ def test_the_interval_holds_the_influence_of_all_leads_about_95_times_in_100():
     found = [influence(draw(seed)) for seed in range(100)]
     hits = [(own.ratio_low[1:] <= truth) & (truth <= own.ratio_high[1:]) for own in found]
     assert 0.9 < np.mean(hits) < 0.99
+
+
+def test_a_small_batch_is_explained_in_full():
+    batch = [each[:3000] for each in (GROUPS, PROBABILITY, PROBABILITY > 0.2)]
+    assert (sample_weights(*batch, np.full(3000, 0.99)) == 1).all()

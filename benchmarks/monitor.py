@@ -110,7 +110,11 @@ def whole(folder: Path) -> None:
         folder, columns=COLUMNS, model={"path": "model.json"}, outcomes={"matures_after": "0d"}
     )
 
-    ours = calfair("run", monitor, "--as-of", as_of(1), "--json")
+    def first_run() -> Cost:
+        shutil.rmtree(folder / ".calfair", ignore_errors=True)
+        return calfair("run", monitor, "--as-of", as_of(1), "--json")
+
+    fastest, ours = best_of(first_run)
     files = folder / "leads.csv", folder / "model.json", THRESHOLD
     seconds, theirs = best_of(
         lambda: run_peer(Path(sys.executable), "benchmarks.plain_script", *files), 1
@@ -120,7 +124,7 @@ def whole(folder: Path) -> None:
         found["delta_p"] = group["delta_p"]["false_positives"]["raw"]["value"]
         for name, value in theirs["groups"][group["group"]].items():
             np.testing.assert_allclose(found[name], value, atol=1e-5, err_msg=name)
-    show_ratio("whole run, 100k new leads with a model", ours.seconds, "script", seconds, 10)
+    show_ratio("whole run, 100k new leads with a model", fastest, "script", seconds, 10)
     scoring = calfair("score", monitor, folder / "leads.csv", "--out", folder / "out.txt")
     print(f"{'score, 100k leads with a model':<50} calfair {scoring.seconds:7.2f} s")
 

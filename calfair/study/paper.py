@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import cross_val_predict
-from threadpoolctl import threadpool_limits
 
 from calfair.calibration.cut import best_cut
 from calfair.errors import ConfigError
@@ -20,7 +19,14 @@ from calfair.study import calibrators, claims, robustness
 from calfair.study.bootstrap import DRAWS
 from calfair.study.grid import Setting, expanded_columns, paper_grid, quietly
 from calfair.study.scored import Explained
-from calfair.study.search import FOLDS, Searched, f2_estimate, search, stratified_folds
+from calfair.study.search import (
+    FOLDS,
+    Searched,
+    f2_estimate,
+    one_blas_thread,
+    search,
+    stratified_folds,
+)
 from calfair.study.table import Progress, Table
 
 TEST_SHARE = 0.2
@@ -45,8 +51,7 @@ class Design:
             raise ConfigError("--threshold is a probability, above 0 and below 1.")
 
 
-# On matrices this small, the threads of two BLAS libraries spend more time waiting than they save.
-@threadpool_limits.wrap(limits=1, user_api="blas")
+@one_blas_thread
 def study(
     table: Table, design: Design, progress: Progress = lambda *_: None
 ) -> tuple[Study, Model]:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from typing import Any, cast
 
@@ -54,6 +55,8 @@ def main() -> None:
     # imported and again at exit, took a third of a short run.
     gc.set_threshold(50_000, 5, 10)
     atexit.register(gc.freeze)
+    # The matrices here are small. Idle BLAS threads spin, and so starve XGBoost's own.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
     except CalfairError as error:

@@ -27,7 +27,7 @@ from calfair.study.recipes import (
     train,
 )
 from calfair.study.referee import Groups, Referee
-from calfair.study.search import one_blas_thread, stratified_folds
+from calfair.study.search import stratified_folds
 from calfair.study.table import Progress, Table
 
 HELD_OUT, FOLDS = 0.3, 3
@@ -83,7 +83,6 @@ class Tuned(NamedTuple):
     selected: np.ndarray
 
 
-@one_blas_thread
 def mitigate(
     table: Table, question: Question, progress: Progress = lambda *_: None
 ) -> tuple[Mitigation, dict[str, Model]]:

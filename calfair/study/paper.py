@@ -23,7 +23,6 @@ from calfair.study.search import (
     FOLDS,
     Searched,
     f2_estimate,
-    one_blas_thread,
     search,
     stratified_folds,
 )
@@ -51,7 +50,6 @@ class Design:
             raise ConfigError("--threshold is a probability, above 0 and below 1.")
 
 
-@one_blas_thread
 def study(
     table: Table, design: Design, progress: Progress = lambda *_: None
 ) -> tuple[Study, Model]:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 from sklearn.model_selection import StratifiedKFold
-from threadpoolctl import threadpool_limits
 
 from calfair.calibration.cut import best_cut
 from calfair.fairness.rates import RATES, confusion, rates
@@ -17,9 +16,6 @@ from calfair.study.grid import Family, Setting
 from calfair.study.train_leaks import Folds
 
 FOLDS = 5
-
-one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")
-"""Many small fits run twice as fast so: idle BLAS threads spin, and starve XGBoost's own."""
 
 
 def stratified_folds(labels: np.ndarray, seed: int, count: int = FOLDS) -> Folds:

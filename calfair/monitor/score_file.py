@@ -16,6 +16,7 @@ from calfair.monitor.leads import scoring
 from calfair.monitor.periods import now
 from calfair.monitor.workspace import Workspace
 
+_ADDED = ("probability", "selected", "problem")
 _AFTER_EVERY_SWITCH = datetime(9999, 1, 1, tzinfo=UTC)
 
 
@@ -34,6 +35,7 @@ def score_file(
         scored = _serve(work, leads)
         notes = scoring.as_notes(scoring.unseen_values(work, scored)) if monitor.model else []
     selected = scored["selected"].astype("Int8").mask(scored["selected"] == scoring.UNDECIDED)
+    table = table.rename(columns={name: f"{name} (input)" for name in _ADDED})
     table = table.assign(probability=scored["probability"], selected=selected)
     if selected.isna().any():
         notes.append("`selected` is blank where no cut is live yet. Set `decision.threshold`.")

@@ -94,6 +94,8 @@ class Timeline:
 
     def serving(self, monitor: Monitor, model: str) -> Serving:
         cut = self.live("cut", model)
+        if cut.cut is None and (stated := monitor.decision.threshold) is not None:
+            cut = cut_switch(monitor, model, None, cut=stated, decided_by="threshold")
         return Serving(
             model=model or None,
             calibrator=self.live("calibrator", model).calibrator,

@@ -89,10 +89,10 @@ def test_a_run_that_cannot_deliver_still_shows_its_result(tmp_path, calfair):
 
 def test_score_keeps_every_row_and_cell_and_runs_no_formula(tmp_path, calfair):
     shop, out = Shop(tmp_path), tmp_path / "calls.csv"
-    (tmp_path / "new.csv").write_text("id;Score;note\n007;0,5;=1+1\n008;0,49;-3\n009;high;NA\n")
+    (tmp_path / "new.csv").write_text("id;Score;selected\n007;0,5;=1+1\n008;0,49;-3\n009;high;NA\n")
     assert calfair("score", shop.file, tmp_path / "new.csv", "--out", out)[0] == 0
     header, *rows = csv.reader(out.read_text().splitlines())
-    assert header == ["id", "Score", "note", "probability", "selected", "problem"]
+    assert header == ["id", "Score", "selected (input)", "probability", "selected", "problem"]
     assert [row[:5] for row in rows] == [
         ["007", "0,5", "'=1+1", "0.5", "1"],
         ["008", "0,49", "-3", "0.49", "0"],

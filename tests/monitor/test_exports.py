@@ -111,6 +111,7 @@ def test_an_empty_source_is_no_data_and_can_be_retried(tmp_path, content):
         (tmp_path / "leads.csv").write_text(content)
     result = shop.run(3)
     assert (result.status, [each.kind for each in result.incidents]) == ("no_data", ["data"])
+    assert result.serving.cut == 0.5
     shop.export(leads())
     assert counts(shop.run(3)) == recount(leads(), week(3))
 

@@ -109,7 +109,7 @@ class _Trial:
         yield "ok", [*_summary(leads), *batch.notes]
         yield from (("warning", [text]) for text in _concerns(self.monitor, batch, leads))
         if self.model:
-            sample = parquet.to_frame([parquet.read(work.files, names[-1])]).tail(_SCORED)
+            sample = parquet.read_frame(work.files, names[-1]).tail(_SCORED)
             yield from self._score(self.model, sample, leads["time"].max())
 
     def _score(self, model: Model, sample: pd.DataFrame, newest: pd.Timestamp) -> Said:

@@ -12,7 +12,6 @@ from calfair.monitor.periods import BEGINNING, now
 from calfair.monitor.workspace import Workspace
 from calfair.results.run import Event
 from calfair.store import parquet
-from calfair.store.files import new_name
 from calfair.store.records import StoredFile
 from calfair.store.rows import Rows, keys_of
 
@@ -89,13 +88,13 @@ def _rewrite_singles(work: Workspace, doomed: Doomed) -> Iterator[Swap]:
         None, [work.single("waiting"), work.single("aside"), work.single("refused")]
     ):
         if (kept := _survivors(work, file, doomed)) is not None:
-            copy = StoredFile(file.kind, f"{new_name('rows', work.state.revision)}.parquet")
+            copy = StoredFile(file.kind, parquet.new_file(work.state.revision))
             parquet.write(work.files, copy.name, parquet.to_table(kept))
             yield file, copy
 
 
 def _survivors(work: Workspace, file: StoredFile, doomed: Doomed) -> pd.DataFrame | None:
     """None if the file loses nothing."""
-    rows = parquet.to_frame([parquet.read(work.files, file.name)])
+    rows = parquet.read_frame(work.files, file.name)
     erased = np.asarray(doomed(rows))
     return rows[~erased] if erased.any() else None

@@ -6,8 +6,8 @@ from calfair.monitor.batch import Batch
 from calfair.monitor.delivery.announce import announce
 from calfair.monitor.workspace import Workspace
 from calfair.results.run import Run
+from calfair.store import parquet
 from calfair.store.change import Change
-from calfair.store.files import new_name
 from calfair.store.outbox import enqueue
 from calfair.store.records import FileKind, StoredFile
 
@@ -71,6 +71,6 @@ class Recorder:
         work, staged = self._work, staged or kind
         if staged not in self._batch.lists:
             return work.single(kind), None
-        file = StoredFile(kind, f"{new_name('rows', work.state.revision)}.parquet")
+        file = StoredFile(kind, parquet.new_file(work.state.revision))
         work.files.write(file.name, work.files.read(self._batch.file(staged)))
         return work.single(kind), file

@@ -56,7 +56,7 @@ def _pull(work: Workspace, as_of: datetime) -> Pulled:
     ).stage()
     if model and switch:
         if batch.parts:
-            leads = parquet.to_frame([parquet.read(work.files, batch.file("part", 0))])
+            leads = parquet.read_frame(work.files, batch.file("part", 0))
             model = model.with_background(model_inputs(leads, model))
         archive.keep_copy(work, model)
     return batch.model_copy(update={"model": switch}).save(work)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from calfair.store import parquet
-from calfair.store.files import Files, new_name
+from calfair.store.files import Files
 from calfair.store.records import StoredFile
 
 KEYS = ["view", "day", "group", "model"]
@@ -92,7 +92,7 @@ class Counts:
         """Write the changed blocks, and give each old file with the one that replaces it."""
         swaps = []
         for block in sorted(self._changed):
-            file = StoredFile("counts", f"{new_name('rows', revision)}.parquet", block=block)
+            file = StoredFile("counts", parquet.new_file(revision), block=block)
             cells = self._blocks[block]
             keys = parquet.to_table(cells.keys)
             columns = [*keys.columns, *np.ascontiguousarray(cells.values.T)]
@@ -104,6 +104,7 @@ class Counts:
 
     def _block(self, block: int) -> list[Cells]:
         if block not in self._blocks and block in self._stored:
-            table = parquet.read(self._files, self._stored[block].name)
-            self._blocks[block] = Cells.of(parquet.to_frame([table]))
+            self._blocks[block] = Cells.of(
+                parquet.read_frame(self._files, self._stored[block].name)
+            )
         return [self._blocks[block]] if block in self._blocks else []

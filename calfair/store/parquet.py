@@ -7,9 +7,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from calfair.store.files import Files
+from calfair.store.files import Files, new_name
 
 _BATCH_ROWS = 8192
+
+
+def new_file(revision: int) -> str:
+    """The name for a file of rows or counts made from this revision of the ledger."""
+    return f"{new_name('rows', revision)}.parquet"
 
 
 def to_table(rows: pd.DataFrame) -> pa.Table:
@@ -30,6 +35,10 @@ def write(files: Files, name: str, table: pa.Table) -> None:
 def read(files: Files, name: str, columns: Sequence[str] | None = None) -> pa.Table:
     with files.reader(name) as file:
         return pq.ParquetFile(file).read(columns, use_threads=False)
+
+
+def read_frame(files: Files, name: str) -> pd.DataFrame:
+    return to_frame([read(files, name)])
 
 
 def stream(files: Files, name: str) -> Iterator[pa.Table]:

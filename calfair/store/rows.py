@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from calfair.store import parquet
-from calfair.store.files import Files, new_name
+from calfair.store.files import Files
 from calfair.store.records import StoredFile
 
 Columns = Sequence[str] | None
@@ -47,7 +47,7 @@ class Rows:
         first_id, last_id = _id_bounds(rows["id"])
         file = StoredFile(
             self.kind,
-            f"{new_name('rows', revision)}.parquet",
+            parquet.new_file(revision),
             first_time=rows["time"].iloc[0].to_pydatetime(),
             last_time=rows["time"].iloc[-1].to_pydatetime(),
             quiet_after=quiet_after,

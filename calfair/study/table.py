@@ -14,6 +14,7 @@ from calfair.config.model import Feature
 from calfair.errors import ConfigError, DataError
 from calfair.evaluate.auditing.columns import Cells
 from calfair.evaluate.auditing.options import Options
+from calfair.fairness.ratios import RULES
 from calfair.features import reduce
 from calfair.intake.cells import to_text
 from calfair.intake.files import read_features, typed
@@ -187,7 +188,7 @@ def find_group(table: Table, name: str, option: str) -> str:
 
 
 def find_reference(table: Table, name: str | None) -> str | None:
-    return name if name in (None, "highest", "rest") else find_group(table, name, "--reference")
+    return name if name in (None, *RULES) else find_group(table, name, "--reference")
 
 
 def _typed(source: Any, text: list[str], reading: dict[str, Any]) -> pd.DataFrame:

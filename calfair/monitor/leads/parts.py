@@ -26,7 +26,7 @@ def score_part(work: Workspace, batch: Batch, part: int) -> None:
         return
     if batch.model:
         work.timeline.add_model(batch.model, batch.as_of)
-    rows = parquet.to_frame([parquet.read(work.files, batch.file("part", part))])
+    rows = parquet.read_frame(work.files, batch.file("part", part))
     new = scoring.with_raw(work, rows[~rows["known"]])
     start = head or batch.earliest or batch.as_of
     if len(new) and next(scheduled(monitor, start, batch.as_of), batch.as_of) == batch.as_of:

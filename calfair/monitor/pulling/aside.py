@@ -17,7 +17,7 @@ _FEW_ROWS = 30
 
 def read_single(work: Workspace, kind: FileKind) -> pd.DataFrame:
     file = work.single(kind)
-    return parquet.to_frame([parquet.read(work.files, file.name)]) if file else pd.DataFrame()
+    return parquet.read_frame(work.files, file.name) if file else pd.DataFrame()
 
 
 class Aside:

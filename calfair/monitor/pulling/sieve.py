@@ -83,7 +83,7 @@ class Sieve:
             positions = start + np.flatnonzero(seen["news"])
             start += len(seen["news"])
             if len(positions):
-                rows = parquet.to_frame([parquet.read(self._stored.files, self._name(chunk))])
+                rows = parquet.read_frame(self._stored.files, self._name(chunk))
                 conflict = in_conflict[positions]
                 yield rows[~replaced[positions] & ~conflict], rows[conflict]
 

@@ -12,6 +12,9 @@ class ConfigError(CalfairError):
 class DataError(CalfairError):
     """The source cannot be read as declared. In a run, this opens a `data` incident."""
 
+    cause = "invalid"
+    """The end of that incident's key."""
+
 
 class ModelError(CalfairError):
     """A model cannot be loaded, trained or applied."""

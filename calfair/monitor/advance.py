@@ -10,6 +10,7 @@ import pandas as pd
 
 from calfair.monitor import settings
 from calfair.monitor.batch import Batch
+from calfair.monitor.judging.approvals import approval_incidents
 from calfair.monitor.judging.judge import Judgement, judge
 from calfair.monitor.judging.source_health import Fault, data_incidents, silence
 from calfair.monitor.leads.absorb import absorb
@@ -43,8 +44,9 @@ class Advance:
     def run(self, start: datetime | None, progress: Progress) -> Run:
         batch = self._batch
         if batch.stopped:
-            return self._stop(Fault("invalid", batch.stopped))
+            return self._stop(Fault(batch.cause, batch.stopped))
         arrivals, periods = Arrivals(self._work, batch), self._earlier_periods(start)
+        self._work.timeline.add(*batch.events)
         if batch.model:
             self._work.timeline.add_model(batch.model, [*periods, batch.as_of][0])
         for done, as_of in enumerate(periods):
@@ -74,7 +76,7 @@ class Advance:
         findings |= reading | {"notes": findings["notes"] + reading["notes"]}
         # With nothing to take in, the head stays, so that the run can be retried on a late export.
         if fault and as_of == batch.as_of and not (batch.parts or batch.outcome_files):
-            return self._provisional(**findings)
+            return self._provisional(rows, **findings)
         run = self._result(as_of, report_name(as_of), **findings)
         self._recorder.commit(
             run,
@@ -105,10 +107,12 @@ class Advance:
         is_last = as_of == self._batch.as_of
         refits = [recalibrate(work, measured, model, is_last=is_last) for model in models]
         judgement = self._judge(measured, models[-1])
+        waiting = [each for each in self._recorder.open_incidents if each.kind == "approval"]
+        incidents = [*judgement.incidents, *approval_incidents(work, waiting, as_of)]
         fields |= {
             "status": status_of(table, judgement, has_outcomes=monitor.has_outcomes),
             "refit": refits[-1],
-            "incidents": self._incidents(judgement.incidents, None, as_of),
+            "incidents": self._incidents(incidents, None, as_of),
             "sensitivity": judgement.sensitivity,
         }
         return fields, judgement.memory
@@ -136,7 +140,7 @@ class Advance:
             reference=measured.references,
             mature_through_day=day_of(monitor, span.mature_through) - 1,
             settled_through_day=day_of(monitor, span.end - monitor.decision.settles_after) - 1,
-            open_incidents=self._fairness_incidents(),
+            open_incidents=[each for each in self._fairness_incidents() if each.kind != "approval"],
             memory=work.state.judged,
             events=[*self._recorder.journal, *work.timeline.unsaved_events()],
             serving=work.timeline.serving(monitor, model),
@@ -153,6 +157,7 @@ class Advance:
 
     def _stop(self, fault: Fault) -> Run:
         return self._provisional(
+            pd.DataFrame(),
             model=self._work.timeline.live("model").model,
             attribute=self._monitor.columns.group,
             band=self._monitor.fairness.band,
@@ -162,16 +167,17 @@ class Advance:
             incidents=self._incidents(self._fairness_incidents(), fault, self._batch.as_of),
         )
 
-    def _provisional(self, **fields: Any) -> Run:
+    def _provisional(self, arrived: pd.DataFrame, **fields: Any) -> Run:
         as_of = self._batch.as_of
         run = self._result(as_of, report_name(as_of, fields["status"]), **fields)
-        self._recorder.commit_provisional(run)
+        self._recorder.commit_provisional(run, arrived)
         return run
 
     def _result(self, as_of: datetime, report: str, model: str, **fields: Any) -> Run:
         batch = self._batch
         if as_of == batch.as_of:
             fields |= {"checks": batch.checks, "set_aside": batch.reasons}
+            fields |= {"ignored": batch.ignored, "unmatched_wins": batch.unmatched_wins}
             fields["report"] = self._work.files.url(report)
         return Run(
             monitor=self._monitor.name,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from calfair.errors import LedgerMovedError
 from calfair.monitor.workspace import Workspace
 from calfair.results.base import Result
-from calfair.results.run import Check, Rows
+from calfair.results.run import Check, Event, Rows
 from calfair.store.records import StoredFile, Switch
 
 
@@ -29,7 +29,13 @@ class Batch(Result):
     checks: list[Check] = []
     reasons: dict[str, int] = {}
     notes: list[str] = []
+    ignored: dict[str, int] = {}
+    unmatched_wins: int = 0
     stopped: str | None = None
+    cause: str = "invalid"
+    """Of the `DataError` that stopped it."""
+    events: list[Event] = []
+    """For the journal: the changes to history that someone accepted."""
     model: Switch | None = None
     """A model file that the store has not served yet."""
     cursors: dict[str, dict[str, Any]] = {}

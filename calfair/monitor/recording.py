@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import pandas as pd
+
 from calfair.monitor.batch import Batch
 from calfair.monitor.delivery.announce import announce
+from calfair.monitor.leads.scoring import lead_columns
 from calfair.monitor.workspace import Workspace
 from calfair.results.run import Run
 from calfair.store import parquet
@@ -48,11 +51,27 @@ class Recorder:
             work.files.remove(replaced.name)
         self._outcome_files = []
 
-    def commit_provisional(self, run: Run) -> None:
-        """Only the result, its incidents and its bad rows are kept: nothing is learned."""
-        swap = self._adopt("refused", "refused" if run.stopped else "aside")
+    def commit_provisional(self, run: Run, arrived: pd.DataFrame) -> None:
+        """Record a run that can be repeated, with its incidents and bad rows: nothing is learned.
+
+        The rows that `arrived` wait in the store, since the next export may no longer hold them.
+        """
+        swaps = [self._adopt("refused", "refused" if run.stopped else "aside")]
+        swaps += [(None, file) for file in self._outcome_files]
+        if len(arrived):
+            swaps.append(self._keep_waiting(arrived))
         with self._work.ledger.change(self._work.state) as change:
-            self._record(change, run, [swap], provisional=True)
+            self._record(change, run, swaps, provisional=True)
+
+    def _keep_waiting(self, arrived: pd.DataFrame) -> _Swap:
+        work, batch = self._work, self._batch
+        tables = [parquet.to_table(arrived[[*lead_columns(arrived), "key", "digest", "source"]])]
+        if "waiting" in batch.lists:
+            tables.append(parquet.read(work.files, batch.file("waiting")))
+        file = StoredFile("waiting", parquet.new_file(work.state.revision))
+        rows = parquet.to_frame(tables).assign(facts=0, line=0)
+        parquet.write(work.files, file.name, parquet.to_table(rows))
+        return work.single("waiting"), file
 
     def _record(self, change: Change, run: Run, swaps: list[_Swap], *, provisional: bool) -> None:
         live = self._send and run.as_of == self._batch.as_of

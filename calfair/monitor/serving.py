@@ -6,9 +6,10 @@ from datetime import datetime
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError
+from calfair.monitor.holdout import read_holdout
 from calfair.monitor.measure import Measurement
 from calfair.monitor.periods import now, period_around
-from calfair.monitor.recalibrate import f2_cut, read_holdout
+from calfair.monitor.recalibrate import f2_cut
 from calfair.monitor.timeline import cut_switch
 from calfair.monitor.workspace import Workspace
 from calfair.results.calibration import Refit

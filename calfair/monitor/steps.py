@@ -30,16 +30,25 @@ def silent(what: str, done: int, total: int | None) -> None:
     """The progress display of callers who want none."""
 
 
-def pull(monitor: Monitor, as_of: datetime, connect: Connect = from_environment) -> Pulled:
-    """Read, validate and stage what is new."""
+def pull(
+    monitor: Monitor,
+    as_of: datetime,
+    connect: Connect = from_environment,
+    *,
+    accepted_by: str | None = None,
+) -> Pulled:
+    """Read, validate and stage what is new.
+
+    `accepted_by` names who takes this export as the truth, whatever history it rewrites.
+    """
     as_of = to_moment(monitor, as_of)
     refuse_future(as_of)
     while True:
         with suppress(LedgerMovedError), Workspace.open(monitor, connect, create=True) as work:
-            return _pull(work, as_of)
+            return _pull(work, as_of, accepted_by)
 
 
-def _pull(work: Workspace, as_of: datetime) -> Pulled:
+def _pull(work: Workspace, as_of: datetime, accepted_by: str | None) -> Pulled:
     if _is_past(work, as_of):
         return Pulled(batch_id(as_of), 0)
     if work.state.newest:
@@ -53,6 +62,7 @@ def _pull(work: Workspace, as_of: datetime) -> Pulled:
         features=model.features if model else {},
         trained_through=first.trained_through if first else None,
         required=model.needs_values if model else (),
+        accepted_by=accepted_by,
     ).stage()
     if model and switch:
         if batch.parts:
@@ -68,9 +78,15 @@ def score(monitor: Monitor, batch: str, part: int, connect: Connect = from_envir
         score_part(work, load_batch(work, batch), part)
 
 
-def pull_and_score(monitor: Monitor, as_of: datetime, connect: Connect, progress: Progress) -> str:
+def pull_and_score(
+    monitor: Monitor,
+    as_of: datetime,
+    connect: Connect,
+    progress: Progress,
+    accepted_by: str | None = None,
+) -> str:
     progress("Reading and validating", 0, None)
-    batch, parts = pull(monitor, as_of, connect)
+    batch, parts = pull(monitor, as_of, connect, accepted_by=accepted_by)
     for part in range(parts if monitor.model else 0):
         progress("Scoring", part, parts)
         score(monitor, batch, part, connect)
@@ -85,6 +101,7 @@ def advance(
     *,
     start: datetime | None = None,
     progress: Progress = silent,
+    accepted_by: str | None = None,
 ) -> Run:
     """Recalibrate, measure, judge and commit each period up to the batch's as-of.
 
@@ -96,7 +113,7 @@ def advance(
             if _is_past(work, as_of):
                 return work.ledger.stored_run(as_of)
             return Advance(work, load_batch(work, batch), send=send).run(start, progress)
-        batch = pull_and_score(monitor, as_of, connect, progress)
+        batch = pull_and_score(monitor, as_of, connect, progress, accepted_by)
 
 
 def publish(monitor: Monitor, run_as_of: datetime, connect: Connect = from_environment) -> Run:

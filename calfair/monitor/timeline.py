@@ -12,7 +12,8 @@ from calfair.config import Monitor
 from calfair.errors import ConfigError
 from calfair.evaluate.labels import instant
 from calfair.monitor.periods import BEGINNING
-from calfair.results.run import Event, Serving
+from calfair.results.run import Event
+from calfair.results.serving import Serving
 from calfair.store.change import Change
 from calfair.store.ledger import Ledger
 from calfair.store.records import StoredCalibrator, Switch

@@ -3,7 +3,8 @@
 from calfair.report.words import count, decimal, percent, sentence
 from calfair.results.assessment import BeforeAfter
 from calfair.results.calibration import Refit
-from calfair.results.run import Run, Serving
+from calfair.results.run import Run
+from calfair.results.serving import Serving
 
 _CUT_ORIGINS = {
     "threshold": "the stated threshold",

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from calfair.results.base import Result
-from calfair.results.run import Basis, DecidedBy
+from calfair.results.serving import Basis, DecidedBy
 
 
 class Contribution(Result):

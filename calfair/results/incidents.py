@@ -5,7 +5,7 @@ from typing import Literal
 
 from calfair.results.base import Result
 
-Kind = Literal["drift", "breach", "model", "data"]
+Kind = Literal["drift", "breach", "model", "data", "approval"]
 Severity = Literal["page", "ticket"]
 
 

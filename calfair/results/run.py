@@ -7,10 +7,9 @@ from calfair.results.assessment import Assessment
 from calfair.results.base import Result
 from calfair.results.calibration import Refit
 from calfair.results.incidents import Incident, Sensitivity
+from calfair.results.serving import Serving
 
 Status = Literal["ok", "alert", "inconclusive", "warming_up", "no_data", "invalid_data"]
-Basis = Literal["score", "calibrated"]
-DecidedBy = Literal["log", "threshold", "top", "f2", "command", "nothing"]
 
 
 class Rows(Result):
@@ -41,16 +40,6 @@ class Span(Result):
     end: datetime
 
 
-class Serving(Result):
-    """What is live after a run."""
-
-    model: str | None = None
-    calibrator: int = 0
-    cut: float | None = None
-    applies_to: Basis = "score"
-    decided_by: DecidedBy = "nothing"
-
-
 class Run(Assessment):
     format: int = 1
     monitor: str
@@ -64,6 +53,10 @@ class Run(Assessment):
     checks: list[Check] = []
     set_aside: dict[str, int] = {}
     """Rows by reason."""
+    ignored: dict[str, int] = {}
+    """Stored leads whose score, model version or features differed in this read, by what did."""
+    unmatched_wins: int = 0
+    """New wins in `outcomes.source` that match no lead."""
     span: Span | None = None
     serving: Serving = Serving()
     refit: Refit | None = None
@@ -116,7 +109,15 @@ class Event(Result):
 
     at: datetime
     kind: Literal[
-        "model", "calibrator", "cut", "settings", "accept", "silence", "forget", "retention"
+        "model",
+        "calibrator",
+        "cut",
+        "settings",
+        "accept",
+        "silence",
+        "forget",
+        "retention",
+        "history",
     ]
     summary: str
     by: str = "calfair"

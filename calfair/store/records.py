@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from calfair.results.base import Result
 from calfair.results.calibration import Refit
-from calfair.results.run import Basis, DecidedBy
+from calfair.results.serving import Basis, DecidedBy
 
 FileKind = Literal["leads", "outcomes", "counts", "waiting", "aside", "refused"]
 

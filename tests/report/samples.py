@@ -17,7 +17,8 @@ from calfair.evaluate.audit import audit
 from calfair.evaluate.tally import tally
 from calfair.results.calibration import Refit
 from calfair.results.incidents import Incident, Sensitivity, Waiver
-from calfair.results.run import Check, Event, History, Point, Rows, Run, Serving, Span
+from calfair.results.run import Check, Event, History, Point, Rows, Run, Span
+from calfair.results.serving import Serving
 
 AS_OF = datetime(2026, 3, 2, 6, tzinfo=UTC)
 WEEK = timedelta(weeks=1)

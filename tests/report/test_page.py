@@ -16,7 +16,8 @@ from calfair.report.page import render_audit, render_run
 from calfair.report.sheets import csv_link
 from calfair.report.verdict import audit_verdict
 from calfair.results.incidents import Kind
-from calfair.results.run import History, Run, Serving, Status
+from calfair.results.run import History, Run, Status
+from calfair.results.serving import Serving
 from tests.report import samples
 from tests.report.samples import AS_OF, downloads, words_of
 

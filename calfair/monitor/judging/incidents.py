@@ -2,7 +2,6 @@
 
 import shlex
 from datetime import datetime
-from typing import Literal
 
 from calfair.config import Monitor
 from calfair.results.incidents import Incident, Kind
@@ -23,7 +22,7 @@ def data_incident(
     monitor: Monitor,
     as_of: datetime,
     *,
-    cause: Literal["invalid", "stale"],
+    cause: str,
     summary: str,
     current: Incident | None,
 ) -> Incident:

@@ -20,7 +20,8 @@ from calfair.monitor.judging.rate_incidents import Episode, RateIncidents
 from calfair.monitor.judging.views import View
 from calfair.results.base import Result
 from calfair.results.incidents import Incident, Sensitivity
-from calfair.results.run import Event, Serving
+from calfair.results.run import Event
+from calfair.results.serving import Serving
 
 LOOKBACK_DAYS = 7 * WEEKS
 

@@ -1,7 +1,7 @@
 """Whether the source is invalid or silent, and the `data` incidents that say so."""
 
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ _SHORTEST_SILENCE = timedelta(days=7)
 
 
 class Fault(NamedTuple):
-    cause: Literal["invalid", "stale"]
+    cause: str
     summary: str
 
 

@@ -37,9 +37,11 @@ class Pull:
         features: dict[str, Feature],
         trained_through: datetime | None = None,
         required: Sequence[str] = (),
+        accepted_by: str | None = None,
     ) -> None:
         """`required` names the features in which the model cannot take a blank."""
         self._required = required
+        self._accepted_by = accepted_by
         self._work = work
         self._features = features
         self._trained_through = trained_through
@@ -69,7 +71,8 @@ class Pull:
         except DataError as error:
             self._write("refused", self._aside.found())
             read = self._rows["read"]
-            return self._finish(stopped=str(error), parts=0, rows=Rows(read=read, set_aside=read))
+            rows = Rows(read=read, set_aside=read)
+            return self._finish(stopped=str(error), cause=error.cause, parts=0, rows=rows)
         good = {"leads": self._leads.keys(), "outcomes": self._outcomes.keys()}
         if (listed := self._aside.updated_list(good)) is not None:
             self._write("aside", listed)

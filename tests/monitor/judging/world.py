@@ -8,7 +8,7 @@ import pandas as pd
 from calfair.config import Monitor
 from calfair.demo.leads import COUNTRIES
 from calfair.monitor.judging.judge import LOOKBACK_DAYS, judge
-from calfair.results.run import Serving
+from calfair.results.serving import Serving
 
 FIRST_DAY = 19_730
 """Monday 8 January 2024."""

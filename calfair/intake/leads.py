@@ -33,7 +33,8 @@ class Chunk:
     rows: pd.DataFrame
     """With the unreadable ones, and each row's `line`."""
     problems: pd.DataFrame
-    """`reason` and `value`, indexed like the rows that cannot be used."""
+    """`reason` and `value`, indexed like the rows that cannot be used. `only_scoring` marks those
+    with nothing wrong but their score, model version or features."""
 
 
 class _Reader:

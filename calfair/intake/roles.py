@@ -64,8 +64,16 @@ class Converter:
         problems = Problems(table.index)
         if broken is not None:
             problems.add(broken, "the line cannot be split into the table's columns")
-        rows = {role: self.column(role, table, problems) for role in self.roles}
-        return pd.DataFrame(rows, copy=False), problems.frame()
+        scoring = [role for role in self.roles if role in ("score", "model") or role[:2] == "x:"]
+        others = [role for role in self.roles if role not in scoring]
+        rows = {role: self.column(role, table, problems) for role in others}
+        otherwise_bad = problems.frame().index
+        rows |= {role: self.column(role, table, problems) for role in scoring}
+        found = problems.frame()
+        return (
+            pd.DataFrame({role: rows[role] for role in self.roles}, copy=False),
+            found.assign(only_scoring=~found.index.isin(otherwise_bad)),
+        )
 
     def column(self, role: str, table: pd.DataFrame, problems: Problems) -> pd.Series:
         values = table[self.roles[role]]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,7 @@ from calfair.monitor.batch import Batch
 from calfair.monitor.delivery import couriers
 from calfair.monitor.leads.scoring import model_inputs
 from calfair.monitor.periods import now, period_around
-from calfair.monitor.pulling.snapshot import trial_pull
+from calfair.monitor.pulling.snapshot import trial_pull, try_next_pull
 from calfair.monitor.workspace import Workspace
 from calfair.notify.routing import routed, unheard
 from calfair.store import parquet
@@ -97,8 +98,21 @@ class _Trial:
         if not self.suite_works:
             validation = monitor.validation.model_copy(update={"suite": None})
             monitor = monitor.model_copy(update={"validation": validation})
-        with trial_pull(monitor, self.features, self.connect, needed) as (work, batch):
+        if has_history := self._has_history():
+            try_next_pull(monitor, self.features, self.connect)
+        trial = trial_pull(monitor, self.features, self.connect, needed, doubts=not has_history)
+        with trial as (work, batch):
             yield from self._pulled(work, batch)
+
+    def _has_history(self) -> bool:
+        """Whether a run would go on from stored leads. `store` reports a faulty store."""
+        with suppress(CalfairError):
+            if _format_of_ledger(self.monitor, self.connect) == FORMAT:
+                with Ledger.open(self.monitor, self.connect) as ledger:
+                    state = ledger.state()
+                settings.refuse_incompatible(self.monitor, state.settings)
+                return state.newest is not None
+        return False
 
     def _pulled(self, work: Workspace, batch: Batch) -> Said:
         if batch.stopped or not batch.parts:
@@ -169,6 +183,8 @@ def _summary(leads: pd.DataFrame) -> list[str]:
 def _concerns(monitor: Monitor, batch: Batch, leads: pd.DataFrame) -> Iterator[str]:
     for reason, count in batch.reasons.items():
         yield f"{count:,} set aside: {reason}."
+    if batch.unmatched_wins:
+        yield f"{batch.unmatched_wins:,} wins match no lead."
     if batch.rows.not_yet_due:
         yield f"{batch.rows.not_yet_due:,} leads are dated in the future, and wait until then."
     if monitor.has_outcomes and not (leads["outcome"] == 1).any():

@@ -69,7 +69,7 @@ class Recorder:
         if "waiting" in batch.lists:
             tables.append(parquet.read(work.files, batch.file("waiting")))
         file = StoredFile("waiting", parquet.new_file(work.state.revision))
-        rows = parquet.to_frame(tables).assign(facts=0, line=0)
+        rows = parquet.to_frame(tables)
         parquet.write(work.files, file.name, parquet.to_table(rows))
         return work.single("waiting"), file
 

@@ -85,7 +85,13 @@ class Rows:
     def versions(self, rows: pd.DataFrame, columns: Columns) -> pd.DataFrame:
         """Every stored version of these rows' ids, oldest first."""
         tables = self._matches(rows["key"].to_numpy(), self.may_hold(rows["id"]), columns)
-        return parquet.to_frame(tables).query("live") if tables else pd.DataFrame()
+        if not tables:
+            return pd.DataFrame()
+        # A key whose last version is not live has been given up for another.
+        versions = parquet.to_frame(tables)
+        if versions["live"].all():
+            return versions
+        return versions[versions["live"] & versions["key"].isin(_current(tables).get("key", []))]
 
     def overlapping(self, start: datetime, end: datetime) -> list[StoredFile]:
         return [

@@ -40,7 +40,7 @@ def test_an_old_export_that_is_read_again_does_not_undo_a_correction(tmp_path):
 
 def test_duplicates_that_agree_count_once_and_those_that_conflict_are_set_aside(tmp_path):
     frame = leads(weeks=1)
-    blank, conflicting = frame[:5].assign(won=None, closed=None), frame[5:7].assign(score=0.123)
+    blank, conflicting = frame[:5].assign(won=None, closed=None), frame[5:7].assign(country="Peru")
     shop = Shop(tmp_path, pd.concat([frame, frame[10:20], blank, conflicting]))
     rows = shop.run(1).rows
     assert (rows.used, rows.already_known, rows.set_aside) == (len(frame) - 2, 15, 4)

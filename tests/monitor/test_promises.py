@@ -48,7 +48,8 @@ def test_a_correction_leaves_past_results_as_they_were(tmp_path):
     shop = Shop(tmp_path, frame)
     shop.run(5)
     before = shop.history()
-    shop.export(frame.assign(won=1 - frame["won"]))
+    frame.loc[:4, "won"] = 1 - frame["won"]
+    shop.export(frame)
     assert shop.run(6).rows.updated > 0
     assert shop.history()[:-1] == before
 
@@ -84,11 +85,10 @@ def test_counts_equal_a_recount_while_an_export_grows_and_is_corrected(tmp_path,
     shop = Shop(tmp_path, source={"part_rows": 70})
     for number in range(1, 10):
         old = truth.index[truth["created"] < week(number - 1)]
-        flipped, moved, renamed, rescored = (rng.permutation(old)[:5] for _ in range(4))
+        flipped, moved, renamed = (rng.permutation(old)[:5] for _ in range(3))
         truth.loc[flipped, "won"] = 1 - truth.loc[flipped, "won"]
         truth.loc[moved, "created"] -= timedelta(days=11)
         truth.loc[renamed, "country"] = "Norway"
-        truth.loc[rescored, "score"] = (1 - truth.loc[rescored, "score"]).round(6)
         export = as_exported(truth[arrives <= week(number)], week(number))
         shop.export(export.sample(frac=1, random_state=number))
 

@@ -9,6 +9,7 @@ from calfair.monitor.leads import explaining, scoring
 from calfair.monitor.leads.bunches import bunch_sizes
 from calfair.monitor.leads.counting import count, days_of, quiet_after, ripening
 from calfair.monitor.periods import period_around
+from calfair.monitor.pulling.corrections import correctable_columns
 from calfair.monitor.timeline import cut_switch
 from calfair.monitor.workspace import Workspace
 from calfair.store.counts import Cells
@@ -28,11 +29,14 @@ def absorb(
     aging = ripening(work, head, as_of)
     old, file, remarks = pd.DataFrame(), None, scoring.Remarks()
     if len(rows):
-        updates = rows[rows["known"]]
-        old = work.leads.find(updates["key"].to_numpy(), work.leads.may_hold(updates["id"]))
-        rows, remarks = _served(work, _carry_over(work, rows, old), as_of, logs_refusals)
-        aging = aging[~aging["key"].isin(updates["key"])] if len(aging) else aging
-        appended = _stack(rows, _moved_away(rows, old))
+        old, corrected = _corrected(work, rows[rows["known"]], logs_refusals)
+        new, remarks = _served(work, rows[~rows["known"]], as_of, logs_refusals)
+        rows = _stack(new, corrected).drop(columns=["known", "former_key"], errors="ignore")
+        if monitor.model:
+            rows, failures = explaining.with_contributions(work, rows)
+            rows, remarks = explaining.with_delta_p(work, rows), failures + remarks
+        aging = aging[~aging["key"].isin(old.get("key", []))] if len(aging) else aging
+        appended = _stack(rows, _moved_away(corrected, old))
         file = work.leads.append(appended, work.state.revision, quiet_after(monitor, appended))
     changes = (_stack(rows, aging), as_of, 1), (_stack(old, aging), head, -1)
     deltas = [cells for change in changes if len(change[0]) for cells in count(monitor, *change)]
@@ -41,39 +45,38 @@ def absorb(
     return file, remarks
 
 
-def _carry_over(work: Workspace, rows: pd.DataFrame, old: pd.DataFrame) -> pd.DataFrame:
-    """An update keeps its place in bunch and sample, and its score unless time or group changed."""
-    if old.empty:
-        return rows
-    updates = rows[rows["known"]]
-    old = old.set_index("key").loc[updates["key"]].set_axis(updates.index)
-    updates = updates.assign(**old.filter(["bunch", "weight"]))
-    if work.monitor.model:
-        same = (old["time"] == updates["time"]) & (old["group"] == updates["group"])
-        scored = old.filter(regex="^(margin|flips|dp|x:)")[same]
-        kept = updates[same].drop(columns=scored.columns, errors="ignore").join(scored)
-        updates = _stack(kept, updates[~same])
-    return _stack(rows[~rows["known"]], updates)
+def _corrected(
+    work: Workspace, updates: pd.DataFrame, logs_refusals: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The stored leads before and after their corrections. What they were served stays."""
+    if updates.empty:
+        return pd.DataFrame(), pd.DataFrame()
+    renamed = "former_key" in updates
+    keys = updates["former_key" if renamed else "key"]
+    files = work.leads.stored if renamed else work.leads.may_hold(updates["id"])
+    old = work.leads.find(keys.to_numpy(), files).set_index("key", drop=False).loc[keys]
+    old = old.set_axis(updates.index)
+    new = old.assign(**updates[[*correctable_columns(updates), "id", "key", "digest", "source"]])
+    if "decision" in new:
+        new["selected"] = scoring.with_decision(work, new, logs_refusals=logs_refusals)["selected"]
+    return old, new
 
 
 def _served(
     work: Workspace, rows: pd.DataFrame, as_of: datetime, logs_refusals: bool
 ) -> tuple[pd.DataFrame, scoring.Remarks]:
+    if rows.empty:
+        return rows, scoring.Remarks()
     rows = scoring.with_raw(work, rows)
     work.timeline.follow_settings(work.monitor, rows["model"].unique(), work.state.head, as_of)
     rows = scoring.with_probability(work, rows)
-    new = ~rows["known"].to_numpy()
     if work.monitor.decision.top:
-        _cut_at_capacity(work, rows[new], as_of, work.monitor.decision.top)
+        _cut_at_capacity(work, rows, as_of, work.monitor.decision.top)
     rows = scoring.with_decision(work, rows, logs_refusals=logs_refusals)
-    rows = _fill(rows, "bunch", new, _bunches(work, rows[new], as_of))
-    remarks = scoring.Remarks()
-    if work.monitor.model:
-        rows = _fill(rows, "weight", new, explaining.influence_weights(rows[new]))
-        rows, remarks = explaining.with_contributions(work, rows)
-        rows = explaining.with_delta_p(work, rows)
-        remarks += scoring.unseen_values(work, rows[new])
-    return rows.drop(columns="known").assign(live=True), remarks
+    rows = rows.assign(bunch=_bunches(work, rows, as_of), live=True)
+    if not work.monitor.model:
+        return rows, scoring.Remarks()
+    return rows.assign(weight=explaining.influence_weights(rows)), scoring.unseen_values(work, rows)
 
 
 def _cut_at_capacity(work: Workspace, rows: pd.DataFrame, as_of: datetime, capacity: int) -> None:
@@ -89,8 +92,6 @@ def _cut_at_capacity(work: Workspace, rows: pd.DataFrame, as_of: datetime, capac
 
 
 def _bunches(work: Workspace, rows: pd.DataFrame, as_of: datetime) -> np.ndarray:
-    if rows.empty:
-        return np.empty(0)
     columns = ["time", "group", "raw"]
     head = work.state.head or as_of
     leads = _stack(rows[columns], work.leads.between(head - _BUNCH_CONTEXT, head, columns))
@@ -98,17 +99,11 @@ def _bunches(work: Workspace, rows: pd.DataFrame, as_of: datetime) -> np.ndarray
     return bunch_sizes(days, leads["group"], leads["raw"].to_numpy())[: len(rows)]
 
 
-def _moved_away(rows: pd.DataFrame, old: pd.DataFrame) -> pd.DataFrame:
+def _moved_away(new: pd.DataFrame, old: pd.DataFrame) -> pd.DataFrame:
+    """The stored versions that no longer stand at their time or under their key."""
     if old.empty:
         return old
-    times = rows.set_index("key")["time"].loc[old["key"]].set_axis(old.index)
-    return old[old["time"] != times].assign(live=False)
-
-
-def _fill(rows: pd.DataFrame, name: str, where: np.ndarray, values: np.ndarray) -> pd.DataFrame:
-    column = rows[name].to_numpy(float, copy=True) if name in rows else np.zeros(len(rows))
-    column[where] = values
-    return rows.assign(**{name: column})
+    return old[(old["time"] != new["time"]) | (old["key"] != new["key"])].assign(live=False)
 
 
 def _stack(*frames: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from calfair.errors import DataError
 from calfair.monitor.workspace import Workspace
 from calfair.store import parquet
 from calfair.store.records import FileKind
+from calfair.store.rows import keys_of
 
 LISTED = ["source", "line", "id", "reason", "value"]
 _FEW_ROWS = 30
@@ -37,9 +38,7 @@ class Aside:
         problems = problems[~problems.index.duplicated() & problems.index.isin(rows.index)]
         if problems.empty:
             return rows
-        bad = rows.loc[problems.index].drop(
-            columns=["known", "news", "superseded"], errors="ignore"
-        )
+        bad = rows.loc[problems.index].drop(columns=["known", "news"], errors="ignore")
         # A row stays the same row when its outcome changes. One with no id or time is its line.
         nameless = bad["id"].isna() & (bad["time"].isna() if "time" in bad else True)
         bad["mark"] = bad["facts"] + bad["line"].astype(np.int64) * nameless
@@ -49,6 +48,13 @@ class Aside:
         # A full export repeats its old bad rows every day, which says nothing about its new ones.
         self.newly_bad += int((self._before.get_indexer(bad["mark"]) < 0).sum())
         return rows.drop(problems.index)
+
+    def list_doubted(self, rows: pd.DataFrame | None, reason: str) -> None:
+        """List the rows for which an export is refused as a whole."""
+        if rows is not None:
+            listed = rows[["source", "line", "id"]].assign(key=keys_of(rows["id"]))
+            found = {"reason": reason, "value": "", "seen": pd.Timestamp(self._as_of)}
+            self._found.append(listed.assign(mark=listed["key"], **found))
 
     def refuse_too_many(self, good: int) -> None:
         total = self.newly_bad + good

@@ -33,8 +33,9 @@ class Chunk:
     rows: pd.DataFrame
     """With the unreadable ones, and each row's `line`."""
     problems: pd.DataFrame
-    """`reason` and `value`, indexed like the rows that cannot be used. `only_scoring` marks those
-    with nothing wrong but their score, model version or features."""
+    """`reason` and `value`, indexed like the rows that cannot be used."""
+    only_scoring: pd.Index
+    """Those of them with nothing wrong but their score, model version or features."""
 
 
 class _Reader:
@@ -54,8 +55,8 @@ class _Reader:
         for reading, block in self._parts(position, self.notes):
             origin, last = origin + (reading is not last), reading
             for part in block.slices():
-                rows, problems = self._convert(reading.frame(part.cells), part.broken)
-                yield Chunk(origin, reading.name, self._whole(rows, part.lines), problems)
+                rows, *problems = self._convert(reading.frame(part.cells), part.broken)
+                yield Chunk(origin, reading.name, self._whole(rows, part.lines), *problems)
         self.cursor["position"] = position
 
     def _whole(self, rows: pd.DataFrame, lines: np.ndarray) -> pd.DataFrame:
@@ -63,7 +64,7 @@ class _Reader:
 
     def _convert(
         self, table: pd.DataFrame, broken: np.ndarray
-    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+    ) -> tuple[pd.DataFrame, pd.DataFrame, pd.Index]:
         try:
             return self._converter.convert(table, broken)
         except AmbiguousError:
@@ -150,7 +151,7 @@ def to_leads(
     cells = table.iloc[:, list(positions.values())].set_axis(list(positions), axis="columns")
     converter = _converter(monitor, monitor.source, wanted, features, cursor)
     broken = table.isna().all(axis="columns").to_numpy()
-    return converter.convert(cells.reset_index(drop=True), broken)
+    return converter.convert(cells.reset_index(drop=True), broken)[:2]
 
 
 def _converter(

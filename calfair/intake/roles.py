@@ -60,7 +60,8 @@ class Converter:
 
     def convert(
         self, table: pd.DataFrame, broken: np.ndarray | None = None
-    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+    ) -> tuple[pd.DataFrame, pd.DataFrame, pd.Index]:
+        """The rows, their problems, and which have no problem but in a score or a feature."""
         problems = Problems(table.index)
         if broken is not None:
             problems.add(broken, "the line cannot be split into the table's columns")
@@ -70,10 +71,8 @@ class Converter:
         otherwise_bad = problems.frame().index
         rows |= {role: self.column(role, table, problems) for role in scoring}
         found = problems.frame()
-        return (
-            pd.DataFrame({role: rows[role] for role in self.roles}, copy=False),
-            found.assign(only_scoring=~found.index.isin(otherwise_bad)),
-        )
+        frame = pd.DataFrame({role: rows[role] for role in self.roles}, copy=False)
+        return frame, found, found.index.difference(otherwise_bad)
 
     def column(self, role: str, table: pd.DataFrame, problems: Problems) -> pd.Series:
         values = table[self.roles[role]]

@@ -70,11 +70,16 @@ def count_ignored(found: list[pd.DataFrame]) -> Counter[str]:
 
 
 def compare(
-    rows: pd.DataFrame, store: Rows, *, settled_through: datetime, claims_outcomes: bool = True
+    rows: pd.DataFrame,
+    store: Rows,
+    *,
+    old_files: list[str],
+    settled_through: datetime,
+    claims_outcomes: bool,
 ) -> Compared:
     """Leave out the rows that are unchanged in their own file but were corrected by another.
 
-    Only a row whose digest has changed is compared cell by cell.
+    Only a row whose digest has changed is compared cell by cell. `old_files` were read before.
     """
     rows = with_feature_digest(rows)
     versions = store.versions(rows, ["digest", "source", "feature_digest"])
@@ -87,8 +92,10 @@ def compare(
 
     claims = rows[rows["known"] & rows["news"]]
     stored = _stored(store, claims, [*corrections.correctable_columns(claims), *IGNORED, "source"])
-    if not claims_outcomes:
-        claims = claims.assign(**stored[OUTCOME])
+    # An old file that is saved again need not know of the outcomes that a newer one brought.
+    behind = claims["source"].isin(old_files) & (claims["source"] != stored["source"])
+    silent = (behind & claims["outcome"].isna()) | (not claims_outcomes)
+    claims = claims.assign(**{name: claims[name].mask(silent, stored[name]) for name in OUTCOME})
     rescored = frozen_differences(claims, stored)
     merged = corrections.reconcile(claims, stored, rescored.any(axis=1).to_numpy())
     changed = differs(merged, stored, corrections.correctable_columns(claims))

@@ -106,7 +106,7 @@ class Export:
         rows, in_training = self._in_scope(every)
         self.rows["in_training"] += in_training
         problems = chunk.problems
-        rows = self.aside.add(rows, problems[~problems["only_scoring"]], "leads")
+        rows = self.aside.add(rows, problems.drop(chunk.only_scoring), "leads")
         compared = self._compare(rows, self._work.leads)
         known = compared.rows.index[compared.rows["known"]]
         rows = self.aside.add(compared.rows, problems[~problems.index.isin(known)], "leads")
@@ -115,9 +115,11 @@ class Export:
 
     def _compare(self, rows: pd.DataFrame, store: Rows) -> Compared:
         work, monitor = self._work, self._work.monitor
+        position = work.state.cursors.get(store.kind, {}).get("position", {})
         return compare(
             rows,
             store,
+            old_files=list(position.get("files", ())),
             settled_through=(work.state.head or self.as_of) - monitor.decision.settles_after,
             claims_outcomes=store is work.outcomes or not monitor.outcomes.source,
         )

@@ -16,6 +16,18 @@ class DataError(CalfairError):
     """The end of that incident's key."""
 
 
+class MissingSourceError(DataError):
+    """The source is not there, or has lost all its rows."""
+
+    cause = "missing"
+
+
+class UnreachableSourceError(DataError):
+    """The source's server does not answer. Another try may succeed."""
+
+    cause = "unreachable"
+
+
 class ModelError(CalfairError):
     """A model cannot be loaded, trained or applied."""
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calfair.cli.shared import FINDING, AsJson, MonitorFile, load, progress
+from calfair.cli.shared import FINDING, AsJson, By, MonitorFile, load, progress
 from calfair.errors import DataError, DeliveryError
 
 if TYPE_CHECKING:
@@ -34,6 +34,13 @@ def run(
     as_of: Annotated[
         str | None, typer.Option(metavar="DATE", help="Run as of this moment. Default: now.")
     ] = None,
+    accept_changes: Annotated[
+        bool,
+        typer.Option(
+            "--accept-changes", help="Take this export as the truth, though it rewrites history."
+        ),
+    ] = False,
+    by: By = None,
     as_json: AsJson = False,
     fail_on: FailOn = None,
 ) -> None:
@@ -52,7 +59,9 @@ def run(
 
     try:
         with progress() as display:
-            result = run(settings, as_of=as_of, progress=display)
+            result = run(
+                settings, as_of=as_of, progress=display, accept_changes=accept_changes, by=by
+            )
     except DeliveryError:
         with Ledger.open(settings) as ledger:
             show(ledger.current(), as_json)

@@ -28,6 +28,14 @@ class UnfinishedError(DataError):
     """A file stops short, as it does while it is being written."""
 
 
+class NoColumnError(DataError):
+    """A table lacks a column. `brief` says so without listing what its first row holds."""
+
+    def __init__(self, brief: str, listing: str = "") -> None:
+        super().__init__(f"{brief} {listing}".strip())
+        self.brief = brief
+
+
 @dataclass
 class Block:
     cells: pa.Table
@@ -65,6 +73,8 @@ class Reading:
     holds_back: Callable[[bool], bool] = lambda broken: False
     """Asked about a last line that has no line end."""
     notes: list[str] = field(default_factory=list)
+    lists_columns: bool = True
+    """Not where errors are stored or sent: with no header, the first row is somebody's data."""
     separator: str | None = None
     ends_with_line_end: bool | None = None
 
@@ -79,7 +89,7 @@ class Reading:
         wanted = [*(self.columns or ()), *self.optional]
         found = {name: at for name in wanted if (at := self._position(name, names)) is not None}
         if missing := [name for name in self.columns or () if name not in found]:
-            raise DataError(self._missing(missing, names))
+            raise self._missing(missing, names, len(found))
         return found if self.columns is not None else _every_column(names, found)
 
     def frame(self, cells: pa.Table) -> pd.DataFrame:
@@ -103,16 +113,19 @@ class Reading:
             raise DataError(f"{self.name} has {len(found)} columns named {name!r}. Rename one.")
         return found[0] if found else None
 
-    def _missing(self, missing: list[str], names: list[str]) -> str:
-        # A file with no header has a lead's own cells here.
+    def _missing(self, missing: list[str], names: list[str], found: int) -> NoColumnError:
         shown = [re.sub(EMAIL, "…", name)[:60] for name in names if name]
         nearest = get_close_matches(missing[0], shown, n=1)
-        hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+        hint = f"Did you mean {nearest[0]!r}?" if nearest else ""
         listed = ", ".join(map(repr, shown[:30])) + (" and more" if len(shown) > 30 else "")
-        return (
-            f"{self.name} has no column {' or '.join(map(repr, missing))}. "
-            f"{hint}Its columns are: {listed}."
-        )
+        brief = f"{self.name} has no column {' or '.join(map(repr, missing))}."
+        # A lead's cell can equal one column's name, as `won` does, but not most of them.
+        if found > len(missing):
+            brief, hint = f"{brief} {hint}".strip(), ""
+        elif not self.lists_columns:
+            brief += " Check that it has a header row."
+        listing = f"{hint} Its columns are: {listed}.".strip()
+        return NoColumnError(brief, listing if self.lists_columns else "")
 
     def _plain(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
         """In a type that pandas holds without loss."""

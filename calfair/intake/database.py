@@ -1,6 +1,7 @@
 """A table or query, streamed through SQLAlchemy, from where the last read stopped."""
 
 import re
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -9,41 +10,67 @@ import sqlalchemy as sql
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError, SQLAlchemyError
 
 from calfair.connections import Connection, database_url
-from calfair.errors import ConfigError, DataError
+from calfair.errors import ConfigError, DataError, MissingSourceError, UnreachableSourceError
 from calfair.intake.blocks import RECORD_ROWS, Block, Reading
 from calfair.intake.sources import Feed, Parts
 from calfair.intake.text import text_array
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_NO_TABLE = re.compile(r"42P01|42S02|3F000|1146|1049")
+"""PostgreSQL's and the standard's SQLSTATE, and MySQL's numbers."""
+_TRANSIENT = re.compile(r"(08|40|53|57)\w{3}|55P03|1205|1213|SQLITE_(BUSY|LOCKED)\w*")
+"""A lost connection, a deadlock, a lack of resources, a shutdown or a lock."""
 
 
 def database_parts(feed: Feed) -> Parts:
     engine = _engine(feed)
     reading = feed.reading(feed.source.table or "the query")
     try:
-        with engine.connect() as connection:
+        with _connect(engine, reading) as connection:
             yield from _read(connection, feed, reading)
     except SQLAlchemyError as error:
-        raise DataError(f"Cannot read {reading.name}: {_cause(error, engine.url)}") from None
+        # Once rows are read, a database's message can quote any cell of them.
+        found = f"{type(_original(error)).__name__} {_code(error)}".strip()
+        why = f"{found} among its rows. The database's log or client says more."
+        raise _kind(error)(f"Cannot read {reading.name}: {why}") from None
     finally:
         engine.dispose()
 
 
+def _connect(engine: sql.Engine, reading: Reading) -> sql.Connection:
+    try:
+        return engine.connect()
+    except SQLAlchemyError as error:
+        why = _cause(error, engine.url)
+        raise UnreachableSourceError(f"Cannot read {reading.name}: {why}") from None
+
+
+def _header(connection: sql.Connection, rows: Any, reading: Reading) -> list[str]:
+    try:
+        return list(connection.execute(sql.select(sql.text("*")).select_from(rows).limit(0)).keys())
+    except SQLAlchemyError as error:
+        why = _cause(error, connection.engine.url)
+        raise _kind(error)(f"Cannot read {reading.name}: {why}") from None
+
+
 def _read(connection: sql.Connection, feed: Feed, reading: Reading) -> Parts:
     rows = _from_clause(feed)
-    header = list(connection.execute(sql.select(sql.text("*")).select_from(rows).limit(0)).keys())
+    header = _header(connection, rows, reading)
     positions = reading.positions(header)
     declared: list[Any] = [sql.column(header[at]) for at in positions.values()]
     select = sql.select(*declared).select_from(rows)
+    newest = None
     if name := feed.source.updated_at:
-        at = Reading(reading.name, [name], rename=reading.rename).positions(header)[name]
-        select = _Watermark(connection, rows, sql.column(header[at]), feed).changed(select)
+        at = replace(reading, columns=[name]).positions(header)[name]
+        watermark = _Watermark(connection, rows, sql.column(header[at]), feed)
+        select, newest = watermark.changed(select), watermark.newest
     result = connection.execute(select, execution_options={"yield_per": RECORD_ROWS})
     line = 1
     for batch in result.partitions(RECORD_ROWS):
         columns = [_array(cells) for cells in zip(*batch, strict=True)]
         yield reading, Block.of(pa.table(columns, list(positions)), line)
         line += len(batch)
+    feed.refuse_emptied(reading.name, has_rows=line > 1 or newest is not None)
 
 
 class _Watermark:
@@ -130,11 +157,31 @@ def _read_only_file(url: sql.URL, feed: Feed) -> sql.URL:
         return url
     file = feed.folder / (url.database or "")
     if not file.is_file():
-        raise DataError(f"Cannot read the database {file}: there is no such file.")
+        raise MissingSourceError(f"Cannot read the database {file}: there is no such file.")
     return url.set(database=file.as_uri()).update_query_dict({"mode": "ro", "uri": "true"})
 
 
+def _kind(error: SQLAlchemyError) -> type[DataError]:
+    code = _code(error)
+    if getattr(error, "connection_invalidated", False) or _TRANSIENT.fullmatch(code):
+        return UnreachableSourceError
+    # SQLite has one code for every wrong statement.
+    if _NO_TABLE.fullmatch(code) or str(_original(error)).startswith("no such table"):
+        return MissingSourceError
+    return DataError
+
+
+def _code(error: SQLAlchemyError) -> str:
+    cause = _original(error)
+    number = next((first for first in cause.args[:1] if isinstance(first, int)), None)
+    named = (getattr(cause, name, None) for name in ("sqlstate", "pgcode", "sqlite_errorname"))
+    return str(number or next(filter(None, named), ""))
+
+
+def _original(error: SQLAlchemyError) -> BaseException:
+    return (error.orig if isinstance(error, DBAPIError) else None) or error
+
+
 def _cause(error: SQLAlchemyError, url: sql.URL) -> str:
-    cause = error.orig if isinstance(error, DBAPIError) else error
-    text = str(cause).strip().partition("\n")[0]
+    text = str(_original(error)).strip().partition("\n")[0]
     return text.replace(url.password, "***") if url.password else text

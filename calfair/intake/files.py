@@ -21,6 +21,7 @@ from calfair.errors import DataError
 from calfair.intake.blocks import Block, Reading, UnfinishedError
 from calfair.intake.cells import to_numbers, to_text, unreadable
 from calfair.intake.delimited import delimited_blocks
+from calfair.intake.failures import read_error
 from calfair.intake.formats import json_blocks, parquet_blocks, workbook_blocks
 from calfair.intake.layout import wrong_encoding
 from calfair.intake.limits import check_unpacked
@@ -110,8 +111,7 @@ def file_blocks(fs: fsspec.AbstractFileSystem, path: str, reading: Reading) -> I
             f"{reading.name} is cut short, damaged, or not in the format that its name says."
         ) from None
     except OSError as error:
-        why = "there is no such file" if isinstance(error, FileNotFoundError) else error.strerror
-        raise DataError(f"Cannot read {reading.name}: {why or error}.") from None
+        raise read_error(reading.name, error) from None
 
 
 def _blocks(file: IO[bytes], path: str, reading: Reading) -> Iterator[Block]:

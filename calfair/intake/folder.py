@@ -15,8 +15,9 @@ from fsspec.implementations.local import LocalFileSystem
 from fsspec.utils import tokenize
 
 from calfair.connections import storage_options
-from calfair.errors import CalfairError, ConfigError, DataError
+from calfair.errors import CalfairError, ConfigError, MissingSourceError
 from calfair.intake.blocks import Reading, UnfinishedError
+from calfair.intake.failures import emptied, read_error
 from calfair.intake.files import file_blocks
 from calfair.intake.sources import Feed, Parts
 
@@ -48,10 +49,8 @@ def folder_parts(feed: Feed) -> Parts:
     except ImportError as error:
         raise ConfigError(f"`source.path` needs a package that is missing: {error}") from None
     except Exception as error:
-        # Each store's client has its own exceptions, whose text can hold a signed URL.
-        where = _without_secrets(feed.source.path or "")
-        why = error.strerror if isinstance(error, OSError) else None
-        raise DataError(f"Cannot read {where}: {why or type(error).__name__}.") from None
+        # Each store's client has its own exceptions.
+        raise read_error(_without_secrets(feed.source.path or ""), error) from None
 
 
 class _Folder:
@@ -66,16 +65,20 @@ class _Folder:
 
     def parts(self) -> Parts:
         files = _oldest_first([self._file(path, info) for path, info in self._listing().items()])
+        where = _without_secrets(self.feed.source.path or "")
         if not files:
-            where = _without_secrets(self.feed.source.path or "")
-            self.feed.notes.append(f"No file matches {where}.")
+            if not self.local and not glob.has_magic(self.pattern):
+                self.fs.info(self.pattern)  # `isfile` says no to a server that is down, too.
+            raise MissingSourceError(f"No file matches {where}.")
         changed, read = False, {}
         for file in files:
             # Files after a changed one are read too, so that their corrections still come last.
             changed = changed or not (self._is_same(file) and self.known[file.name]["whole"])
-            whole = (yield from self._read(file)) if changed else True
+            found = (yield from self._read(file)) if changed else self.known[file.name]
             entry = {"stamp": file.stamp, "content": file.content, "modified": file.modified}
-            read[file.name] = entry | {"whole": whole}
+            read[file.name] = found | entry
+        has_rows = any(entry.get("has_rows", True) or not entry["whole"] for entry in read.values())
+        self.feed.refuse_emptied(where, has_rows=has_rows)
         self.feed.position["files"] = read
 
     def _listing(self) -> dict[str, dict[str, Any]]:
@@ -121,8 +124,8 @@ class _Folder:
         return self.known.get(file.name, {}).get("content") == file.content
 
     def _read(self, file: _File) -> Any:
-        """Yields the file's parts, and returns whether they were all of it."""
-        reading, empty = self.feed.reading(file.name), True
+        """Yields the file's parts, and returns whether they were all of it and had rows."""
+        reading, empty, has_rows = self.feed.reading(file.name), True, False
         held: list[bool] = []
 
         def holds_back(broken: bool) -> bool:
@@ -132,14 +135,22 @@ class _Folder:
         reading.holds_back = holds_back
         try:
             for block in file_blocks(self.fs, file.path, reading):
-                empty = False
+                empty, has_rows = False, has_rows or bool(len(block.lines))
                 yield reading, block
         except UnfinishedError:
             if not self._is_recent(file):
                 raise
             held.append(True)
+        had_rows = self._had_rows(file)
+        if had_rows and not has_rows and not any(held):
+            raise emptied(file.name)
         self._record_end(reading, empty, any(held))
-        return not any(held)
+        return {"whole": not any(held), "has_rows": has_rows or had_rows}
+
+    def _had_rows(self, file: _File) -> bool:
+        """A position that does not say is taken to mean yes, unless the file is as it was."""
+        known = self.known.get(file.name)
+        return known is not None and known.get("has_rows", not self._is_same(file))
 
     def _record_end(self, reading: Reading, empty: bool, held: bool) -> None:
         if held:

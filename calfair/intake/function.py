@@ -1,5 +1,6 @@
 """A source that is the user's own function, for a CRM's API."""
 
+import re
 import runpy
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -11,22 +12,30 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from calfair.errors import CalfairError, ConfigError, DataError
+from calfair.errors import CalfairError, ConfigError, DataError, UnreachableSourceError
 from calfair.intake.blocks import Block, Reading, record_blocks
+from calfair.intake.failures import is_network_error
 from calfair.intake.sources import Feed, Parts
 from calfair.intake.text import as_text
+
+_OUR_FRAMES = re.compile(r"/calfair/intake/|^<frozen |/(pkgutil|importlib/__init__)\.py$")
 
 
 def function_parts(feed: Feed) -> Parts:
     reading = feed.reading(feed.source.python or "")
     fetch, arguments = _load(feed), _arguments(feed)
+    has_rows = False
     try:
         for block in _blocks(fetch(**arguments), reading):
+            has_rows = True
             yield reading, block
     except CalfairError:
         raise
     except Exception as error:
-        raise DataError(f"{reading.name} failed: {_where(error)}.") from None
+        kind = UnreachableSourceError if is_network_error(error) else DataError
+        raise kind(f"{reading.name} failed: {_where(error)}.") from None
+    if has_rows or arguments["since"] is None:
+        feed.refuse_emptied(reading.name, has_rows=has_rows)
     feed.position["called_at"] = feed.now.isoformat()
 
 
@@ -37,9 +46,9 @@ def _load(feed: Feed) -> Callable[..., Any]:
             return runpy.run_path(str(feed.folder / module))[name]
         return resolve_name(f"{module}:{name}")
     except Exception as error:
-        raise ConfigError(
-            f"`source.python`: cannot load {name} from {module} ({type(error).__name__}: {error})."
-        ) from None
+        is_about_code = isinstance(error, ImportError | SyntaxError | FileNotFoundError)
+        why = f"{type(error).__name__}: {error}" if is_about_code else _where(error)
+        raise ConfigError(f"`source.python`: cannot load {name} from {module} ({why}).") from None
 
 
 def _arguments(feed: Feed) -> dict[str, Any]:
@@ -79,9 +88,11 @@ def _cells(frame: pd.DataFrame, reading: Reading) -> pa.Table:
 
 
 def _where(error: Exception) -> str:
-    """Not its text: an HTTP client puts the URL there, token and all."""
+    """Not its text: an HTTP client puts the URL there, token and all, and a parser a cell."""
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if "/calfair/intake/" not in frame.filename]
-    if not theirs:
+    if len(frames) == 1:  # A wrong name or signature: none of the user's code raised it.
         return f"{type(error).__name__}: {error}"
+    theirs = [frame for frame in frames if not _OUR_FRAMES.search(frame.filename)]
+    if not theirs:
+        return type(error).__name__
     return f"{type(error).__name__} at line {theirs[0].lineno} of {theirs[0].filename}"

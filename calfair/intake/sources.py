@@ -9,6 +9,7 @@ from typing import Any
 from calfair.config.source import Source
 from calfair.connections import Connect
 from calfair.intake.blocks import Block, Reading
+from calfair.intake.failures import emptied
 
 
 @dataclass
@@ -33,7 +34,14 @@ class Feed:
             encoding=source.encoding,
             sheet=source.sheet,
             notes=self.notes,
+            lists_columns=False,
         )
+
+    def refuse_emptied(self, name: str, *, has_rows: bool) -> None:
+        """Record whether the source as a whole has rows, and raise if it has lost them all."""
+        if self.position.get("has_rows") and not has_rows:
+            raise emptied(name)
+        self.position["has_rows"] = has_rows
 
     @property
     def full_read_is_due(self) -> bool:

@@ -1,6 +1,7 @@
 """Erasing rows, on request or by age. The count table and past results stay as they are."""
 
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -50,11 +51,14 @@ def forget(
     return len(found)
 
 
-def apply_retention(work: Workspace) -> None:
+def apply_retention(work: Workspace, as_of: datetime) -> None:
+    """Drop the rows that are too old at `as_of`, also when that run took nothing in."""
     retention, head = work.monitor.store.retention, work.state.head
-    if not retention or not head or head - retention <= (work.state.horizon or BEGINNING):
+    if not retention:
         return
-    horizon = head - retention
+    horizon = max(as_of, head or as_of) - retention
+    if horizon <= (work.state.horizon or BEGINNING):
+        return
 
     def doomed(rows: pd.DataFrame) -> pd.Series:
         times = rows.reindex(columns=["time", "seen"]).astype("datetime64[us, UTC]")
@@ -65,10 +69,13 @@ def apply_retention(work: Workspace) -> None:
         *_rewrite(work, work.outcomes, work.outcomes.overlapping(BEGINNING, horizon), doomed),
         *_rewrite_singles(work, doomed),
     ]
-    with work.commit() as change:
-        for old, new in swaps:
-            change.swap_file(old, new)
-        change.set_state(horizon=horizon)
+    # Leads after the head have not been counted yet, so a mended export may still bring them.
+    ignored_through = head and min(horizon, head)
+    if swaps or ignored_through != work.state.horizon:
+        with work.commit() as change:
+            for old, new in swaps:
+                change.swap_file(old, new)
+            change.set_state(horizon=ignored_through)
 
 
 def _rewrite(

@@ -1,10 +1,11 @@
 """A whole run or replay in one process."""
 
 from datetime import datetime
+from getpass import getuser
 
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
-from calfair.errors import ConfigError
+from calfair.errors import ConfigError, UnreachableSourceError
 from calfair.monitor import steps
 from calfair.monitor.advance import Progress
 from calfair.monitor.delivery.couriers import describe
@@ -20,17 +21,28 @@ def run(
     connect: Connect = from_environment,
     send: bool = True,
     progress: Progress | None = None,
+    accept_changes: bool = False,
+    by: str | None = None,
+    last_try: bool = True,
 ) -> Run:
     """Go through every period up to `as_of` (default: now), and deliver the end state.
 
-    Bad data does not raise: the result has status `invalid_data`, and `stopped` says why.
+    Bad or missing data does not raise: the result's `stopped` says why nothing was taken in.
+    `accept_changes` takes the export as the truth, whatever history it rewrites, and the journal
+    names `by` (default: the login name). A caller that will try again passes `last_try=False`,
+    and a source that cannot be reached then raises, with nothing recorded or sent.
     """
     moment = to_moment(monitor, as_of) if as_of else now()
     refuse_future(moment)
+    accepted_by = (by or getuser()) if accept_changes else None
     try:
-        result = _through(monitor, None, moment, connect, send, progress or steps.silent)
+        result = _through(
+            monitor, None, moment, connect, send, progress or steps.silent, accepted_by, last_try
+        )
         if send:
             steps.send_all(monitor, result, connect)
+    except UnreachableSourceError:
+        raise
     except Exception as error:
         if send:
             announce_failure(monitor, describe(error), connect=connect)
@@ -62,9 +74,13 @@ def _through(
     connect: Connect,
     send: bool,
     progress: Progress,
+    accepted_by: str | None = None,
+    last_try: bool = True,
 ) -> Run:
-    batch = steps.pull_and_score(monitor, as_of, connect, progress)
-    result = steps.advance(monitor, batch, connect, send, start=start, progress=progress)
+    batch = steps.pull_and_score(monitor, as_of, connect, progress, accepted_by, last_try)
+    result = steps.advance(
+        monitor, batch, connect, send, start=start, progress=progress, accepted_by=accepted_by
+    )
     progress("Writing the report", 0, None)
     steps.publish(monitor, as_of, connect)
     return result

@@ -6,9 +6,11 @@ Each opens the store afresh and takes only strings, numbers and times, so any ca
 from contextlib import suppress
 from datetime import datetime
 
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_incrementing
+
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
-from calfair.errors import DataError, LedgerMovedError
+from calfair.errors import DataError, LedgerMovedError, UnreachableSourceError
 from calfair.monitor import archive, settings
 from calfair.monitor.advance import Advance, Progress
 from calfair.monitor.batch import Pulled, as_of_of, batch_id, load_batch
@@ -25,6 +27,9 @@ from calfair.results.run import Run
 from calfair.store import parquet
 from calfair.store.ledger import Ledger
 
+_QUICK_TRIES = 3
+_FIRST_PAUSE = 1.0
+
 
 def silent(what: str, done: int, total: int | None) -> None:
     """The progress display of callers who want none."""
@@ -36,19 +41,33 @@ def pull(
     connect: Connect = from_environment,
     *,
     accepted_by: str | None = None,
+    last_try: bool = True,
 ) -> Pulled:
     """Read, validate and stage what is new.
 
     `accepted_by` names who takes this export as the truth, whatever history it rewrites.
+    A source that cannot be reached is tried a few times. Then the batch is stopped or, if this is
+    not the caller's `last_try`, `UnreachableSourceError` is raised and nothing is recorded.
     """
     as_of = to_moment(monitor, as_of)
     refuse_future(as_of)
-    while True:
-        with suppress(LedgerMovedError), Workspace.open(monitor, connect, create=True) as work:
-            return _pull(work, as_of, accepted_by)
+    tries = Retrying(
+        retry=retry_if_exception_type(UnreachableSourceError),
+        stop=stop_after_attempt(_QUICK_TRIES),
+        wait=wait_incrementing(_FIRST_PAUSE, _FIRST_PAUSE),
+        reraise=True,
+    )
+
+    def attempt() -> Pulled:
+        gives_up = last_try and tries.statistics["attempt_number"] == _QUICK_TRIES
+        while True:
+            with suppress(LedgerMovedError), Workspace.open(monitor, connect, create=True) as work:
+                return _pull(work, as_of, accepted_by, gives_up)
+
+    return tries(attempt)
 
 
-def _pull(work: Workspace, as_of: datetime, accepted_by: str | None) -> Pulled:
+def _pull(work: Workspace, as_of: datetime, accepted_by: str | None, gives_up: bool) -> Pulled:
     if _is_past(work, as_of):
         return Pulled(batch_id(as_of), 0)
     if work.state.newest:
@@ -64,6 +83,8 @@ def _pull(work: Workspace, as_of: datetime, accepted_by: str | None) -> Pulled:
         required=model.needs_values if model else (),
         accepted_by=accepted_by,
     ).stage()
+    if batch.cause == UnreachableSourceError.cause and not gives_up:
+        raise UnreachableSourceError(batch.stopped)
     if model and switch:
         if batch.parts:
             leads = parquet.read_frame(work.files, batch.file("part", 0))
@@ -84,9 +105,10 @@ def pull_and_score(
     connect: Connect,
     progress: Progress,
     accepted_by: str | None = None,
+    last_try: bool = True,
 ) -> str:
     progress("Reading and validating", 0, None)
-    batch, parts = pull(monitor, as_of, connect, accepted_by=accepted_by)
+    batch, parts = pull(monitor, as_of, connect, accepted_by=accepted_by, last_try=last_try)
     for part in range(parts if monitor.model else 0):
         progress("Scoring", part, parts)
         score(monitor, batch, part, connect)
@@ -124,7 +146,7 @@ def publish(monitor: Monitor, run_as_of: datetime, connect: Connect = from_envir
         write_report(monitor, work.ledger, work.files, run)
     # Tidying up can wait for the next run if another process is at work.
     with suppress(LedgerMovedError), Workspace.open(monitor, connect) as work:
-        apply_retention(work)
+        apply_retention(work, run.as_of)
         work.sweep()
     return run
 

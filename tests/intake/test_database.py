@@ -4,7 +4,7 @@ from datetime import datetime
 import pytest
 import sqlalchemy as sql
 
-from calfair.errors import ConfigError, DataError
+from calfair.errors import ConfigError, DataError, MissingSourceError, UnreachableSourceError
 from calfair.intake import database
 from tests import servers
 from tests.intake.exports import ROWS, Read, monitor
@@ -158,7 +158,7 @@ def test_rows_are_streamed_and_only_declared_columns_are_asked_for(crm, incremen
 
 
 def test_a_missing_table_or_column_is_named(crm, url, tmp_path):
-    with pytest.raises(DataError, match=r"Cannot read nowhere: .*nowhere"):
+    with pytest.raises(MissingSourceError, match=r"Cannot read nowhere: .*nowhere"):
         Read(monitor(tmp_path, {"url": url, "table": "nowhere"}))
     with pytest.raises(DataError, match="has no column 'p'"):
         Read(monitor(tmp_path, {"url": url, "table": NAME}, {"score": "p"}))
@@ -169,12 +169,36 @@ def test_a_missing_table_or_column_is_named(crm, url, tmp_path):
 @pytest.mark.parametrize("scheme", ["postgres", "mysql"])
 def test_a_server_that_is_down_shows_no_password(tmp_path, scheme):
     url = f"{scheme}://crm:s3cret@127.0.0.1:{servers.free_port()}/crm"
-    with pytest.raises(DataError, match="Cannot read leads") as caught:
+    with pytest.raises(UnreachableSourceError, match="Cannot read leads") as caught:
         Read(monitor(tmp_path, {"url": url, "table": "leads"}))
     assert "s3cret" not in str(caught.value)
 
 
 def test_a_sqlite_path_starts_at_the_monitor_file_and_is_never_created(tmp_path):
-    with pytest.raises(DataError, match=f"{tmp_path}/crm.db: there is no such file"):
+    with pytest.raises(MissingSourceError, match=f"{tmp_path}/crm.db: there is no such file"):
         Read(monitor(tmp_path, {"url": "sqlite:///crm.db", "table": "leads"}))
     assert not (tmp_path / "crm.db").exists()
+
+
+@pytest.mark.parametrize("options", [{}, {"updated_at": "updated"}])
+def test_a_table_that_lost_its_rows_is_missing(crm, url, tmp_path, options):
+    leads = monitor(tmp_path, {"url": url, "table": NAME} | options)
+    second = Read(leads, Read(leads))
+    with crm.begin() as connection:
+        connection.execute(TABLE.delete())
+    with pytest.raises(MissingSourceError, match="held rows"):
+        Read(leads, second)
+
+
+def test_a_query_that_fails_on_a_cell_does_not_quote_it(crm, url, tmp_path):
+    failing = {
+        "sqlite": "json_extract('{}', phone)",
+        "postgresql": "CAST(phone AS integer)",
+    }.get(crm.dialect.name, "extractvalue('<a/>', phone)")
+    with crm.begin() as connection:
+        connection.execute(TABLE.update().values(phone="~555 0199"))
+    table = crm.dialect.identifier_preparer.quote(NAME)
+    query = f"SELECT * FROM {table} WHERE {failing} IS NOT NULL"
+    with pytest.raises(DataError, match="among its rows") as caught:
+        Read(monitor(tmp_path, {"url": url, "query": query}))
+    assert "0199" not in str(caught.value)

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from calfair.errors import DataError
+from calfair.errors import DataError, MissingSourceError, UnreachableSourceError
 from calfair.intake import folder
 from tests import servers
 from tests.intake.exports import ROWS, Read, csv, monitor, save
@@ -20,10 +20,33 @@ def exports(tmp_path):
     return monitor(tmp_path, {"path": "exports/*.csv"})
 
 
-def test_no_file_or_an_empty_one_is_a_note(tmp_path, exports):
-    assert "No file matches" in Read(exports).notes
+def test_no_file_is_missing_and_one_that_never_had_rows_is_a_note(tmp_path, exports):
+    with pytest.raises(MissingSourceError, match="No file matches"):
+        Read(exports)
     save(tmp_path / "exports/a.csv", "")
     assert (Read(exports).chunks, Read(exports).notes) == ([], "a.csv is empty.")
+
+
+@pytest.mark.parametrize("content", ["", csv([])])
+def test_an_export_that_lost_its_rows_is_missing(tmp_path, exports, content):
+    old = save(tmp_path / "exports/a.csv", one("a"), age=DAY)
+    first = Read(exports)
+    save(tmp_path / "exports/quiet-day.csv", content)
+    second = Read(exports, first)
+    assert second.ids == []
+    save(old, content)
+    with pytest.raises(MissingSourceError, match=r"^a\.csv held rows"):
+        Read(exports, second)
+    old.unlink()
+    with pytest.raises(MissingSourceError, match=r"\*\.csv held rows"):
+        Read(exports, second)
+
+
+def test_a_web_server_that_is_down_is_unreachable_and_not_missing(tmp_path):
+    path = f"http://127.0.0.1:{servers.free_port()}/leads.csv"
+    with pytest.raises(UnreachableSourceError) as caught:
+        Read(monitor(tmp_path, {"path": path}))
+    assert "leads.csv" in str(caught.value)
 
 
 def test_only_new_and_changed_files_are_read(tmp_path, exports):
@@ -139,3 +162,13 @@ def test_an_object_store_is_read_through_a_connection(tmp_path, monkeypatch):
         with pytest.raises(DataError, match="Cannot read s3://") as caught:
             Read(leads, first)
         assert "wrong-key" not in str(caught.value)
+        assert caught.value.cause == "invalid"
+
+        monkeypatch.setenv("AIRFLOW_CONN_LAKE", bucket.connection)
+        with pytest.raises(MissingSourceError):
+            Read(monitor(tmp_path, {"path": f"{bucket.url}/gone.csv", "conn_id": "lake"}))
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    monkeypatch.setattr(S3FileSystem, "retries", 1)
+    S3FileSystem.clear_instance_cache()
+    with pytest.raises(UnreachableSourceError):
+        Read(leads, first)

@@ -3,7 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from calfair.demo.receivers import Reply
 from calfair.errors import ConfigError, DataError
+from tests import servers
 from tests.intake.exports import HEADER, ROWS, Read, monitor, save
 
 RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
@@ -56,3 +58,38 @@ def test_a_wrong_name_signature_or_result_is_explained(tmp_path):
         Read(crm(tmp_path, "return ROWS", ""))
     with pytest.raises(DataError, match="should return"):
         Read(crm(tmp_path, "pass"))
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("import httpx; httpx.get(URL, trust_env=False)", "unreachable"),
+        ("import requests; requests.get(URL)", "unreachable"),
+        ("import urllib.request as web; web.urlopen(URL)", "unreachable"),
+        ("int('Ana 555 0199')", "invalid"),
+    ],
+)
+def test_only_a_network_error_is_unreachable(tmp_path, monkeypatch, body, cause):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    url = f"http://127.0.0.1:{servers.free_port()}"
+    with pytest.raises(DataError) as caught:
+        Read(crm(tmp_path, body.replace("URL", repr(url))))
+    assert caught.value.cause == cause
+    assert "0199" not in str(caught.value)
+
+
+@pytest.mark.parametrize(("status", "cause"), [(503, "unreachable"), (401, "invalid")])
+def test_a_busy_server_is_unreachable_and_a_refusal_is_not(tmp_path, status, cause):
+    with servers.webhook() as api:
+        api.answer = lambda request: Reply(status)
+        body = f"import httpx; httpx.get({api.url!r}, trust_env=False).raise_for_status()"
+        with pytest.raises(DataError) as caught:
+            Read(crm(tmp_path, body))
+    assert caught.value.cause == cause
+
+
+def test_no_rows_are_missing_only_when_all_were_asked_for(tmp_path):
+    first = Read(crm(tmp_path, "return ROWS"))
+    assert Read(crm(tmp_path, "return []"), first).ids == []
+    with pytest.raises(DataError, match="held rows"):
+        Read(crm(tmp_path, "return []", read_all_every="0d"), first)

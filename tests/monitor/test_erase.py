@@ -36,3 +36,20 @@ def test_retention_drops_old_rows_while_counts_stay(tmp_path):
         assert counts(shop.run(number)) == recount(frame[1:], week(number))
     assert set(shop.leads().index) == set(frame["id"][frame["created"] > week(5)])
     assert not any(lead.encode() in shop.stored_bytes() for lead in frame["id"][:20])
+
+
+@pytest.mark.parametrize("fault", ["invalid", "missing"])
+def test_retention_goes_on_while_the_export_is_broken(tmp_path, fault):
+    frame = leads(weeks=11)
+    shop = Shop(tmp_path, as_exported(frame, week(5)), store={"retention": "28d"})
+    shop.run(5)
+    shop.export(frame.drop(columns="country"))
+    if fault == "missing":
+        (tmp_path / "leads.csv").unlink()
+    assert shop.run(7).stopped
+    assert set(shop.leads().index) == set(frame["id"][frame["created"].between(week(3), week(5))])
+    assert shop.run(10).stopped
+    stored = shop.stored_bytes()
+    assert not any(lead.encode() in stored for lead in frame["id"])
+    shop.export(frame)
+    assert sum(group.n for group in shop.run(11).groups) == len(frame)

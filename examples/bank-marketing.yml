@@ -27,7 +27,5 @@ model:
     poutcome: category
 outcomes:
   matures_after: 7d
-decision:
-  applies_to: score # Conversion rises tenfold, so a calibrated cut would come to select everyone.
 fairness:
   window: 180d

@@ -1,4 +1,4 @@
-"""A person decides, in Airflow, whether a new calibrator goes live."""
+"""A person decides, in Airflow, whether a new calibrator or its selection goes live."""
 
 import re
 from collections.abc import Sequence
@@ -41,7 +41,9 @@ class FindWaiting(MonitorTask):
             raise AirflowSkipException("No calibrator is waiting.")
         version, refit = found[-1]
         context["ti"].xcom_push("version", version)
-        context["ti"].xcom_push("subject", f"Put calibrator {version} of {monitor.name} live?")
+        what = f"calibrator {version} of {monitor.name}"
+        subject = f"Let {what} change who is selected?" if refit.held else f"Put {what} live?"
+        context["ti"].xcom_push("subject", subject)
         context["ti"].xcom_push("body", evidence(monitor, refit))
 
 
@@ -74,13 +76,15 @@ class Decide(ApprovalOperator):
 
 def evidence(monitor: Monitor, refit: "Refit") -> str:
     """Markdown, which is what Airflow shows above the two buttons."""
+    from calfair.report.serving import share_line
     from calfair.report.words import count, decimal
 
     effect = (
-        "The cut applies to the calibrated probability, so it changes which leads are selected."
-        if monitor.calibrator_moves_decisions
-        else "In this monitor, it does not decide which leads are selected."
+        "Its probabilities are live already. If you approve, the cut applies to them."
+        if refit.held
+        else "If you approve, it goes live and is published for scoring services."
     )
+    rival = "as served" if refit.live is None else f"of calibrator {refit.live}, live at the refit"
     return "\n".join(
         [
             re.sub(r"([\\`*_\[\]<>|!#~&])", r"\\\1", refit.reason),
@@ -89,12 +93,12 @@ def evidence(monitor: Monitor, refit: "Refit") -> str:
             "|---|--:|",
             f"| Mature leads in the hold-out | {count(refit.leads)} |",
             f"| Wins among them | {count(refit.wins)} |",
-            f"| Log loss of the live calibrator | {decimal(refit.log_loss_live, 5)} |",
+            f"| Log loss {rival} | {decimal(refit.log_loss_live, 5)} |",
             f"| Log loss of the new one | {decimal(refit.log_loss_candidate, 5)} |",
             "",
             "Lower is better. Both are measured on leads that the new one was not fitted on.",
             "",
-            f"If you approve, it goes live and is published for scoring services. {effect}",
+            f"{effect} {share_line(refit)}".strip(),
             "",
             f"[The latest report]({page_url(f'/monitors/{monitor.name}/report#calibration')})",
         ]

@@ -40,7 +40,7 @@ def refit(
 
     `holdout` has one model's mature leads in time order: `raw`, `probability` as served, `label`
     and `group`. `cut` is given if decisions depend on the calibrator. `floor` is the raw
-    probability below which outcomes are not seen; without it, one is looked for.
+    probability below which outcomes are not seen: 0 if all are, and None to look for one.
     """
     raw = holdout["raw"].to_numpy(float)
     floor = hidden_floor(raw, holdout["label"].to_numpy(float)) if floor is None else floor
@@ -65,15 +65,16 @@ def refit(
         harm = "log loss would be higher"
     elif cut is not None:
         harm = new_breach(leads, current >= cut, candidate >= cut, band=band, reference=reference)
-    losses = [log_loss(p[newest], labels) for p in (served, candidate)]
+    losses = [log_loss(p[newest], labels) for p in (candidate, current, served)]
     gain = 1 - log_loss(unseen.group_aware, leads.labels) / log_loss(unseen.common, leads.labels)
     result = Refit(
         decision="refused" if harm else "promoted",
         reason=_reason(harm, losses, len(labels), floor),
         leads=size,
         wins=wins,
-        log_loss_live=losses[0],
-        log_loss_candidate=losses[1],
+        log_loss_candidate=losses[0],
+        log_loss_live=losses[1],
+        log_loss_served=losses[2],
         group_aware_gain=None if floor or len(leads.names) < 2 else gain,
     )
     return result, None if harm else leads.calibrator(settings.method, weights, by_group=by_group)
@@ -119,5 +120,6 @@ def _reason(harm: str | None, losses: list[float], judged: int, floor: float | N
     )
     return (
         f"On leads that the refit had not seen, {harm or 'there is no evidence of harm'}. Log loss "
-        f"on the newest {judged:,} is {losses[1]:.4f}, against {losses[0]:.4f} as served.{kept}"
+        f"on the newest {judged:,} is {losses[0]:.4f}, against {losses[1]:.4f} with the live "
+        f"calibrator and {losses[2]:.4f} as served.{kept}"
     )

@@ -94,7 +94,8 @@ def _why(lead: "Explanation") -> str:
         )
     what = "calibrated probability" if lead.applies_to == "calibrated" else "score"
     side = "at or above" if lead.selected else "below"
-    return f"its {what}, {lead.compared:.6g}, is {side} {_CUTS[lead.decided_by]} {lead.cut:.6g}"
+    cut = "the cut that held the selection," if lead.held else _CUTS[lead.decided_by]
+    return f"its {what}, {lead.compared:.6g}, is {side} {cut} {lead.cut:.6g}"
 
 
 def _value(value: float | str | None) -> str:

@@ -35,26 +35,29 @@ def approve(
     reject: Annotated[bool, typer.Option("--reject", help="Turn it down instead.")] = False,
     by: By = None,
 ) -> None:
-    """Approve or reject a calibrator that is waiting for a person.
+    """Approve or reject a calibrator, or its change of who is selected.
 
     \b
     Example:
       calfair approve monitor.yml 13
     """
     from calfair.monitor import serving
+    from calfair.report.serving import request_line
 
     if version is None:
         waiting = serving.waiting(load(monitor))
-        print("\n".join(f"{each}: {refit.reason}" for each, refit in waiting) or "None is waiting.")
+        print("\n".join(request_line(*each) for each in waiting) or "None is waiting.")
     else:
-        serving.approve(load(monitor), version, by=who(by), approved=not reject)
-        print(f"Calibrator {version} {'was rejected' if reject else 'is live'}.")
+        print(serving.approve(load(monitor), version, by=who(by), approved=not reject))
 
 
 def cut(
     monitor: MonitorFile,
     to: Annotated[
-        float | None, typer.Option(help="The new cut. Default: the F2-best on today's hold-out.")
+        float | None,
+        typer.Option(
+            help="The new cut, on the scale of `decision.threshold`. Default: the F2-best today."
+        ),
     ] = None,
     by: By = None,
 ) -> None:
@@ -65,5 +68,7 @@ def cut(
       calfair cut monitor.yml --to 0.2
     """
     from calfair.monitor import serving
+    from calfair.report.serving import scale_name
 
-    print(f"The cut is now {serving.set_cut(load(monitor), to, by=who(by)):.4g}.")
+    live = serving.set_cut(load(monitor), to, by=who(by))
+    print(f"The cut is now {live.cut:.4g}. It applies to the {scale_name(live)}.")

@@ -84,12 +84,19 @@ class Monitor(Section):
 
     @property
     def applies_to(self) -> Literal["score", "calibrated"]:
-        """What the cut is compared with."""
-        return self.decision.applies_to or ("calibrated" if self.model else "score")
+        """What a stated cut is compared with: the threshold, the capacity or `cut --to`."""
+        if self.model and not (self.decision.applies_to or self.decision.top):
+            return "calibrated"
+        return self.f2_applies_to
 
     @property
-    def calibrator_moves_decisions(self) -> bool:
-        return self.applies_to == "calibrated" and not (self.columns.decision or self.decision.top)
+    def f2_applies_to(self) -> Literal["score", "calibrated"]:
+        """What a cut that calfair chose is compared with.
+
+        On the score, no refit moves it. But group factors are asked for to take part in decisions.
+        """
+        by_group = self.model and self.calibration.by_group
+        return self.decision.applies_to or ("calibrated" if by_group else "score")
 
     @property
     def cut_range(self) -> tuple[float, float]:

@@ -77,6 +77,7 @@ def _explain(work: Workspace, rows: pd.DataFrame) -> Explanation:
         compared=None if np.isnan(compared) else compared,
         applies_to=cut.applies_to,
         cut=lead["cut"],
+        held=cut.is_held,
         model=lead["model"] or None,
         calibrator=lead["calibrator"],
         raw=lead["raw"],

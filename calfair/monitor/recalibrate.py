@@ -1,5 +1,6 @@
 """Refitting each live model's calibrator on its own hold-out, and choosing its cut once."""
 
+from datetime import datetime
 from typing import Literal
 
 import pandas as pd
@@ -9,11 +10,12 @@ from calfair.calibration.refit import refit
 from calfair.monitor.holdout import read_holdout
 from calfair.monitor.leads.scoring import compared_with_cut
 from calfair.monitor.measure import Measurement
+from calfair.monitor.selection import Selection
 from calfair.monitor.timeline import cut_switch
 from calfair.monitor.workspace import Workspace
 from calfair.results.calibration import Refit
 from calfair.results.run import Event
-from calfair.store.records import StoredCalibrator
+from calfair.store.records import StoredCalibrator, Switch
 
 
 def recalibrate(work: Workspace, measured: Measurement, model: str, *, is_last: bool) -> Refit:
@@ -24,27 +26,30 @@ def recalibrate(work: Workspace, measured: Measurement, model: str, *, is_last: 
     holdout = read_holdout(work, measured, model)
     if holdout.empty:
         return Refit(decision="skipped", reason="No lead of this model has matured yet.")
-    held = _why_held(work, holdout, model, is_last)
-    result = held or _refit(work, measured, holdout, model)
+    skipped = _why_not(work, holdout, model, as_of, is_last)
+    result = skipped or _refit(work, measured, holdout, model)
     chooses_cut = not (monitor.columns.decision or monitor.decision.top)
     needs_cut = chooses_cut and work.timeline.live("cut", model).cut is None
-    if needs_cut and (cut := f2_cut(work, holdout, model)) is not None:
-        switch = cut_switch(monitor, model, as_of, cut=cut, decided_by="f2")
+    if needs_cut and (switch := f2_cut(work, holdout, model, as_of)):
         work.timeline.set_cut(switch, as_of, f"F2-best on {len(holdout):,} mature leads")
     return result
 
 
-def f2_cut(work: Workspace, holdout: pd.DataFrame, model: str) -> float | None:
-    """None until the hold-out has enough of both outcomes."""
+def f2_cut(work: Workspace, holdout: pd.DataFrame, model: str, at: datetime) -> Switch | None:
+    """The F2-best cut, to serve from `at`. None until the hold-out has enough of both outcomes."""
     labels = holdout["label"].to_numpy()
     if min(labels.sum(), (1 - labels).sum()) < work.monitor.calibration.min_wins:
         return None
     live = work.timeline.calibrator(work.timeline.live("calibrator", model).calibrator)
     holdout = holdout.assign(probability=live.apply(holdout["raw"].to_numpy(), holdout["group"]))
-    return float(best_cut(compared_with_cut(holdout, work.monitor.applies_to), labels))
+    basis = work.monitor.f2_applies_to
+    cut = best_cut(compared_with_cut(holdout, basis), labels)
+    return cut_switch(work.monitor, model, at, cut=cut, decided_by="f2", applies_to=basis)
 
 
-def _why_held(work: Workspace, holdout: pd.DataFrame, model: str, is_last: bool) -> Refit | None:
+def _why_not(
+    work: Workspace, holdout: pd.DataFrame, model: str, as_of: datetime, is_last: bool
+) -> Refit | None:
     monitor, head = work.monitor, work.state.head
     if monitor.calibration.method == "none":
         return Refit(decision="skipped", reason="`calibration.method` is none.")
@@ -55,32 +60,64 @@ def _why_held(work: Workspace, holdout: pd.DataFrame, model: str, is_last: bool)
             return waiting[0].evidence
         if not is_last:
             return Refit(decision="skipped", reason="Only the latest period asks for approval.")
+    elif (changed := _last_change(work, model)) and changed > as_of:
+        reason = (
+            f"A command set what is served on {changed:%Y-%m-%d %H:%M} UTC, after this run's time. "
+            "A refit would undo it, so refits go on from then."
+        )
+        return Refit(decision="skipped", reason=reason)
     elif head and holdout["time"].iloc[-1] + monitor.outcomes.matures_after <= head:
         return Refit(decision="skipped", reason="No lead has matured since the last run.")
     return None
 
 
+def _last_change(work: Workspace, model: str) -> datetime | None:
+    """When the calibrator last changed, or a cut that depends on it."""
+    cut = work.timeline.live("cut", model)
+    switches = [work.timeline.live("calibrator", model), *[cut] * cut.follows_calibrator]
+    return max((each.live_from for each in switches if each.live_from), default=None)
+
+
 def _refit(work: Workspace, measured: Measurement, holdout: pd.DataFrame, model: str) -> Refit:
-    monitor, timeline = work.monitor, work.timeline
+    monitor, timeline, as_of = work.monitor, work.timeline, measured.span.end
     reference = measured.references[monitor.columns.group]
+    live, cut = timeline.live("calibrator", model).calibrator, timeline.live("cut", model)
+    decides = cut.follows_calibrator and not monitor.columns.decision
     result, candidate = refit(
         holdout,
-        live=timeline.calibrator(timeline.live("calibrator", model).calibrator),
+        live=timeline.calibrator(live),
         settings=monitor.calibration,
-        cut=timeline.live("cut", model).cut if monitor.calibrator_moves_decisions else None,
-        floor=float(holdout["raw"].min()) if measured.observed_for == "selected" else None,
+        cut=cut.as_stated().cut if decides else None,
+        floor=_floor(work, measured, holdout),
         band=monitor.fairness.band,
         reference=None if reference in monitor.fairness.regions else reference,
     )
+    result = result.model_copy(update={"live": live})
     if result.decision != "promoted" or candidate is None:
         return result
     state: Literal["waiting", "promoted"] = (
         "waiting" if monitor.calibration.approval else "promoted"
     )
-    version, as_of = timeline.next_version(), measured.span.end
+    version = timeline.new_version(candidate)
     result = result.model_copy(update={"decision": state, "version": version})
+    if cut.follows_calibrator:
+        selection = Selection(work, model, as_of)
+        limit = selection.limit_before(version)
+        before, after = selection.shares(version, limit)
+        held = state == "promoted" and not selection.follow(version, limit, as_of)
+        result = result.model_copy(
+            update={"share_before": before, "share_after": after, "held": held}
+        )
     timeline.add(StoredCalibrator(version, model, state, result, candidate.to_dict()))
     if state == "promoted":
         event = Event(at=as_of, kind="calibrator", summary=f"Calibrator {version} went live")
         timeline.set_calibrator(version, model, as_of, event)
     return result
+
+
+def _floor(work: Workspace, measured: Measurement, holdout: pd.DataFrame) -> float | None:
+    """The raw probability below which no outcome is seen; None leaves it to the refit to find."""
+    outcomes = work.monitor.outcomes
+    if outcomes.observed_for == "all" and "observed_for" in outcomes.model_fields_set:
+        return 0.0
+    return float(holdout["raw"].min()) if measured.observed_for == "selected" else None

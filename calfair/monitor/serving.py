@@ -1,21 +1,25 @@
 """What serves: publishing the calibrator, and the commands that change it or the cut."""
 
 import json
+from dataclasses import replace
 from datetime import datetime
 
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError
 from calfair.monitor.holdout import read_holdout
+from calfair.monitor.judging.approvals import approval_incidents
 from calfair.monitor.measure import Measurement
-from calfair.monitor.periods import now, period_around
+from calfair.monitor.periods import now
 from calfair.monitor.recalibrate import f2_cut
-from calfair.monitor.timeline import cut_switch
+from calfair.monitor.selection import Selection
+from calfair.monitor.timeline import Timeline, cut_switch
 from calfair.monitor.workspace import Workspace
 from calfair.results.calibration import Refit
 from calfair.results.run import Event
+from calfair.results.serving import Serving
 from calfair.store.ledger import Ledger
-from calfair.store.records import StoredCalibrator
+from calfair.store.records import Limit, StoredCalibrator, Switch
 
 
 def write_calibrators(work: Workspace) -> None:
@@ -48,20 +52,32 @@ def rollback(
     """Restore a calibrator; by default, the one that was live before the current one."""
     with Workspace.open(monitor, connect) as work:
         work.ledger.stored_run()
-        model = work.timeline.stored(version).model if version else current_version(work)
-        if work.timeline.is_pinned(monitor, model):
+        model, timeline = current_version(work), work.timeline
+        if timeline.is_pinned(monitor, model):
             raise ConfigError("`calibration.pin` decides the calibrator. Change or remove it.")
-        if version is None:
-            version = _previous(work, model)
+        version = _previous(work, model) if version is None else version
+        found = timeline.stored(version) if version else None
+        if found and found.model != model:
+            raise _of_another_model(found, model)
         event = Event(
-            at=_takes_effect(work),
-            kind="calibrator",
-            by=by,
-            summary=f"Rolled back to calibrator {version}",
+            at=now(), kind="calibrator", by=by, summary=f"Rolled back to calibrator {version}"
         )
-        work.timeline.set_calibrator(version, model, event.at, event)
-        _publish(work)
+        if found and found.evidence.held and timeline.live("cut", model).follows_calibrator:
+            # Its selection was never served, and going back to it is no approval.
+            selection = _selection(work, model)
+            selection.follow(version, selection.limit_before(version), event.at)
+            timeline.set_calibrator(version, model, event.at, event)
+        else:
+            timeline.choose_calibrator(version, model, event.at, event)
+        _publish(work, event.at)
     return version
+
+
+def _of_another_model(found: StoredCalibrator, live: str) -> ConfigError:
+    return ConfigError(
+        f"Calibrator {found.version} was fitted for model {found.model or '(no version)'}, and "
+        f"model {live or '(no version)'} is live. A calibrator fits only its own model's scores."
+    )
 
 
 def _previous(work: Workspace, model: str) -> int:
@@ -73,36 +89,93 @@ def _previous(work: Workspace, model: str) -> int:
 
 
 def waiting(monitor: Monitor, connect: Connect = from_environment) -> list[tuple[int, Refit]]:
+    """The calibrators that wait for a person, and the live ones whose selection does (`held`)."""
     with Ledger.open(monitor, connect) as ledger:
-        return [(each.version, each.evidence) for each in ledger.calibrators(state="waiting")]
+        timeline = Timeline(ledger)
+        held = [
+            (each.version, timeline.stored(each.version).evidence.model_copy(update=dict(each)))
+            for each in timeline.requests(monitor).values()
+        ]
+        return held + [
+            (each.version, each.evidence)
+            for each in ledger.calibrators(state="waiting")
+            if not timeline.is_retired(monitor, each.model)
+        ]
 
 
 def approve(
     monitor: Monitor, version: int, *, by: str, approved: bool, connect: Connect = from_environment
-) -> None:
-    """Decide on a waiting calibrator. Repeating a decision changes nothing."""
+) -> str:
+    """Decide on a waiting calibrator or selection, and say what came of it.
+
+    Repeating a decision changes nothing.
+    """
     with Workspace.open(monitor, connect) as work:
         found = work.timeline.stored(version)
-        decided = StoredCalibrator(
-            version, found.model, "promoted" if approved else "rejected", found.evidence, found.body
-        )
-        if found.state == decided.state:
-            return
-        if found.state != "waiting":
-            raise ConfigError(f"Calibrator {version} is not waiting: it was {found.state}.")
+        if approved and work.timeline.is_retired(monitor, found.model):
+            raise _of_another_model(found, current_version(work))
         summary = f"Calibrator {version} {'approved' if approved else 'rejected'}"
-        event = Event(at=_takes_effect(work), kind="calibrator", by=by, summary=summary)
-        work.timeline.add(decided)
-        if approved:
-            work.timeline.set_calibrator(version, found.model, event.at, event)
+        event = Event(at=now(), kind="calibrator", by=by, summary=summary)
+        if found.state == "waiting":
+            outcome = _decide_calibrator(work, found, event, approved)
+        elif _selection_waits(work, found):
+            outcome = _decide_selection(work, found, event, approved)
+        elif found.state == ("promoted" if approved else "rejected"):
+            return f"Calibrator {version} was {found.state} already. Nothing changed."
         else:
-            work.timeline.add(event.model_copy(update={"detail": {"rejected": version}}))
-        _publish(work)
+            raise ConfigError(f"Calibrator {version} is not waiting: it was {found.state}.")
+        _publish(work, event.at)
+    return outcome
+
+
+def _decide_calibrator(
+    work: Workspace, found: StoredCalibrator, event: Event, approved: bool
+) -> str:
+    work.timeline.add(replace(found, state="promoted" if approved else "rejected"))
+    if approved:
+        work.timeline.choose_calibrator(found.version, found.model, event.at, event)
+        return f"Calibrator {found.version} is live."
+    work.timeline.add(event.model_copy(update={"detail": {"rejected": found.version}}))
+    return f"Calibrator {found.version} was rejected."
+
+
+def _selection_waits(work: Workspace, found: StoredCalibrator) -> bool:
+    """Refits go on during a hold, so the answer may be about an earlier one of them."""
+    limit = work.timeline.live("cut", found.model).limit
+    if limit is None or limit.held is None:
+        return False
+    is_live = work.timeline.live("calibrator", found.model).calibrator == found.version
+    return is_live or (found.evidence.held and found.version > limit.held)
+
+
+def _decide_selection(
+    work: Workspace, found: StoredCalibrator, event: Event, approved: bool
+) -> str:
+    """What is approved is this calibrator's share. The live one must be within the band of it."""
+    timeline, version = work.timeline, found.version
+    live = timeline.live("calibrator", found.model).calibrator
+    selection = _selection(work, found.model)
+    limit = selection.limit_before(live)
+    if approved:
+        limit = Limit(cut=limit.cut, anchor=version, held=version)
+    elif version in limit.rejected:
+        return f"The selection of calibrator {version} was rejected already. Nothing changed."
+    else:
+        limit = limit.model_copy(update={"rejected": [*limit.rejected, version]})
+    summary = f"{event.summary} for the selection"
+    detail = {"approved" if approved else "rejected": version, "model": found.model}
+    follows = selection.follow(live, limit, event.at)
+    timeline.add(event.model_copy(update={"summary": summary, "detail": detail}))
+    held, free = selection.shares(live, limit)
+    outcome = f"{summary}. The cut selects {free if follows else held:.1%} of recent leads."
+    if found.model in timeline.requests(work.monitor):
+        outcome += f" Calibrator {live} would select {free:.1%}, which waits for approval."
+    return outcome
 
 
 def set_cut(
     monitor: Monitor, cut: float | None = None, *, by: str, connect: Connect = from_environment
-) -> float:
+) -> Serving:
     """Set the cut to a value, or choose the F2-best one on today's hold-out."""
     if monitor.decision.threshold is not None or monitor.decision.top:
         raise ConfigError("The monitor file's `decision` sets the cut. Change it there.")
@@ -110,35 +183,35 @@ def set_cut(
     if cut is not None and not low <= cut <= high:
         raise ConfigError(f"The cut must be from {low:g} to {high:g}, not {cut:g}.")
     with Workspace.open(monitor, connect) as work:
-        as_of, model = work.ledger.stored_run().as_of, current_version(work)
-        why = "set by command" if cut is not None else "F2-best, chosen again by command"
-        cut = _best_cut(work, work.state.head or as_of, model) if cut is None else cut
-        at = _takes_effect(work)
-        work.timeline.set_cut(
-            cut_switch(monitor, model, at, cut=cut, decided_by="command"), at, why, by
-        )
-        _publish(work)
-    return cut
+        as_of, model, at = work.ledger.stored_run().as_of, current_version(work), now()
+        if cut is None:
+            switch = _best_cut(work, work.state.head or as_of, model, at)
+            work.timeline.set_cut(switch, at, "F2-best, chosen again by command", by)
+        else:
+            switch = cut_switch(monitor, model, at, cut=cut, decided_by="command")
+            work.timeline.set_cut(switch, at, "set by command", by)
+        _publish(work, at)
+        return work.timeline.serving(monitor, model)
 
 
-def _best_cut(work: Workspace, as_of: datetime, model: str) -> float:
+def _best_cut(work: Workspace, as_of: datetime, model: str, at: datetime) -> Switch:
     measured = Measurement(work, as_of, work.state.cursors.get("leads", {}))
     if measured.observed_for == "selected":
         raise ConfigError("Outcomes are seen only for selected leads, so no best cut can be found.")
     holdout = read_holdout(work, measured, model) if measured.views else None
-    cut = None if holdout is None or holdout.empty else f2_cut(work, holdout, model)
+    cut = None if holdout is None or holdout.empty else f2_cut(work, holdout, model, at)
     if cut is None:
         raise ConfigError("The hold-out has too few mature wins to choose a cut. Give a value.")
     return cut
 
 
-def _takes_effect(work: Workspace) -> datetime:
-    """Now; but in a monitor that is being stepped through the past, at its last run."""
-    head = work.state.head
-    return head if head and now() > period_around(work.monitor, head)[1] else now()
+def _selection(work: Workspace, model: str) -> Selection:
+    return Selection(work, model, work.state.head or now())
 
 
-def _publish(work: Workspace) -> None:
-    with work.commit():
-        pass
+def _publish(work: Workspace, at: datetime) -> None:
+    """Commit a command, with what it makes of the tickets that wait for approval."""
+    tickets = [each for each in work.ledger.open_incidents() if each.kind == "approval"]
+    with work.commit() as change:
+        change.put_incidents(approval_incidents(work, tickets, at))
     write_calibrators(work)

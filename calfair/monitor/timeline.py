@@ -8,15 +8,16 @@ import numpy as np
 from scipy.special import expit
 
 from calfair.calibration.calibrator import Calibrator
+from calfair.calibration.share import score_cut
 from calfair.config import Monitor
 from calfair.errors import ConfigError
 from calfair.evaluate.labels import instant
 from calfair.monitor.periods import BEGINNING
 from calfair.results.run import Event
-from calfair.results.serving import Serving
+from calfair.results.serving import Basis, Serving
 from calfair.store.change import Change
 from calfair.store.ledger import Ledger
-from calfair.store.records import StoredCalibrator, Switch
+from calfair.store.records import Request, StoredCalibrator, Switch
 
 What = Literal["model", "calibrator", "cut"]
 
@@ -35,8 +36,6 @@ class Timeline:
         for record in records:
             if isinstance(record, Switch):
                 self._switches.append(record)
-            elif isinstance(record, StoredCalibrator):
-                self._calibrators[record.version] = Calibrator.from_dict(record.body)
 
     def save(self, change: Change) -> None:
         for record in self._unsaved:
@@ -56,9 +55,14 @@ class Timeline:
             each for each in self._switches if each.what == what and model in (None, each.model)
         ]
 
-    def live(self, what: What, model: str | None = None) -> Switch:
-        """The newest switch. Before any, the identity calibrator serves and there is no cut."""
-        return [_nothing(what, model), *self.switches(what, model)][-1]
+    def live(self, what: What, model: str | None = None, at: datetime | None = None) -> Switch:
+        """The newest switch, or the newest by `at`. Before any: the identity, and no cut."""
+        started = [
+            each
+            for each in self.switches(what, model)
+            if at is None or (each.live_from or BEGINNING) <= at
+        ]
+        return started[-1] if started else _nothing(what, model)
 
     def at(
         self, what: What, model: str | None, times: np.ndarray
@@ -90,20 +94,38 @@ class Timeline:
             raise ConfigError(f"There is no calibrator {version}. The versions are 0 to {newest}.")
         return found[0]
 
-    def next_version(self) -> int:
-        return max(self._ledger.newest_calibrator(), *self._calibrators) + 1
+    def new_version(self, calibrator: Calibrator) -> int:
+        """Number a calibrator, so that it can be tried before it is added."""
+        version = max(self._ledger.newest_calibrator(), *self._calibrators) + 1
+        self._calibrators[version] = calibrator
+        return version
 
-    def serving(self, monitor: Monitor, model: str) -> Serving:
-        cut = self.live("cut", model)
+    def serving(self, monitor: Monitor, model: str, at: datetime | None = None) -> Serving:
+        """What is live now, or what was at `at`."""
+        cut = self.live("cut", model, at)
         if cut.cut is None and (stated := monitor.decision.threshold) is not None:
             cut = cut_switch(monitor, model, None, cut=stated, decided_by="threshold")
         return Serving(
             model=model or None,
-            calibrator=self.live("calibrator", model).calibrator,
+            calibrator=self.live("calibrator", model, at).calibrator,
             cut=cut.cut,
-            applies_to=monitor.applies_to,
+            applies_to=monitor.f2_applies_to if cut.cut is None else cut.applies_to,
             decided_by="log" if monitor.columns.decision else cut.decided_by,
+            held=cut.is_held,
         )
+
+    def is_retired(self, monitor: Monitor, model: str) -> bool:
+        """Whether a newer model file has replaced it. Logged versions may serve side by side."""
+        return monitor.model is not None and model != self.live("model").model
+
+    def requests(self, monitor: Monitor) -> dict[str, Request]:
+        """By model, each change of who is selected that waits for approval."""
+        cuts = {each.model: each for each in self.switches("cut")}
+        return {
+            model: cut.limit.request
+            for model, cut in cuts.items()
+            if cut.limit and cut.limit.request and not self.is_retired(monitor, model)
+        }
 
     def follow_settings(
         self, monitor: Monitor, models: Iterable[str], head: datetime | None, at: datetime
@@ -137,6 +159,14 @@ class Timeline:
         detail = event.detail | {"version": version, "model": model}
         self.add(switch, event.model_copy(update={"detail": detail}))
 
+    def choose_calibrator(
+        self, version: int, model: str, live_from: datetime | None, event: Event
+    ) -> None:
+        """Serve a calibrator that a person chose. Its selection is the limit's new anchor."""
+        self.set_calibrator(version, model, live_from, event)
+        if (cut := self.live("cut", model)).limit:
+            self.add(cut.as_stated().model_copy(update={"live_from": live_from}))
+
     def set_cut(self, switch: Switch, at: datetime, why: str, by: str = "calfair") -> None:
         summary = f"Cut set to {switch.cut:.4g}: {why}"
         detail = {"version": switch.cut, "model": switch.model}
@@ -147,25 +177,46 @@ class Timeline:
     ) -> None:
         if self.live("calibrator", model).calibrator != version:
             event = Event(at=at, kind="calibrator", summary=f"Calibrator {version} restored: {why}")
-            self.set_calibrator(version, model, head, event)
+            self.choose_calibrator(version, model, head, event)
 
     def _follow_cut(
         self, monitor: Monitor, model: str, head: datetime | None, at: datetime
     ) -> None:
         live, threshold = self.live("cut", model), monitor.decision.threshold
         wanted = cut_switch(monitor, model, head if self.switches("cut", model) else None)
-        same_basis = live.applies_to == monitor.applies_to
         if threshold is not None:
-            if (live.cut, live.decided_by, same_basis) != (threshold, "threshold", True):
-                stated = wanted.model_copy(update={"cut": threshold, "decided_by": "threshold"})
+            stated = wanted.model_copy(update={"cut": threshold, "decided_by": "threshold"})
+            if live.as_stated().model_copy(update={"live_from": stated.live_from}) != stated:
                 self.set_cut(stated, at, "the threshold in the monitor file")
-        elif monitor.decision.top or (live.decided_by in ("f2", "command") and same_basis):
+        elif monitor.decision.top:
             return
+        elif live.decided_by in ("f2", "command"):
+            basis = monitor.f2_applies_to if live.decided_by == "f2" else monitor.applies_to
+            if live.as_stated().applies_to != basis:
+                starts = (head, live.live_from, self.live("calibrator", model).live_from)
+                start = max(filter(None, starts), default=None)
+                moved = self._on_scale(monitor, live, basis).model_copy(update={"live_from": start})
+                scale = "raw score" if basis == "score" else "calibrated probability"
+                self.set_cut(moved, max(at, start or at), f"the same cut, on the {scale}")
         elif (trained := self.live("model", model).cut) is not None:
-            chosen = wanted.model_copy(update={"cut": trained, "decided_by": "f2"})
+            raw = {"cut": trained, "decided_by": "f2", "applies_to": "score"}
+            chosen = self._on_scale(monitor, wanted.model_copy(update=raw), monitor.f2_applies_to)
             self.set_cut(chosen, at, "F2-best when the model was trained")
         elif live.cut is not None:
             self.add(wanted)
+
+    def _on_scale(self, monitor: Monitor, switch: Switch, basis: Basis) -> Switch:
+        """The cut on `basis` that selects the same leads under the live calibrator's curve."""
+        assert switch.cut is not None
+        calibrator = self.calibrator(self.live("calibrator", switch.model).calibrator)
+        low, high = monitor.columns.score_range
+        if basis == switch.applies_to:
+            cut = switch.cut
+        elif basis == "score":
+            cut = score_cut(calibrator, switch.cut, (low, high))
+        else:
+            cut = float(calibrator.apply((switch.cut - low) / (high - low)))
+        return switch.model_copy(update={"cut": cut, "applies_to": basis, "limit": None})
 
 
 def cut_switch(monitor: Monitor, model: str, live_from: datetime | None, **cut: object) -> Switch:

@@ -8,8 +8,9 @@ from calfair.report.caveats import unseen_groups
 from calfair.report.changes import changes
 from calfair.report.clock import local
 from calfair.report.ranking import CHECKED, rank
+from calfair.report.reading import unused_lines
 from calfair.report.rendering import render
-from calfair.report.serving import calibration_story, decision_rule
+from calfair.report.serving import calibration_story, decision_rule, share_selected
 from calfair.report.trends import Trends
 from calfair.report.verdict import audit_verdict, run_verdict
 from calfair.results.audit import Audit
@@ -39,6 +40,8 @@ def run_context(run: Run, history: History, since: datetime | None = None) -> di
         "unseen": unseen_groups(run),
         "calibration_story": calibration_story(run),
         "decision": decision_rule(run.serving),
+        "share_selected": share_selected(run),
+        "unused": unused_lines(run),
         "settings": list(_flat(run.settings)),
     }
 

@@ -19,7 +19,8 @@ from calfair.report.ranking import (
     open_first,
     rank,
 )
-from calfair.report.serving import decision_rule
+from calfair.report.reading import unused_lines
+from calfair.report.serving import decision_rule, share_selected
 from calfair.report.verdict import STATUSES, Verdict, audit_verdict, run_verdict, standing
 from calfair.results.assessment import Assessment, Estimate, Group
 from calfair.results.audit import Audit, Criterion, Individual, Table
@@ -61,6 +62,8 @@ def show_run(run: Run) -> None:
     _show_groups(run, WATCHED, run.incidents)
     say()
     _show_rows(run.rows, run.set_aside, run.caught_up)
+    for line in filter(None, [*unused_lines(run), share_selected(run)]):
+        say(line)
     model = f"model {run.serving.model}, " if run.serving.model else ""
     say(f"Live: {model}calibrator {run.serving.calibrator}; {decision_rule(run.serving)}.")
     if run.report:

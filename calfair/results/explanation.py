@@ -22,6 +22,8 @@ class Explanation(Result):
     """The score or probability that was compared with the cut."""
     applies_to: Basis
     cut: float | None
+    held: bool = False
+    """Whether `cut` stood in for a stated one, to keep the selection until someone approved."""
     model: str | None
     calibrator: int
     raw: float | None

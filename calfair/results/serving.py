@@ -16,3 +16,5 @@ class Serving(Result):
     cut: float | None = None
     applies_to: Basis = "score"
     decided_by: DecidedBy = "nothing"
+    held: bool = False
+    """Whether `cut` stands in for a stated one, to keep the selection until someone approves."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from calfair.results.base import Result
 from calfair.results.calibration import Refit
@@ -48,6 +48,28 @@ class StoredFile:
     """For counts: which run of days it holds."""
 
 
+class Request(Result):
+    """A calibrator whose selection waits for approval. Both shares are of the same leads."""
+
+    version: int
+    share_before: float
+    share_after: float
+
+
+class Limit(Result):
+    """How far calibrators may move the share that a cut on the calibrated probability selects."""
+
+    cut: float
+    """On the calibrated probability, as it was stated."""
+    anchor: int
+    """The calibrator whose share the others must stay within the band of."""
+    held: int | None = None
+    """The calibrator whose selection is kept, while the live one is outside that band."""
+    request: Request | None = None
+    rejected: list[int] = []
+    """Nobody is asked again about a share within the band of one of these calibrators'."""
+
+
 class Switch(Result):
     """A model, calibrator or cut that serves the leads after `live_from` (None: all of them)."""
 
@@ -59,6 +81,25 @@ class Switch(Result):
     applies_to: Basis = "score"
     decided_by: DecidedBy = "nothing"
     trained_through: datetime | None = None
+    limit: Limit | None = None
+    """Set by the first refit after the cut. `cut` and `applies_to` are always those in force."""
+
+    @property
+    def is_held(self) -> bool:
+        return self.limit is not None and self.limit.held is not None
+
+    @property
+    def follows_calibrator(self) -> bool:
+        """Whether a new calibrator could change how many leads this cut selects."""
+        fixed = self.cut is not None and self.decided_by != "top"
+        return fixed and self.as_stated().applies_to == "calibrated"
+
+    def as_stated(self) -> Self:
+        """This cut without its limit, and so without any hold on the selection."""
+        if self.limit is None:
+            return self
+        stated = {"cut": self.limit.cut, "applies_to": "calibrated", "limit": None}
+        return self.model_copy(update=stated)
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,20 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 
 from calfair.errors import ConfigError
 from calfair.monitor import serving
 from calfair.monitor.lookup import explain
-from tests.monitor.shop import Shop, leads, week
+from tests.monitor.shop import MATURES, Shop, leads, week
 
 FRAME = leads(3000, weeks=9, overconfidence=2)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Set the moment, in weeks, at which commands are typed."""
+    return lambda number: monkeypatch.setattr(serving, "now", lambda: week(number))
 
 
 def a_lead_of(number):
@@ -27,15 +34,60 @@ def test_the_published_json_gives_the_probabilities_that_the_next_leads_get(tmp_
     assert served["probability"].to_numpy() == pytest.approx(by_hand)
 
 
-def test_rollback_restores_the_version_before_and_records_who(tmp_path):
+def test_rollback_restores_the_version_before_and_records_who(tmp_path, clock):
     shop = Shop(tmp_path, FRAME)
+    clock(7.5)
     version = shop.run(7).serving.calibrator
     assert serving.rollback(shop.monitor, by="owner") == version - 1 == shop.published()["version"]
     assert shop.events("calibrator")[-1].by == "owner"
     shop.run(8)
+    assert explain(shop.monitor, a_lead_of(7.5)).calibrator == version
     assert explain(shop.monitor, a_lead_of(8)).calibrator == version - 1
     with pytest.raises(ConfigError, match="no calibrator 99"):
         serving.rollback(shop.monitor, 99, by="owner")
+
+
+def test_a_command_in_an_overdue_monitor_is_not_backdated_or_undone(tmp_path, clock):
+    shop = Shop(tmp_path, FRAME, decision=None)
+    before = shop.run(6).serving
+    clock(8.5)
+    serving.rollback(shop.monitor, 1, by="owner")
+    serving.set_cut(shop.monitor, 0.9, by="owner")
+    assert shop.events("calibrator")[-1].at == shop.events("cut")[-1].at == week(8.5)
+
+    result = shop.run(8)
+    assert (result.refit.decision, "A command" in result.refit.reason) == ("skipped", True)
+    assert (shop.published()["version"], shop.published()["cut"]) == (1, 0.9)
+    assert shop.run(9).refit.decision == "promoted"
+    earlier, later = (explain(shop.monitor, a_lead_of(number)) for number in (8.5, 9))
+    assert (earlier.calibrator, earlier.cut) == (before.calibrator, before.cut)
+    assert (later.calibrator, later.cut) == (1, 0.9)
+
+
+def test_rollback_to_another_models_calibrator_is_refused(tmp_path):
+    frame = FRAME.assign(model=np.where(FRAME["created"] <= week(6), "old", "new"))
+    shop = Shop(tmp_path, frame, columns={"model_version": "model"})
+    shop.run(7)
+    events = shop.events("calibrator")
+    with pytest.raises(ConfigError, match="fitted for model old, and model new is live"):
+        serving.rollback(shop.monitor, 1, by="owner")
+    assert shop.events("calibrator") == events
+
+
+def test_a_request_gives_the_log_loss_of_the_calibrator_that_is_live(tmp_path, clock):
+    shop = Shop(tmp_path, FRAME, calibration={"approval": True})
+    clock(7.5)
+    serving.approve(shop.monitor, shop.run(7).refit.version, by="owner", approved=True)
+    shop.run(8)
+    [(_, evidence)] = serving.waiting(shop.monitor)
+
+    mature = FRAME[FRAME["created"] <= week(6)]
+    newest = mature[len(mature) * 2 // 3 :]
+    won = (newest["won"] == 1) & (newest["closed"] - newest["created"] <= MATURES)
+    live = np.interp(newest["score"], shop.published()["knots"], shop.published()["values"])
+    assert evidence.log_loss_live == pytest.approx(log_loss(won, live), abs=1e-3)
+    assert evidence.log_loss_served == pytest.approx(log_loss(won, newest["score"]), abs=1e-3)
+    assert evidence.log_loss_served > evidence.log_loss_live + 0.02
 
 
 def test_a_pin_restores_a_version_and_stops_refits(tmp_path):
@@ -89,12 +141,21 @@ def test_outcomes_seen_only_above_the_cut_are_noticed_and_teach_nothing_below_it
     assert below["probability"].mean() == pytest.approx(below["score"].mean(), abs=0.02)
 
 
-def test_the_cut_changes_by_command(tmp_path):
+def test_saying_that_all_outcomes_are_seen_lets_the_refit_learn_from_low_scores(tmp_path):
+    frame = leads(3000, weeks=6).assign(closed=lambda rows: rows["created"])
+    frame.loc[frame["score"] < 0.5, "won"] = 0.0
+    shop = Shop(tmp_path, frame, outcomes={"observed_for": "all"}, decision={"threshold": 0.6})
+    shop.run(6)
+    assert np.interp(0.3, shop.published()["knots"], shop.published()["values"]) < 0.1
+
+
+def test_the_cut_changes_by_command(tmp_path, clock):
+    clock(6.5)
     shop = Shop(tmp_path, FRAME, decision=None)
     shop.run(6)
     serving.set_cut(shop.monitor, 0.9, by="owner")
     assert shop.run(7).serving.cut == explain(shop.monitor, a_lead_of(7)).cut == 0.9
-    assert serving.set_cut(shop.monitor, by="owner") < 0.5
+    assert serving.set_cut(shop.monitor, by="owner").cut < 0.5
     with pytest.raises(ConfigError, match="from 0 to 1"):
         serving.set_cut(shop.monitor, 30, by="owner")
 

@@ -87,7 +87,7 @@ def test_a_negative_number_stays_a_number():
 @pytest.mark.parametrize(
     ("serving", "told"),
     [
-        (Serving(calibrator=3, applies_to="score"), "The raw score was served"),
+        (Serving(calibrator=3, applies_to="score"), "The cut applies to the raw score"),
         (Serving(calibrator=3, applies_to="calibrated"), "The calibrated probability is served"),
         (Serving(calibrator=0, applies_to="calibrated"), "The raw probability is served"),
         (Serving(calibrator=3, decided_by="log"), "those that the source logged"),

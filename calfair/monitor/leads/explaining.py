@@ -9,7 +9,7 @@ from calfair.attribution.sampling import sample_weights
 from calfair.errors import ModelError
 from calfair.evaluate.labels import won_in_time
 from calfair.monitor.archive import stored_model
-from calfair.monitor.leads.scoring import UNDECIDED, Remarks, by_value, model_inputs
+from calfair.monitor.leads.scoring import UNDECIDED, Remarks, by_value, cuts_of, model_inputs
 from calfair.monitor.workspace import Workspace
 
 
@@ -67,13 +67,10 @@ def _delta_p(work: Workspace, rows: pd.DataFrame, phi: pd.DataFrame) -> pd.DataF
         change = dict(zip(phi, delta_p(margin, np.nan_to_num(values), scale).T, strict=True))
         columns[prefix] = change.get(work.monitor.columns.group, np.zeros(len(rows)))
         columns |= {f"{prefix}:{name}": value for name, value in change.items()}
-    value, share = (
-        ("probability", "dp") if work.monitor.applies_to == "calibrated" else ("raw", "dp_raw")
-    )
-    now, cut = rows[value].to_numpy(), rows["cut"].to_numpy()
-    columns["flips"] = np.where(
-        np.isnan(cut), np.nan, (now >= cut) != (now - columns[share] >= cut)
-    )
+    cut, calibrated = cuts_of(work, rows)
+    value = np.where(calibrated, rows["probability"], rows["raw"])
+    without = value - np.where(calibrated, columns["dp"], columns["dp_raw"])
+    columns["flips"] = np.where(np.isnan(cut), np.nan, (value >= cut) != (without >= cut))
     return pd.DataFrame(columns, index=rows.index)
 
 

@@ -106,15 +106,21 @@ def compared_with_cut(rows: pd.DataFrame, applies_to: str) -> np.ndarray:
     return rows[name].to_numpy()
 
 
-def with_decision(work: Workspace, rows: pd.DataFrame, *, logs_refusals: bool) -> pd.DataFrame:
-    """Add `cut` and `selected`. A logged decision wins; in a log with no noes, a blank is a no."""
+def cuts_of(work: Workspace, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The cut of each lead's time, and whether it applied to the calibrated probability."""
     times = instants(rows["time"])
-    cut, value = np.full((2, len(rows)), np.nan)
+    cut, calibrated = np.full(len(rows), np.nan), np.zeros(len(rows), bool)
     for model, of_model in by_value(rows["model"]):
         for switch, positions in work.timeline.at("cut", model, times[of_model]):
-            served = of_model[positions]
-            cut[served] = np.nan if switch.cut is None else switch.cut
-            value[served] = compared_with_cut(rows, switch.applies_to)[served]
+            cut[of_model[positions]] = np.nan if switch.cut is None else switch.cut
+            calibrated[of_model[positions]] = switch.applies_to == "calibrated"
+    return cut, calibrated
+
+
+def with_decision(work: Workspace, rows: pd.DataFrame, *, logs_refusals: bool) -> pd.DataFrame:
+    """Add `cut` and `selected`. A logged decision wins; in a log with no noes, a blank is a no."""
+    cut, calibrated = cuts_of(work, rows)
+    value = np.where(calibrated, rows["probability"], compared_with_cut(rows, "score"))
     selected = np.where(np.isnan(cut + value), UNDECIDED, value >= cut)
     if "decision" in rows:
         logged = rows["decision"].to_numpy()

@@ -1,0 +1,15 @@
+"""What a run saw in its source and left unused, besides the rows that it set aside."""
+
+from calfair.report.words import plural
+from calfair.results.run import Run
+
+
+def unused_lines(run: Run) -> list[str]:
+    lines = [
+        f"Ignored: a changed {what} for {plural(number, 'stored lead')}. The first one seen stands."
+        for what, number in run.ignored.items()
+        if number
+    ]
+    if run.unmatched_wins:
+        lines.append(f"{plural(run.unmatched_wins, 'new win')} matched no lead.")
+    return lines

@@ -14,7 +14,16 @@ from pyarrow import csv as arrow_csv
 
 from calfair.errors import DataError
 from calfair.intake.blocks import Block, Reading, UnfinishedError
-from calfair.intake.layout import HEAD_ROWS, header_row, is_totals, table_of, wrong_encoding
+from calfair.intake.layout import (
+    FOOT_ROWS,
+    HEAD_ROWS,
+    footer_rows,
+    header_row,
+    is_totals,
+    table_of,
+    without_footer,
+    wrong_encoding,
+)
 from calfair.intake.limits import MAX_LINE_BYTES, check_columns
 
 _SEPARATORS = ",;\t|"
@@ -110,9 +119,23 @@ def _last_block(data: bytes, line: int, layout: _Layout, reading: Reading) -> Bl
     last = int(block.lines[-1])
     if not closed:
         raise UnfinishedError(f"A quote on line {last} of {reading.name} is never closed.")
+    if footer := footer_rows(_tail(data, layout), layout.width):
+        return without_footer(block, footer, reading)
     if not ended and reading.holds_back(bool(block.broken[-1])):
         return block.where(block.lines < last)
     return block
+
+
+def _tail(data: bytes, layout: _Layout) -> list[list[str]]:
+    """The cells of the last lines, back to one that is part of a cell or has another separator."""
+    rows: list[list[str]] = []
+    for raw in reversed(data[-_HEAD_BYTES:].splitlines()[-FOOT_ROWS:]):
+        line = raw.decode(errors="ignore")
+        others = _SEPARATORS.replace(layout.separator, "")
+        if line.count('"') % 2 or max(map(line.count, others)) >= max(layout.width - 1, 2):
+            break
+        rows.insert(0, next(csv.reader([line], delimiter=layout.separator)))
+    return rows
 
 
 def _parse(data: bytes, line: int, layout: _Layout) -> tuple[Block, bool]:

@@ -4,8 +4,8 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, pairwise
 from typing import IO, Any
 
 import pyarrow as pa
@@ -20,7 +20,14 @@ from calfair.intake.blocks import (
     header_key,
     record_blocks,
 )
-from calfair.intake.layout import HEAD_ROWS, header_row, table_of
+from calfair.intake.layout import (
+    FOOT_ROWS,
+    HEAD_ROWS,
+    footer_rows,
+    header_row,
+    table_of,
+    without_footer,
+)
 from calfair.intake.limits import MAX_LINE_BYTES, MAX_WORKBOOK_BYTES, check_unpacked
 from calfair.intake.text import cell_text, text_array
 
@@ -48,10 +55,7 @@ def workbook_blocks(file: IO[bytes], reading: Reading) -> Iterator[Block]:
     at = header_row(head, reading)
     width, rows = len(head[at]), islice(sheet.iter_rows(), at + 1, None)
     # `iter_rows` starts at the sheet's first row, but at its first column that is in use.
-    blocks = (
-        _row_block(batch, width, at + 2 + index * RECORD_ROWS)
-        for index, batch in enumerate(batches(rows, RECORD_ROWS))
-    )
+    blocks = _sheet_blocks(rows, width, at + 2, reading)
     yield from table_of(chain(blocks, [_row_block([], width, 1)]), head[at], reading)
 
 
@@ -127,7 +131,20 @@ def _sheet(workbook: Any, reading: Reading) -> Any:
 
 def _head(sheet: Any) -> list[list[str]]:
     rows = islice(sheet.iter_rows(), HEAD_ROWS) if sheet.height else ()
+    return _as_text(rows)
+
+
+def _as_text(rows: Iterable[list[Any]]) -> list[list[str]]:
     return [[cell_text(cell) or "" for cell in row] for row in rows]
+
+
+def _sheet_blocks(
+    rows: Iterator[list[Any]], width: int, line: int, reading: Reading
+) -> Iterator[Block]:
+    for batch, following in pairwise(chain(batches(rows, RECORD_ROWS), [[]])):
+        tail = [] if following else _as_text(batch[-FOOT_ROWS:])
+        yield without_footer(_row_block(batch, width, line), footer_rows(tail, width), reading)
+        line += len(batch)
 
 
 def _row_block(rows: list[list[Any]], width: int, line: int) -> Block:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,9 @@ _TOTALS = re.compile(
 _NOT_A_NAME = re.compile(r"[\W\d_]*|.*\d[:/-]\d.*|\S+@\S+")
 _UNDECODED = r"\\x[89a-f][0-9a-f]"
 _TAIL_ROWS = 3
+FOOT_ROWS = 30
+"""A footer is looked for in this many rows."""
+_LONGEST_FOOTER = 12
 
 
 def header_row(rows: Sequence[Sequence[str]], reading: Reading) -> int:
@@ -45,6 +49,30 @@ def table_of(blocks: Iterator[Block], header: Sequence[str], reading: Reading) -
             yield _decoded(held, positions, reading)
             held = block
     yield _decoded(_without_totals(held, reading), positions, reading)
+
+
+def footer_rows(tail: Sequence[Sequence[str]], width: int) -> int:
+    """How many of a sheet's last rows are a report's footer: lines of prose in the first cell.
+
+    It follows an empty row, or is several lines too short to be rows of the table.
+    """
+    lone = list(takewhile(lambda row: not any(map(str.strip, row[1:])), reversed(tail)))
+    filled = [at for at, row in enumerate(lone) if any(map(str.strip, row))]
+    if width < 2 or len(filled) > _LONGEST_FOOTER:
+        return 0
+    if not any(" " in lone[at][0].strip() for at in filled):
+        return 0
+    after_a_gap = filled[-1] < len(lone) - 1
+    too_short = len(filled) > 1 and all(len(lone[at]) < width for at in filled)
+    return filled[-1] + 1 if after_a_gap or too_short else 0
+
+
+def without_footer(block: Block, rows: int, reading: Reading) -> Block:
+    if not 0 < rows <= len(block.lines):
+        return block
+    first = block.lines[-rows]
+    reading.notes.append(f"From line {first}, {reading.name} holds a footer: skipped.")
+    return block.where(block.lines < first)
 
 
 def is_totals(cell: str) -> bool:

@@ -167,6 +167,7 @@ def test_an_object_store_is_read_through_a_connection(tmp_path, monkeypatch):
         monkeypatch.setenv("AIRFLOW_CONN_LAKE", bucket.connection)
         with pytest.raises(MissingSourceError):
             Read(monitor(tmp_path, {"path": f"{bucket.url}/gone.csv", "conn_id": "lake"}))
+    monkeypatch.setenv("AIRFLOW_CONN_LAKE", bucket.connection)
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     monkeypatch.setattr(S3FileSystem, "retries", 1)
     S3FileSystem.clear_instance_cache()

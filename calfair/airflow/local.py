@@ -30,6 +30,15 @@ from calfair.airflow.dags import monitor_dags
 
 globals().update(monitor_dags({folder!r}, [{pattern!r}], **{task_args!r}))
 '''
+_FOLDER_DAG_FILE = '''\
+"""One Airflow DAG for each calfair monitor file beside this one."""
+
+from pathlib import Path
+
+from calfair.airflow.dags import monitor_dags
+
+globals().update(monitor_dags(Path(__file__).parent))
+'''
 _PASSWORDS = "passwords.json"
 _SERVICES = [["api-server"], ["dag-processor"], ["scheduler", "--skip-serve-logs"]]
 _TASK_STARTS = re.compile(r"\[DAG TEST\] starting task_id=(\w+)")
@@ -44,6 +53,14 @@ class LocalAirflow:
     @property
     def passwords_file(self) -> Path:
         return self.home / _PASSWORDS
+
+    @property
+    def dags_folder(self) -> Path:
+        return self.home / "dags"
+
+    @property
+    def exists(self) -> bool:
+        return (self.home / "airflow.cfg").exists()
 
     @property
     def environment(self) -> dict[str, str]:
@@ -62,8 +79,8 @@ class LocalAirflow:
 
     def create(self) -> None:
         """Write the settings and make the database. This takes seconds and needs no monitor."""
-        (self.home / "dags").mkdir(parents=True, exist_ok=True)
-        if not (self.home / "airflow.cfg").exists():
+        self.dags_folder.mkdir(parents=True, exist_ok=True)
+        if not self.exists:
             _write_settings(self.home / "airflow.cfg")
             # Airflow would make up a password too, but write it to its log.
             self.passwords_file.touch(0o600)
@@ -73,8 +90,14 @@ class LocalAirflow:
     def add(self, monitor_file: Path) -> str:
         """Give the monitor a DAG, without retries since a person is waiting, and return its id."""
         dag_id = names.dag_id(load_monitor(monitor_file).name)
-        write_dag_file(self.home / "dags" / f"{dag_id}.py", monitor_file, retries=0)
+        self.dags_folder.mkdir(parents=True, exist_ok=True)
+        write_dag_file(self.dags_folder / f"{dag_id}.py", monitor_file, retries=0)
         return dag_id
+
+    def watch_dags_folder(self) -> None:
+        """Give a DAG to each monitor file that is put in `dags_folder`."""
+        if not (file := self.dags_folder / "monitors.py").exists():
+            file.write_text(_FOLDER_DAG_FILE, encoding="utf-8")
 
     @staticmethod
     def refuse_busy(port: int) -> None:

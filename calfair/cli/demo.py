@@ -13,7 +13,7 @@ from calfair.cli.shared import progress
 def demo(
     out: Annotated[
         Path,
-        typer.Option(metavar="DIR", help="Where to put it. An earlier demo there is replaced."),
+        typer.Option(metavar="DIR", help="Where to put it. An unchanged demo there is replaced."),
     ] = Path("demo-output"),
     fair: Annotated[
         bool, typer.Option("--fair", help="Use the same leads with no country drifting.")

@@ -33,15 +33,22 @@ def local(out: Out, port: int = 8080) -> None:
     with suppress(KeyboardInterrupt), receivers.inbox() as inbox, receivers.webhook() as webhook:
         airflow = LocalAirflow(out / "airflow-home", setup.connections(inbox, webhook))
         airflow.refuse_busy(port)
-        typer.echo("Generating leads, training a model and replaying a year...")
-        monitor_file = setup.prepare(out)
-        typer.echo("Starting Airflow...")
-        airflow.create()
-        airflow.add(monitor_file)
+        furnish(out, airflow)
         with airflow.serve(port) as services:
             typer.echo(f"Open http://127.0.0.1:{port}/plugin/fairness and log in as admin.")
+            typer.echo(f"Put your own monitor files in {airflow.dags_folder.absolute()}.")
             typer.echo(f"The password is in {airflow.passwords_file}. Ctrl-C stops Airflow.")
             services.wait_until(lambda: False, patience=inf)
+
+
+def furnish(out: Path, airflow: LocalAirflow) -> None:
+    """Make the demo monitor and its Airflow the first time. After that, keep all that is there."""
+    if not airflow.exists:
+        typer.echo("Generating leads, training a model and replaying a year...")
+        airflow.add(setup.prepare(out))
+    typer.echo("Starting Airflow...")
+    airflow.create()
+    airflow.watch_dags_folder()
 
 
 @app.command()

@@ -1,7 +1,9 @@
 """A folder with generated leads, a model trained on their start, and a monitor of the rest."""
 
+import json
 import shutil
 from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,8 @@ _LEADS_A_WEEK = 4000
 _TRAINING_WEEKS, _MONITORED_WEEKS, _DRIFTING_WEEKS = 26, 52, 26
 
 _MARKER = ".calfair-demo"
+_CHECKSUMS = ".calfair-demo-checksums"
+_DAG_FILE = "calfair_leads.py"
 _MADE = ["monitor.yml", "leads.csv", "model", "state", "airflow-home"]
 _MADE += ["report.html", "email.eml", "email.html", "alert.json"]
 
@@ -86,6 +90,7 @@ def fill(
     progress("Training a model", 0, None)
     monitor = load_monitor(file)
     train(monitor, until=watched_from - monitor.outcomes.matures_after)
+    (folder / _CHECKSUMS).write_text(json.dumps(_checksums(folder)), encoding="utf-8")
     if history:
         replay(
             monitor,
@@ -113,17 +118,49 @@ def story(end: datetime, fair: bool) -> str:
 
 
 def claim(folder: Path) -> None:
-    """Clear away an earlier demo's files. Anything else in the folder is left alone."""
+    """Clear away an earlier demo's files. Nothing that a person wrote or changed is deleted."""
     found = [path for name in _MADE if (path := folder / name).exists() or path.is_symlink()]
     if found and not (folder / _MARKER).exists():
         raise ConfigError(f"{found[0]} is not from a demo. Choose another folder with --out.")
+    if theirs := _changed_by_hand(folder):
+        raise ConfigError(
+            f"{theirs[0]} was added or changed since the last demo, and a new one would delete it. "
+            "Move it away, or choose another folder with --out."
+        )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / _MARKER).write_text("`calfair demo` replaces: " + ", ".join(_MADE) + "\n")
+        (folder / _CHECKSUMS).unlink(missing_ok=True)
         for path in found:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     except OSError as error:
         raise ConfigError(f"Cannot write the demo to {folder}: {error}.") from None
+
+
+def _changed_by_hand(folder: Path) -> list[Path]:
+    """The files among those that a demo replaces which the last demo did not leave so."""
+    dags = sorted(folder.glob("airflow-home/dags/*"))
+    changed = [path for path in dags if path.name not in (_DAG_FILE, "__pycache__")]
+    record, monitor = folder / _CHECKSUMS, folder / "monitor.yml"
+    if record.exists():
+        written = json.loads(record.read_bytes())
+        found = _checksums(folder)
+        changed += [folder / name for name in found if found[name] != written.get(name)]
+    elif monitor.exists():  # That demo did not finish.
+        before, after = _MONITOR.format(schedule=_SCHEDULE, story="\0").encode().split(b"\0")
+        text = monitor.read_bytes()
+        if not (text.startswith(before) and text.endswith(after)):
+            changed.append(monitor)
+    return changed
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    files = [folder / "monitor.yml", folder / "leads.csv", *sorted(folder.glob("model/**/*"))]
+    return {
+        file.relative_to(folder).as_posix(): sha256(file.read_bytes()).hexdigest()
+        for file in files
+        if file.is_file()
+    }
 
 
 def _drift_start(end: datetime) -> datetime:

@@ -1,12 +1,15 @@
 import json
+import sqlite3
+from contextlib import closing
 from email import message_from_bytes, policy
 
 import pytest
 from typer.testing import CliRunner
 
+from calfair.airflow.local import LocalAirflow
 from calfair.cli.app import app
 from calfair.config import load_monitor
-from calfair.demo import setup
+from calfair.demo import serve, setup
 from calfair.errors import ConfigError
 from calfair.monitor.run import run
 from calfair.store.ledger import Ledger
@@ -63,3 +66,39 @@ def test_a_file_given_as_the_folder_gets_a_clear_error(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(ConfigError, match="Cannot write the demo"):
         setup.prepare(tmp_path / "file")
+
+
+@pytest.fixture
+def small(monkeypatch):
+    monkeypatch.setattr(setup, "_LEADS_A_WEEK", 400)
+    monkeypatch.setattr(setup, "_MONITORED_WEEKS", 3)
+
+
+def test_a_demo_never_replaces_what_a_person_changed_or_added(tmp_path, small):
+    setup.prepare(tmp_path, history=False)
+    (tmp_path / "airflow-home/dags").mkdir(parents=True)
+    for name in "monitor.yml", "leads.csv", "model/mine.json", "airflow-home/dags/sales.yml":
+        file = tmp_path / name
+        before = file.read_bytes() if file.exists() else None
+        file.write_text("mine")
+        with pytest.raises(ConfigError, match=f"{name} was added or changed"):
+            setup.claim(tmp_path)
+        assert file.read_text() == "mine"
+        file.write_bytes(before) if before else file.unlink()
+    setup.claim(tmp_path)
+    assert not (tmp_path / "leads.csv").exists()
+
+
+def test_serving_again_keeps_monitor_files_stores_and_airflows_database(tmp_path, small):
+    airflow = LocalAirflow(tmp_path / "airflow-home")
+    serve.furnish(tmp_path, airflow)
+    (airflow.dags_folder / "sales.yml").write_text("name: sales")
+    with closing(sqlite3.connect(airflow.home / "airflow.db")) as database:
+        database.execute("CREATE TABLE mine (x)")
+    kept = [airflow.passwords_file, tmp_path / "state/ledger.sqlite"]
+    kept += [airflow.dags_folder / name for name in ("sales.yml", "monitors.py")]
+    before = [file.read_bytes() for file in kept]
+    serve.furnish(tmp_path, airflow)
+    assert [file.read_bytes() for file in kept] == before
+    with closing(sqlite3.connect(airflow.home / "airflow.db")) as database:
+        assert database.execute("SELECT * FROM mine").fetchall() == []

@@ -51,7 +51,7 @@ class Channel(Section):
 
     @property
     def topics(self) -> list[Topic]:
-        """Email goes to sales and compliance unless told otherwise, and they cannot fix a CSV."""
+        """The kinds it asks for. Email goes to sales and compliance, who cannot fix a CSV."""
         if self.kinds is not None:
             return self.kinds
         left_out = OPERATIONAL if self.type == "email" else ()

@@ -11,6 +11,7 @@ from calfair.monitor.advance import Progress
 from calfair.monitor.delivery.couriers import describe
 from calfair.monitor.delivery.deliver import announce_failure
 from calfair.monitor.periods import Moment, now, period_around, refuse_future, to_moment
+from calfair.notify.transport import PartlySentError
 from calfair.results.run import Run
 
 
@@ -45,7 +46,8 @@ def run(
         raise
     except Exception as error:
         if send:
-            announce_failure(monitor, describe(error), connect=connect)
+            partly_sent = isinstance(error, PartlySentError)
+            announce_failure(monitor, describe(error), connect=connect, partly_sent=partly_sent)
         raise
     return result
 

@@ -1,5 +1,6 @@
 """An email that Gmail and Outlook both show whole: text, HTML, inline PNGs and the report."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from email import policy
 from email.message import EmailMessage
@@ -27,9 +28,12 @@ class Letter:
     """HTML pages by file name."""
 
 
-def send(letter: Letter, channel: Channel, connection: Connection) -> None:
+def send(
+    letter: Letter, channel: Channel, connection: Connection, skip: Collection[str] = ()
+) -> None:
+    """Send to the channel's addresses but those in `skip`. The To header names them all."""
     email = compose(letter, channel.sender or smtp.default_sender(connection), channel.to)
-    smtp.submit(email, channel.to, connection)
+    smtp.submit(email, [address for address in channel.to if address not in skip], connection)
 
 
 def compose(letter: Letter, sender: str, to: list[str]) -> EmailMessage:

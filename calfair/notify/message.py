@@ -41,3 +41,5 @@ class Message(Result):
     report: str | None = None
     """Where the store keeps the run's report."""
     note: str | None = None
+    skip: list[str] = []
+    """Email addresses to leave out, since they have this message or were refused for good."""

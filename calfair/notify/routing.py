@@ -1,7 +1,7 @@
 """Which channel hears of what."""
 
 from calfair.config import Monitor
-from calfair.config.notify import OPERATIONAL, Channel
+from calfair.config.notify import Channel
 from calfair.notify.message import Notice
 
 _SEVERITIES = {
@@ -20,15 +20,10 @@ def listeners(monitor: Monitor) -> list[Channel]:
 
 
 def takes(monitor: Monitor, channel: Channel, kind: str, severity: str) -> bool:
-    """PagerDuty takes only pages, and the news that the monitor is blind if nobody else does."""
-    if _asks_for(channel, kind, severity):
-        return True
-    return (
-        kind in OPERATIONAL
-        and kind in channel.topics
-        and channel.severities is None
-        and not any(_asks_for(other, kind, severity) for other in listeners(monitor))
-    )
+    """Whether the channel gets such an alert: by choice, or because no other channel would."""
+    own = _reluctance(channel, kind, severity)
+    others = (_reluctance(other, kind, severity) for other in listeners(monitor))
+    return own is not None and all(other is None or other >= own for other in others)
 
 
 def concerns(monitor: Monitor, channel: Channel, notice: Notice) -> bool:
@@ -52,9 +47,15 @@ def routed(monitor: Monitor, channel: Channel) -> str:
 
 
 def unheard(monitor: Monitor) -> list[str]:
-    channels = listeners(monitor)
+    """The kinds of alert that every channel's own settings rule out, at some severity."""
+
+    def is_heard(kind: str, severity: str) -> bool:
+        return any(takes(monitor, channel, kind, severity) for channel in listeners(monitor))
+
     return [
-        kind for kind in _SEVERITIES if not any(_hears(monitor, each, kind) for each in channels)
+        kind
+        for kind, severities in _SEVERITIES.items()
+        if not all(is_heard(kind, severity) for severity in severities)
     ]
 
 
@@ -62,7 +63,15 @@ def _hears(monitor: Monitor, channel: Channel, kind: str) -> bool:
     return any(takes(monitor, channel, kind, severity) for severity in _SEVERITIES[kind])
 
 
-def _asks_for(channel: Channel, kind: str, severity: str) -> bool:
-    default = ["page"] if channel.type == "pagerduty" else ["page", "ticket"]
-    severities = default if channel.severities is None else channel.severities
-    return kind in channel.topics and severity in severities
+def _reluctance(channel: Channel, kind: str, severity: str) -> int | None:
+    """0 if the channel asks for the alert, and None if its `kinds` or `severities` rule it out.
+
+    Otherwise only a default leaves it out, and operations' pager comes before sales' email.
+    """
+    if channel.kinds is not None and kind not in channel.kinds:
+        return None
+    if channel.severities is not None and severity not in channel.severities:
+        return None
+    if channel.type == "pagerduty" and channel.severities is None and severity == "ticket":
+        return 1
+    return 0 if kind in channel.topics else 2

@@ -22,10 +22,17 @@ def default_sender(connection: Connection) -> str:
 
 
 def submit(email: EmailMessage, to: list[str], connection: Connection) -> None:
+    """Send to each address that the server takes, and raise `PartlySentError` for the rest."""
     with session(connection) as server:
         refused = _transfer(server, email, to)
-    if refused:
-        raise PartlySentError(f"the mail server refused {', '.join(refused)}; the others have it")
+    if not refused:
+        return
+    # A refusal of everyone is more likely about the relay or the login, which can be mended.
+    nobody = len(refused) == len(set(to))
+    waiting = [address for address, (code, _) in refused.items() if nobody or code < 500]
+    answers = ", ".join(f"{address} ({_answer(*reply)})" for address, reply in refused.items())
+    rest = "" if nobody else "; the others have it"
+    raise PartlySentError(f"the mail server refused {answers}{rest}", waiting)
 
 
 @contextmanager
@@ -74,28 +81,34 @@ def _secure(server: smtplib.SMTP, connection: Connection) -> None:
         server.login(connection.login, connection.password)
 
 
-def _transfer(server: smtplib.SMTP, email: EmailMessage, to: list[str]) -> list[str]:
-    """Not `send_message`, which would send to the others while one recipient is only delayed."""
+def _transfer(
+    server: smtplib.SMTP, email: EmailMessage, to: list[str]
+) -> dict[str, tuple[int, bytes]]:
+    """Give the server's reply to each address that it refused."""
     sender = email["From"].addresses[0].addr_spec
     code, reply = server.mail(sender)
     if code != 250:
         raise smtplib.SMTPSenderRefused(code, reply, sender)
     replies = {address: server.rcpt(address) for address in to}
     refused = {address: reply for address, reply in replies.items() if reply[0] >= 400}
-    if refused and (len(refused) == len(replies) or min(refused.values())[0] < 500):
-        raise smtplib.SMTPResponseException(*min(refused.values()))
+    if len(refused) == len(replies):
+        return refused
     code, reply = server.data(email.as_bytes())
     if code != 250:
         raise smtplib.SMTPDataError(code, reply)
-    return list(refused)
+    return refused
+
+
+def _answer(code: int, reply: bytes | str) -> str:
+    text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
+    return f"{code} {line(text, 200)}"
 
 
 def _failure(error: smtplib.SMTPResponseException) -> DeliveryError:
     code, reply = error.smtp_code, error.smtp_error
     if isinstance(error, smtplib.SMTPAuthenticationError):
         return DeliveryError(f"the mail server refused the login ({code})")
-    text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
-    answer = f"the mail server answered {code} {line(text, 200)}"
+    answer = f"the mail server answered {_answer(code, reply)}"
     if code < 500:
         return UnavailableError(answer)
     is_about_the_message = isinstance(error, smtplib.SMTPDataError)

@@ -1,7 +1,7 @@
 """HTTP with secret URLs, and the three ways in which a send can fail."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,7 +30,12 @@ class RejectedError(DeliveryError):
 
 
 class PartlySentError(DeliveryError):
-    """Some recipients have the message, and the others never will."""
+    """The mail server is up, but did not take the message for some of its recipients."""
+
+    def __init__(self, reason: str, waiting: Sequence[str] = ()) -> None:
+        super().__init__(reason)
+        self.waiting = waiting
+        """Those who may get it on another try. The others have it, or never will."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -76,6 +76,10 @@ class Outbox:
     def failed(self, row: Row, error: str) -> None:
         self._update(_among([row]), error=error, attempts=row.attempts + 1)
 
+    def partly_sent(self, row: Row, body: dict[str, Any]) -> None:
+        """Keep the message waiting, with a body that says who no longer needs it."""
+        self._update(_among([row]), body=body)
+
     def give_up(self, rows: list[Row]) -> None:
         self._update(_among(rows), state="given_up")
 

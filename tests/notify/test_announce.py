@@ -88,14 +88,14 @@ def test_a_stopped_run_resolves_nothing():
     assert changes(runs) == ["opened", "opened"]
 
 
-def test_plain_email_gets_each_report_and_fairness_alerts_but_never_a_data_error():
+def test_plain_email_gets_each_report_and_fairness_alerts_and_leaves_data_errors_to_others():
     runs = [
         run_in(0),
         run_in(1, incident("breach")),
         run_in(2, incident("breach"), incident("data"), stopped="No such column."),
         run_in(2, incident("breach"), incident("data", state="resolved")),
     ]
-    said = [each.get("email") for each in messages(runs, EMAIL)]
+    said = [each.get("email") for each in messages(runs, EMAIL, HOOK)]
     assert [each and (each.digest, len(each.notices)) for each in said] == [
         (True, 0),
         (True, 1),
@@ -114,7 +114,9 @@ def test_a_data_error_that_would_reach_nobody_goes_to_pagerduty():
     run = run_in(0, incident("breach"), incident("data"), stopped="No such column.")
     said = messages([run], PAGER, EMAIL)[0]
     assert [notice.alert.kind for notice in said["pagerduty"].notices] == ["data"]
-    assert changes([run], PAGER | {"severities": "page"}, EMAIL) == [""]
+    said = messages([run], PAGER | {"severities": "page"}, EMAIL)[0]
+    assert list(said) == ["email"]
+    assert [notice.alert.kind for notice in said["email"].notices] == ["breach", "data"]
 
 
 def test_kinds_and_severities_narrow_a_channel():

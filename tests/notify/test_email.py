@@ -97,8 +97,10 @@ def test_a_real_mail_server_finds_every_part(tmp_path):
 
 
 def test_a_reminder_in_a_stopped_run_does_not_bring_compliance_its_error_report(tmp_path, box):
-    monitor = monitor_with(tmp_path, EMAIL)
+    operations = EMAIL | {"to": "ops@example.com", "kinds": "data", "digest": "never"}
+    monitor = monitor_with(tmp_path, EMAIL, operations)
     tell(monitor, run_in(0, incident()))
     tell(monitor, run_in(4, incident(), incident("data"), stopped="No such column."))
-    assert box.messages[1]["Subject"] == "[leads] Still open: drift in Serbia"
-    assert list(box.messages[1].iter_attachments()) == []
+    _, reminder = (each for each in box.messages if each["To"] == "sales@example.com")
+    assert reminder["Subject"] == "[leads] Still open: drift in Serbia"
+    assert list(reminder.iter_attachments()) == []

@@ -12,7 +12,7 @@ from calfair.demo.receivers import Inbox
 from calfair.errors import DeliveryError
 from calfair.notify import smtp
 from calfair.notify.mail import Letter, compose
-from calfair.notify.transport import PartlySentError, RejectedError, UnavailableError
+from calfair.notify.transport import PartlySentError, RejectedError
 from tests import servers
 from tests.notify.scenes import SECRET
 
@@ -99,11 +99,11 @@ def test_a_refused_recipient_is_named_and_the_others_get_the_mail():
     assert len(box.messages) == 1
 
 
-def test_a_greylisted_recipient_holds_the_mail_so_that_nobody_gets_it_twice():
-    with servers.inbox(Picky()) as box, pytest.raises(UnavailableError, match="451"):
+def test_a_greylisted_recipient_is_left_waiting_and_the_others_get_the_mail():
+    with servers.inbox(Picky()) as box, pytest.raises(PartlySentError, match="451") as caught:
         box.refusal = "451 Try again later"
         submit(box)
-    assert box.messages == []
+    assert (len(box.messages), caught.value.waiting) == (1, ["legal@example.com"])
 
 
 def test_a_message_that_is_too_large_is_rejected_and_not_an_outage():

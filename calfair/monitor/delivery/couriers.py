@@ -53,7 +53,7 @@ class Courier:
         channel, connection = self.channel, _connection(self.channel, self.connect)
         if channel.type == "email":
             letter = write_letter(briefing, channel, self.connect)
-            return partial(mail.send, letter, channel, connection)
+            return partial(mail.send, letter, channel, connection, briefing.message.skip)
         return partial(_SENDERS[channel.type], briefing, channel, connection)
 
 

@@ -35,7 +35,13 @@ _log = logging.getLogger(__name__)
 class Outcome:
     channel: Channel
     sent: int = 0
-    problems: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    """Of single email addresses."""
+
+    @property
+    def problems(self) -> list[str]:
+        return [*self.refusals, *self.failures]
 
 
 def deliver(
@@ -65,10 +71,17 @@ def heartbeat(monitor: Monitor, *, connect: Connect = from_environment) -> None:
     _raise_problems(_send_directly(monitor, pings, notice, connect))
 
 
-def announce_failure(monitor: Monitor, error: str, *, connect: Connect = from_environment) -> None:
-    """Alert that a run failed. This only logs its own problems, which must not hide `error`."""
+def announce_failure(
+    monitor: Monitor, error: str, *, connect: Connect = from_environment, partly_sent: bool = False
+) -> None:
+    """Alert that a run failed. This only logs its own problems, which must not hide `error`.
+
+    If all that failed is that an email was `partly_sent`, only channels that ask for failures are
+    told, or one bad address would cost the others a second email with every run.
+    """
     notice = failed(monitor, error, _now())
     channels = [channel for channel in listeners(monitor) if concerns(monitor, channel, notice)]
+    channels = [channel for channel in channels if not partly_sent or "failure" in channel.topics]
     if not channels:
         return
     try:
@@ -90,38 +103,65 @@ def try_channels(monitor: Monitor, *, connect: Connect = from_environment) -> li
 
 
 def _drain(outbox: Outbox, courier: Courier, outcome: Outcome) -> None:
-    """A 400 can mean a wrong key as well as a wrong message, so a rejected message is kept.
+    """Send a channel its waiting messages in order, until the channel itself fails.
 
-    It is given up when the channel takes a later one, which clears the key, or when it is old.
+    A 400 can mean a wrong key as well as a wrong message, so a rejected message is kept. It is
+    given up when the channel takes a later one, which clears the key, or when it is old.
     """
     with outbox.claim(courier.channel.id) as rows:
         rejected: list[Row] = []
+        behind: set[str] = set()
         for row in rows:
+            message = Message.model_validate(row.body)
+            waiting = behind - set(message.skip)
             try:
-                _send_row(courier, row, lambda: outbox.renew(rows))
+                _send(courier, message, waiting, lambda: outbox.renew(rows))
             except PartlySentError as error:
-                outcome.problems.append(str(error))
+                outbox.failed(row, str(error))
+                outcome.refusals.append(str(error))
+                waiting |= set(error.waiting)
             except RejectedError as error:
                 outbox.failed(row, str(error))
-                outcome.problems.append(f"{error} to the message {row.key}")
+                outcome.failures.append(f"{error} to the message {row.key}")
                 rejected.append(row)
                 continue
             except Exception as error:
                 outbox.failed(row, describe(error))
-                outcome.problems.append(f"{describe(error)}; its messages stay in the outbox")
+                outcome.failures.append(f"{describe(error)}; its messages stay in the outbox")
                 return
+            if waiting:
+                behind |= _keep_for(waiting, outbox, row, courier.channel)
+                continue
             outbox.give_up(rejected)
             outbox.sent(row)
             outcome.sent += 1
-        outbox.give_up([row for row in rejected if row.created_at < _now() - _KEEP_REJECTED])
+        outbox.give_up([row for row in rejected if _is_old(row)])
 
 
-def _send_row(courier: Courier, row: Row, before_attempt: Callable[[], None]) -> None:
+def _keep_for(waiting: set[str], outbox: Outbox, row: Row, channel: Channel) -> set[str]:
+    """Keep an email for some addresses, and give those whose later mail must wait behind it."""
+    served = sorted(set(channel.to) - waiting)
+    if served and row.body.get("skip") and _is_old(row):
+        outbox.give_up([row])
+        return set()
+    outbox.partly_sent(row, row.body | {"skip": served})
+    return waiting
+
+
+def _is_old(row: Row) -> bool:
+    return row.created_at < _now() - _KEEP_REJECTED
+
+
+def _send(
+    courier: Courier, message: Message, behind: set[str], before_attempt: Callable[[], None]
+) -> None:
     """Routing is checked again, since the channel may have been edited while the message waited."""
-    message = Message.model_validate(row.body)
     notices = [each for each in message.notices if concerns(courier.monitor, courier.channel, each)]
-    if notices or message.digest:
-        courier.send(message.model_copy(update={"notices": notices}), before_attempt)
+    skip = {*message.skip, *behind}
+    has_no_reader = bool(skip) and skip >= set(courier.channel.to)
+    if (notices or message.digest) and not has_no_reader:
+        update = {"notices": notices, "skip": sorted(skip)}
+        courier.send(message.model_copy(update=update), before_attempt)
 
 
 def _rehome(outbox: Outbox, monitor: Monitor) -> None:
@@ -168,7 +208,7 @@ def _send_directly(
             courier.send(_message(monitor, notice))
             outcome.sent += 1
         except Exception as error:
-            outcome.problems.append(describe(error))
+            outcome.failures.append(describe(error))
 
     return _side_by_side(monitor, channels, connect, send)
 
@@ -210,7 +250,8 @@ def _problems(outcomes: list[Outcome]) -> list[str]:
 
 def _raise_problems(outcomes: list[Outcome]) -> None:
     if problems := _problems(outcomes):
-        raise DeliveryError("\n  ".join(["Not everything was delivered.", *problems]))
+        kind = DeliveryError if any(each.failures for each in outcomes) else PartlySentError
+        raise kind("\n  ".join(["Not everything was delivered.", *problems]))
 
 
 def _now() -> datetime:

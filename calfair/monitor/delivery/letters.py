@@ -8,6 +8,7 @@ from calfair.config.notify import Channel
 from calfair.connections import Connect
 from calfair.errors import StoreError
 from calfair.notify.mail import Letter
+from calfair.notify.routing import takes
 from calfair.notify.wording import Briefing, is_web
 from calfair.report.rendering import render
 from calfair.results.run import History, Run
@@ -27,7 +28,7 @@ def write_letter(briefing: Briefing, channel: Channel, connect: Connect) -> Lett
     if run is None:
         raise StoreError(f"The store has no run as of {message.as_of:%Y-%m-%d %H:%M}.")
     letter = _digest(briefing, channel, run, history) if message.digest else _alert(briefing)
-    is_for_others = run.stopped and "data" not in channel.topics
+    is_for_others = run.stopped and not takes(briefing.monitor, channel, "data", "ticket")
     if is_for_others or not channel.attach:
         return letter
     return _with_report(letter, briefing, run, history)
@@ -41,7 +42,7 @@ def _alert(briefing: Briefing) -> Letter:
 def _digest(briefing: Briefing, channel: Channel, run: Run, history: History) -> Letter:
     from calfair.report.mail import render_digest
 
-    if "data" not in channel.topics:
+    if not takes(briefing.monitor, channel, "data", "ticket"):
         run, history = _without_data_incidents(run), _without_data_incidents(history)
     write = partial(
         render_digest,

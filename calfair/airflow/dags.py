@@ -7,7 +7,7 @@ from typing import Any
 from zlib import crc32
 
 import pendulum
-from airflow.sdk import DAG, XComArg, get_parsing_context
+from airflow.sdk import DAG, Param, XComArg, get_parsing_context
 
 from calfair.airflow import names, tasks
 from calfair.airflow.assets import awaited_assets, monitor_asset
@@ -58,6 +58,14 @@ def monitor_dag(monitor: Monitor, **task_args: Any) -> DAG:
         task_args,
         schedule=awaited_assets(settings) if settings.assets else monitor.schedule,
         description=f"Fairness and calibration of {monitor.name}, by {monitor.columns.group}",
+        params={
+            names.ACCEPT_CHANGES: Param(
+                False,
+                type="boolean",
+                description="Take this export as the truth, though it rewrites history. "
+                "The journal records your name.",
+            )
+        },
     )
     with dag:
         pull = tasks.Pull(task_id="read_and_validate", monitor=file)

@@ -4,6 +4,8 @@ TAG = "calfair"
 """The tag of every DAG, and the group of every Asset."""
 BROKEN = "broken_calfair_"
 PAGE = "/calfair"
+ACCEPT_CHANGES = "accept_changes"
+"""The parameter of a manual run."""
 
 
 def dag_id(monitor_name: str) -> str:

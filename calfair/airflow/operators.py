@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 class RunMonitorOperator(tasks.MonitorTask):
     """A whole run of a monitor in one task, as of the DAG run. It returns the run in brief.
 
-    With `outlets=[monitor_asset(monitor)]` the monitor is listed on the Fairness page.
+    With `outlets=[monitor_asset(monitor)]` the monitor is listed on the Fairness page. A manual
+    DAG run with `{"accept_changes": true}` takes the export as the truth.
 
     :param monitor: the monitor file (templated)
     :param fail_on_alert: also fail when an incident is open, after it was delivered
@@ -41,8 +42,15 @@ class RunMonitorOperator(tasks.MonitorTask):
         from calfair.monitor.run import run
         from calfair.report.verdict import headline
 
+        accepted_by = tasks.accepted_by(context)
         result = run(
-            monitor, as_of=tasks.as_of(context), connect=from_airflow, send=tasks.sends(context)
+            monitor,
+            as_of=tasks.as_of(context),
+            connect=from_airflow,
+            send=tasks.sends(context),
+            accept_changes=accepted_by is not None,
+            by=accepted_by,
+            last_try=tasks.is_last_try(context),
         )
         if result.stopped or (self.fail_on_alert and result.status == "alert"):
             raise AirflowFailException(result.stopped or headline(result))
@@ -83,10 +91,13 @@ class AuditGateOperator(BaseOperator):
         self.storage_conn_id = storage_conn_id
 
     def execute(self, context: Context) -> dict[str, Any]:
+        from calfair.intake.blocks import NoColumnError
         from calfair.report.verdict import audit_verdict
 
         try:
             result = self._audit()
+        except NoColumnError as error:
+            raise AirflowFailException(error.brief) from None
         except tasks.LASTING as error:
             raise AirflowFailException(str(error)) from None
         if self.report:

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Any
 
 from calfair.config import Monitor, load_monitor
 from calfair.connections import Connect
 from calfair.errors import CalfairError
-from calfair.monitor.periods import now, period_around
+from calfair.monitor.overdue import overdue
 from calfair.report.clock import local
 from calfair.report.page import run_context
 from calfair.report.rendering import render
 from calfair.report.verdict import SIGNS, STATUSES, Verdict, run_verdict
-from calfair.report.words import minute
 from calfair.results.run import Run
 from calfair.store.ledger import Ledger
 
@@ -86,12 +84,7 @@ def _standing(listed: Listed, connect: Connect) -> Standing:
         return Standing(listed, verdict, None, warnings)
     if run is None:
         return Standing(listed, _NEVER_RAN, None, warnings)
+    if late := overdue(monitor, run):
+        warnings.append(late)
     run = local(run, run)
-    return Standing(listed, run_verdict(run), run, warnings + _overdue(monitor, run))
-
-
-def _overdue(monitor: Monitor, run: Run) -> list[str]:
-    """A DAG that waits for Assets has no time at which it is due."""
-    due = period_around(monitor, run.as_of)[1].astimezone(monitor.zone)
-    late = now() - due > max(monitor.airflow.timeout, timedelta(hours=1))
-    return [f"The run of {minute(due)} is overdue."] if late and not monitor.airflow.assets else []
+    return Standing(listed, run_verdict(run), run, warnings)

@@ -18,6 +18,7 @@ from calfair.airflow.connections import from_airflow
 from calfair.airflow.links import page_url, report_url
 from calfair.config import load_monitor
 from calfair.errors import CalfairError, StoreError
+from calfair.monitor.overdue import as_it_stands
 from calfair.monitor.reports import report_html
 from calfair.report.prometheus import exposition
 from calfair.report.rendering import render
@@ -81,8 +82,10 @@ def metrics(dag_ids: Readable) -> PlainTextResponse:
     runs = []
     for listed in catalogue.monitors(dag_ids):
         with suppress(CalfairError):
-            runs.append(overview.latest_run(load_monitor(listed.file), from_airflow))
-    text = exposition([run for run in runs if run])
+            monitor = load_monitor(listed.file)
+            if run := overview.latest_run(monitor, from_airflow):
+                runs.append(as_it_stands(monitor, run))
+    text = exposition(runs)
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 

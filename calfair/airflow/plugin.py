@@ -20,7 +20,13 @@ class _Page:
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         from calfair.airflow.page import app
 
-        await app(scope, receive, send)
+        async def send_uncached(message: Any) -> None:
+            """Or Back would show a report after its reader has logged out."""
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), (b"cache-control", b"no-store")]
+            await send(message)
+
+        await app(scope, receive, send_uncached)
 
 
 def _view(name: str, path: str, **options: Any) -> Any:

@@ -10,10 +10,11 @@ from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import BaseOperator, Context
 
 from calfair.airflow import names
+from calfair.airflow.bundles import refuse_store_in_bundle
 from calfair.airflow.connections import from_airflow
 from calfair.airflow.links import ReportLink, report_url
 from calfair.config import Monitor, load_monitor
-from calfair.errors import CalfairError, ConfigError, DataError, ModelError
+from calfair.errors import CalfairError, ConfigError, DataError, ModelError, UnreachableSourceError
 
 if TYPE_CHECKING:
     from calfair.results.run import Run
@@ -36,6 +37,18 @@ def sends(context: Context) -> bool:
     return context["dag_run"].run_type != "backfill"
 
 
+def accepted_by(context: Context) -> str | None:
+    """Who triggered this manual run with `accept_changes`. A default value accepts nothing."""
+    run = context["dag_run"]
+    if run.run_type != "manual" or (run.conf or {}).get(names.ACCEPT_CHANGES) is not True:
+        return None
+    return run.triggering_user_name or f"the DAG run {run.run_id}"
+
+
+def is_last_try(context: Context) -> bool:
+    return context["ti"].try_number > context["ti"].max_tries
+
+
 def update_asset(context: Context, run: "Run") -> dict[str, Any]:
     """Describe the run on the monitor's Asset, for the DAGs that follow it."""
     summary: dict[str, Any] = {
@@ -56,6 +69,7 @@ class MonitorTask(BaseOperator):
 
     # Airflow keeps template fields in its database, where the Fairness page looks for the file.
     template_fields: Sequence[str] = ("monitor",)
+    needs_lasting_store = True
 
     def __init__(self, *, monitor: str | Path, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -66,7 +80,13 @@ class MonitorTask(BaseOperator):
 
     def execute(self, context: Context) -> Any:
         try:
-            return self.work(load_monitor(self.monitor), context)
+            monitor = load_monitor(self.monitor)
+            if self.needs_lasting_store:
+                refuse_store_in_bundle(monitor, context)
+            return self.work(monitor, context)
+        except UnreachableSourceError as error:  # Unlike other data errors, it is retried.
+            self.failed(error, context)
+            raise
         except LASTING as error:
             self.failed(error, context)
             raise AirflowFailException(str(error)) from None
@@ -76,9 +96,13 @@ class MonitorTask(BaseOperator):
 
     def failed(self, error: Exception, context: Context) -> None:
         """Only calfair's own messages are known to hold no secret and no lead."""
+        from calfair.notify.transport import PartlySentError
+
         text = str(error) if isinstance(error, CalfairError) else type(error).__name__
         announced = isinstance(self, Deliver) and isinstance(error, DataError)  # as an incident
-        context["ti"].xcom_push("failure", {"text": text, "announced": announced})
+        partly_sent = isinstance(error, PartlySentError)
+        failure = {"text": text, "announced": announced, "partly_sent": partly_sent}
+        context["ti"].xcom_push("failure", failure)
 
 
 class Pull(MonitorTask):
@@ -89,7 +113,13 @@ class Pull(MonitorTask):
 
         # Importing it logs 200 lines about its own docstrings.
         logging.getLogger("great_expectations").setLevel(logging.WARNING)
-        pulled = steps.pull(monitor, as_of(context), from_airflow)
+        pulled = steps.pull(
+            monitor,
+            as_of(context),
+            from_airflow,
+            accepted_by=accepted_by(context),
+            last_try=is_last_try(context),
+        )
         context["ti"].xcom_push("batch", pulled.batch)
         tasks = min(pulled.parts, MAX_SCORE_TASKS) if monitor.model else 0
         return [list(range(first, pulled.parts, tasks)) for first in range(tasks)]
@@ -122,7 +152,9 @@ class Advance(MonitorTask):
         from calfair.monitor import steps
         from calfair.report.verdict import headline
 
-        run = steps.advance(monitor, self.batch, from_airflow, send=sends(context))
+        run = steps.advance(
+            monitor, self.batch, from_airflow, send=sends(context), accepted_by=accepted_by(context)
+        )
         self.log.info("%s", headline(run))
         return run.as_of.isoformat()
 
@@ -165,6 +197,7 @@ class AlertOnFailure(MonitorTask):
     """
 
     custom_operator_name = "Alert on failure"
+    needs_lasting_store = False
 
     def work(self, monitor: Monitor, context: Context) -> None:
         from calfair.monitor.delivery.deliver import announce_failure
@@ -172,7 +205,8 @@ class AlertOnFailure(MonitorTask):
         task_id, failure = self._first_failure(context)
         message = f"{task_id} failed: {failure['text']}" if failure else _DIED
         if sends(context) and not (failure and failure["announced"]):
-            announce_failure(monitor, message, connect=from_airflow)
+            partly_sent = bool(failure and failure.get("partly_sent"))
+            announce_failure(monitor, message, connect=from_airflow, partly_sent=partly_sent)
         raise AirflowFailException(message)
 
     def _first_failure(self, context: Context) -> tuple[str, dict[str, Any] | None]:

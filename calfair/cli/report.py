@@ -53,17 +53,16 @@ def report(
 
 def _one_run(monitor: "Monitor", as_of: str | None) -> tuple[str, str]:
     from calfair.monitor.periods import to_moment
-    from calfair.report.page import render_run
+    from calfair.monitor.reports import report_html
     from calfair.store.ledger import Ledger
 
     moment = to_moment(monitor, as_of, end_of_day=True) if as_of else None
     with Ledger.open(monitor) as ledger:
         run = ledger.stored_run(moment)
-        history = ledger.history(run.as_of)
     day = f"{run.as_of.astimezone(monitor.zone):%Y-%m-%d}"
     if moment and run.as_of > moment:
         raise ConfigError(f"{monitor.name} has no run up to {as_of}. Its first is of {day}.")
-    return day, render_run(run, history, templates=monitor.report.templates)
+    return day, report_html(monitor, moment)
 
 
 def _record(monitor: "Monitor", first: str, last: str | None) -> tuple[str, str]:

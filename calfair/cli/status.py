@@ -9,16 +9,25 @@ from calfair.cli.shared import FINDING, AsJson, MonitorFile, load
 def status(monitor: MonitorFile, as_json: AsJson = False, fail_on: FailOn = None) -> None:
     """Show the latest run and the open incidents.
 
+    An overdue run is named first, and counts as no_data for --fail-on.
+
     \b
     Example:
       calfair status monitor.yml --json
     """
+    from calfair.monitor.overdue import as_it_stands, overdue
     from calfair.store.ledger import Ledger
 
-    with Ledger.open(load(monitor)) as ledger:
+    settings = load(monitor)
+    with Ledger.open(settings) as ledger:
         result = ledger.current()
-    show(result, as_json)
-    if fail_on and (result.stopped or result.status in fail_on.split(",")):
+    statuses = {result.status}
+    if late := overdue(settings, result):
+        statuses.add("no_data")
+        warning = f"! Overdue. {late} The last result is out of date."
+        typer.secho(warning, fg="yellow", bold=True, err=as_json)
+    show(as_it_stands(settings, result) if as_json else result, as_json)
+    if fail_on and (result.stopped or statuses & set(fail_on.split(","))):
         raise typer.Exit(FINDING)
 
 

@@ -4,7 +4,10 @@ from datetime import datetime
 
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
-from calfair.report.page import render_run
+from calfair.monitor.overdue import overdue
+from calfair.report.page import render_run, run_context
+from calfair.report.rendering import render
+from calfair.report.verdict import Verdict
 from calfair.results.run import Run
 from calfair.store.files import Files
 from calfair.store.ledger import Ledger
@@ -19,8 +22,16 @@ def report_name(as_of: datetime, status: str | None = None) -> str:
 def report_html(
     monitor: Monitor, as_of: datetime | None = None, connect: Connect = from_environment
 ) -> str:
+    """The report in force at `as_of`, or else the latest, which says so if a run is overdue."""
     with Ledger.open(monitor, connect) as ledger:
-        return _render(monitor, ledger, ledger.stored_run(as_of))
+        run = ledger.stored_run(as_of)
+        if as_of or not (late := overdue(monitor, run)):
+            return _render(monitor, ledger, run)
+        context = run_context(run, ledger.history(run.as_of))
+    then = context["verdict"]
+    detail = f"The last result was: {then.label}. {then.sentence}"
+    context["verdict"] = Verdict("bad" if then.tone == "bad" else "warn", "Overdue", late, detail)
+    return render("run.html", templates=monitor.report.templates, **context)
 
 
 def write_report(monitor: Monitor, ledger: Ledger, files: Files, run: Run) -> None:

@@ -115,6 +115,17 @@ def monitors(home):
             "notify": [WEBHOOK],
             "airflow": {"assets": ["file:///exports/leads"]},
         },
+        "flaky": {
+            "source": {"url": f"postgresql://127.0.0.1:{servers.free_port()}/crm", "table": "t"},
+            "notify": [WEBHOOK],
+            "airflow": unscheduled | {"retries": 1, "retry_delay": "1s"},
+        },
+        "bundled": {
+            "store": {"path": str(home / "bundles/git/versions/0a1b/state")},
+            "notify": [WEBHOOK],
+            "airflow": unscheduled,
+        },
+        "rewritten": {"source": {"path": "rewritten.csv"}, "airflow": unscheduled},
         "careful": {
             "source": {"path": str(home / "overconfident.csv")},
             "calibration": {"approval": True},
@@ -138,6 +149,7 @@ def site(home, monitors, receivers):
             "AIRFLOW__CORE__AUTH_MANAGER": "tests.airflow.auth.GuestReadsOneDag",
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "admin:admin,guest:viewer",
             "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
+            "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH": str(home / "bundles"),
             "PYTHONPATH": str(ROOT),
         },
     )
@@ -259,6 +271,42 @@ def test_a_failed_step_fails_the_run_and_alerts_with_its_cause(site, receivers):
     assert "Its last DAG run failed." in site.admin.get("/calfair/monitors/unconnected").text
 
 
+def test_an_unreachable_source_uses_the_tasks_retries_and_is_then_one_incident(
+    site, receivers, monitors
+):
+    site.unpause("calfair_flaky")
+    site.trigger("calfair_flaky")
+    (dag_run,) = site.finished("calfair_flaky")
+    (read,) = [task for task in site.tasks(dag_run) if task["task_id"] == "read_and_validate"]
+    assert (dag_run["state"], read["try_number"]) == ("failed", 2)
+    _, (alert,) = told(receivers, "flaky")
+    assert [incident["key"] for incident in alert["incidents"]] == ["flaky/data/unreachable"]
+    assert len(results(monitors["flaky"])) == 1
+
+
+def test_a_store_inside_a_versioned_bundle_is_refused_with_an_alert(site, receivers, monitors):
+    site.unpause("calfair_bundled")
+    site.trigger("calfair_bundled")
+    assert site.finished("calfair_bundled")[0]["state"] == "failed"
+    _, (alert,) = told(receivers, "bundled")
+    assert "Set `store.path`" in alert["incidents"][0]["summary"]
+    assert results(monitors["bundled"]) == []
+
+
+def test_a_manual_run_accepts_changes_under_its_users_name(site, monitors):
+    monitor, frame = monitors["rewritten"], leads()
+    frame.to_csv(monitor.source.path, index=False)
+    run(monitor, as_of=TICK)
+    frame.assign(country=frame["country"].to_numpy()[::-1]).to_csv(monitor.source.path, index=False)
+    assert run(monitor).stopped
+    site.unpause("calfair_rewritten")
+    conf = {"accept_changes": True}
+    site.api("POST", "/dags/calfair_rewritten/dagRuns", logical_date=None, conf=conf)
+    assert site.finished("calfair_rewritten")[0]["state"] == "success"
+    with Ledger.open(monitor) as ledger:
+        assert {event.by for event in ledger.events() if event.kind == "history"} == {"admin"}
+
+
 def test_an_asset_starts_a_run_and_bad_data_fails_it_with_one_alert(site, receivers):
     site.unpause("calfair_renamed")
     site.unpause("export")
@@ -349,6 +397,11 @@ def test_an_anonymous_request_gets_nothing(site, scheduled, route):
     response = site.client().get(f"/calfair{route}")
     assert response.status_code == (401 if route in ROUTES else 404)
     assert "Germany" not in response.text
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_no_page_may_be_kept_by_a_browser(site, scheduled, route):
+    assert site.admin.get(f"/calfair{route}").headers["Cache-Control"] == "no-store"
 
 
 def test_a_user_sees_only_the_monitors_whose_dag_they_may_read(site, scheduled, backfilled):

@@ -1,3 +1,5 @@
+import json
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -7,7 +9,10 @@ from calfair.cli.app import app
 from calfair.config import load_monitor
 from calfair.demo.leads import generate
 from calfair.errors import CalfairError
+from calfair.monitor.periods import now
 from calfair.monitor.run import replay
+from tests.monitor import shop
+from tests.notify.scenes import commit, monitor_with, run_in
 from tests.report.samples import downloads, words_of
 
 MONITOR = """
@@ -83,3 +88,38 @@ def test_metrics_give_the_latest_runs_time(calfair):
     assert 'calfair_last_run_timestamp_seconds{monitor="leads"} 1.7415864e+09' in (
         calfair("metrics").output
     )
+
+
+def test_an_overdue_run_comes_first_and_counts_as_no_data(calfair, tmp_path):
+    late = "The run of 17 Mar 2025, 06:00 UTC is overdue."
+    shown = calfair("status", "--fail-on", "no_data")
+    assert (shown.exit_code, late in shown.stdout.splitlines()[0]) == (3, True)
+    assert calfair("status", "--fail-on", "alert").exit_code == 0
+    calfair("report", "--out", "latest.html")
+    assert late in words_of((tmp_path / "latest.html").read_text("utf-8"))
+
+
+@pytest.mark.parametrize(
+    ("days", "assets", "status"),
+    [(0, [], "ok"), (8, [], "no_data"), (8, ["crm"], "ok"), (540, ["crm"], "no_data")],
+)
+def test_an_ok_lasts_only_until_the_next_run_is_overdue(tmp_path, days, assets, status):
+    settings = monitor_with(tmp_path, airflow={"assets": assets})
+    commit(settings, run_in(0, as_of=now() - timedelta(days=days)))
+    file = tmp_path / "monitor.yml"
+    file.write_text(f"{MONITOR}store: {{path: state}}\nairflow: {{assets: {assets}}}")
+    shown = CliRunner().invoke(app, ["status", str(file), "--json", "--fail-on", "no_data"])
+    assert (json.loads(shown.stdout)["status"], shown.exit_code) == (status, 3 * (status != "ok"))
+
+
+@pytest.mark.parametrize(("options", "who"), [([], "login"), (["--by", "Ana"], "Ana")])
+def test_accepted_changes_are_journalled_under_a_name(tmp_path, monkeypatch, options, who):
+    monkeypatch.setenv("LOGNAME", "login")
+    frame = shop.leads()
+    business = shop.Shop(tmp_path, frame)
+    business.run(6)
+    business.export(frame.assign(country=frame["country"].to_numpy()[::-1]))
+    command = ["run", str(business.file), "--as-of", shop.week(7).isoformat()]
+    assert CliRunner().invoke(app, command).exit_code == 1
+    assert CliRunner().invoke(app, [*command, "--accept-changes", *options]).exit_code == 0
+    assert {event.by for event in business.events("history")} == {who}

@@ -57,6 +57,10 @@ def _margins(panel: Panel, found: Scan) -> tuple[Floats, Floats]:
     for _, group in panel.opened:
         drift[group] = -np.inf if ("drift", group) in panel.opened else alone[group]
         breach[group] = -np.inf
+    if isinstance(panel.wanted, int) and panel.wanted in panel.missing:
+        # The rest stands in to show change. Standing gaps are the reference's to show, once back.
+        drift, breach[:] = np.minimum(drift, alone), -np.inf
+        drift[panel.wanted] = -np.inf
     return drift, breach
 
 

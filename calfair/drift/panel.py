@@ -25,6 +25,8 @@ class Panel:
     spent: NDArray[np.bool_]
     """The weeks × groups behind resolved incidents, which must not open another."""
     opened: set[tuple[Kind, int]] = field(default_factory=set)
+    missing: set[int] = field(default_factory=set)
+    """The groups whose data is not arriving, and which so are nobody's comparator."""
     _windows: dict[tuple, Windows] = field(default_factory=dict)
 
     @property
@@ -33,7 +35,9 @@ class Panel:
         chosen = self.wanted
         if chosen == "highest" and len(self.parts):
             chosen = _surely_highest(self.weekly, self._without("drift"))
-        return chosen if isinstance(chosen, int) and self.is_present(chosen) else None
+        if not isinstance(chosen, int) or chosen in self.missing:
+            return None
+        return chosen if self.is_present(chosen) else None
 
     @property
     def reference(self) -> int | None:
@@ -66,6 +70,7 @@ class Panel:
     def _without(self, *kinds: Kind) -> NDArray[np.bool_]:
         kept = np.ones(len(self.parts), bool)
         kept[[group for kind, group in self.opened if kind in kinds]] = False
+        kept[list(self.missing)] = False
         return kept
 
 

@@ -35,6 +35,11 @@ _BUNCH_STATES = {
     "bunch_chosen": _STATES["selected"],
     **{f"bunch_{cell}": _STATES[cell] for cell in ("tp", "fn", "tn")},
 }
+_OF_MATURE = {
+    *("tp", "fp", "fn", "tn", "unresolved", "blank", "late_wins"),
+    *("bunch_selected", "bunch_tp", "bunch_fn", "bunch_tn"),
+}
+_OF_MATURE_FAMILIES = ("fp_", "fn_", *(f"{stage}:" for stage in STAGES))
 
 
 def tally(rows: pd.DataFrame, *, by: Sequence[str] = ("group",)) -> pd.DataFrame:
@@ -51,6 +56,19 @@ def tally(rows: pd.DataFrame, *, by: Sequence[str] = ("group",)) -> pd.DataFrame
     whole = pd.concat([table, *blocks], axis=1)
     occurs = counts["n"] > 0
     return whole if occurs.all() else whole[occurs].reset_index(drop=True)
+
+
+def as_pending(counts: pd.DataFrame, held: np.ndarray) -> pd.DataFrame:
+    """The count table as it would be if the leads of the `held` rows had not matured yet."""
+    if not held.any():
+        return counts
+    names = [name for name in counts if name in _OF_MATURE or name.startswith(_OF_MATURE_FAMILIES)]
+    pending = {
+        "pending": counts["pending"].mask(held, counts["n"]),
+        "pending_selected": counts["pending_selected"].mask(held, counts["selected"]),
+    }
+    rest = counts.drop(columns=names).assign(**pending)
+    return pd.concat([rest, counts[names].mul(~held, axis=0)], axis=1)
 
 
 def _keys(rows: pd.DataFrame, by: Sequence[str]) -> tuple[np.ndarray, pd.DataFrame]:

@@ -10,13 +10,16 @@ import pandas as pd
 
 from calfair.monitor import settings
 from calfair.monitor.batch import Batch
+from calfair.monitor.health.faults import STALE, faults_of, stops_judging
+from calfair.monitor.health.incidents import Fault, data_incidents, subject
+from calfair.monitor.health.records import OF_THE_COUNTS, Subject
+from calfair.monitor.health.terms import terms_of_run
 from calfair.monitor.judging.approvals import approval_incidents
 from calfair.monitor.judging.judge import Judgement, judge
-from calfair.monitor.judging.source_health import Fault, data_incidents, silence
 from calfair.monitor.leads.absorb import absorb
 from calfair.monitor.leads.parts import Arrivals
 from calfair.monitor.leads.scoring import Remarks, as_notes
-from calfair.monitor.measure import Measurement, status_of
+from calfair.monitor.measure import Measurement, is_alert, status_of
 from calfair.monitor.periods import TICK, day_of, scheduled
 from calfair.monitor.recalibrate import recalibrate
 from calfair.monitor.recording import Recorder
@@ -29,6 +32,7 @@ Progress = Callable[[str, int, int | None], None]
 
 _LONG_SILENCE = timedelta(days=366)
 """Periods this long after the newest lead are skipped, so one lead dated 1975 costs little."""
+_NOT_THERE = ("missing", "unreachable")
 _PACKAGES = ("calfair", "great-expectations", "numpy", "pandas", "shap", "xgboost", "xgboost-cpu")
 
 
@@ -44,7 +48,7 @@ class Advance:
     def run(self, start: datetime | None, progress: Progress) -> Run:
         batch = self._batch
         if batch.stopped:
-            return self._stop(Fault(batch.cause, batch.stopped))
+            return self._stop(Fault(Subject(batch.cause), batch.stopped))
         arrivals, periods = Arrivals(self._work, batch), self._earlier_periods(start)
         self._work.timeline.add(*batch.events)
         if batch.model:
@@ -69,50 +73,75 @@ class Advance:
         leads, remarks = absorb(work, rows, as_of, logs_refusals=batch.logs_refusals)
         times = [work.state.newest, leads.last_time if leads else None]
         newest = max(filter(None, times), default=None)
-        measured = Measurement(work, as_of, batch.cursors["leads"])
-        fault = silence(self._monitor, batch, measured, newest)
-        findings, memory = self._findings(measured, fault)
+        current = self._recorder.open_incidents
+        terms = terms_of_run(self._monitor, current, as_of=as_of, read_at=batch.as_of)
+        measured = Measurement(work, as_of, batch.cursors["leads"], terms)
+        faults = faults_of(self._monitor, batch, measured, newest)
+        repeatable = self._is_repeatable(faults, as_of)
+        findings, memory = self._findings(measured, faults, judges=not repeatable)
         reading = self._reading(rows, remarks, as_of)
         findings |= reading | {"notes": findings["notes"] + reading["notes"]}
-        # With nothing to take in, the head stays, so that the run can be retried on a late export.
-        if fault and as_of == batch.as_of and not (batch.parts or batch.outcome_files):
+        if repeatable:
             return self._provisional(rows, **findings)
         run = self._result(as_of, report_name(as_of), **findings)
         self._recorder.commit(
             run,
             leads,
             newest=newest,
-            judged=memory,
+            judged=memory | {"health": measured.health.memory.model_dump(mode="json")},
             references=measured.fixed_references,
             logs_refusals=batch.logs_refusals,
         )
         return run
 
+    def _is_repeatable(self, faults: list[Fault], as_of: datetime) -> bool:
+        """Whether the head stays, so that this run can be repeated on a mended or late export.
+
+        It does at the run that first sees a fault, and while a stale source gives nothing at all.
+        """
+        batch = self._batch
+        if as_of < batch.as_of or batch.events:
+            return False
+        current = self._recorder.open_incidents
+        known = {
+            subject(each) for each in current if each.kind == "data" and each.opened_at < as_of
+        }
+        subjects = {fault.subject for fault in faults}
+        idle = STALE in subjects and not (batch.parts or batch.outcome_files)
+        return idle or bool(subjects - known)
+
     def _findings(
-        self, measured: Measurement, fault: Fault | None
+        self, measured: Measurement, faults: list[Fault], *, judges: bool
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The result's fields, and what the tests must remember. A fault holds refits and tests."""
+        """The result's fields, and what the tests must remember."""
         work, monitor, as_of = self._work, self._monitor, measured.span.end
         models = measured.models() or [work.timeline.live("model").model]
         table, *breakdowns = measured.assessments()
         fields = dict(table) | {
             "breakdowns": breakdowns,
             "span": measured.span,
+            "lags": measured.lags,
             "model": models[-1],
         }
-        if fault:
-            incidents = self._incidents(self._fairness_incidents(), fault, as_of)
-            return fields | {"status": "no_data", "incidents": incidents}, work.state.judged
+        data = self._data_incidents(measured, faults)
+        if stops_judging(faults) or not judges:
+            others = self._fairness_incidents()
+            alerts = not stops_judging(faults) and is_alert(others)
+            fields |= {"status": "alert" if alerts else "no_data", "incidents": [*others, *data]}
+            return fields, work.state.judged
         work.timeline.follow_settings(monitor, models, work.state.head, as_of)
         is_last = as_of == self._batch.as_of
         refits = [recalibrate(work, measured, model, is_last=is_last) for model in models]
         judgement = self._judge(measured, models[-1])
         waiting = [each for each in self._recorder.open_incidents if each.kind == "approval"]
         incidents = [*judgement.incidents, *approval_incidents(work, waiting, as_of)]
+        has_fault = any(each.state == "open" for each in data)
         fields |= {
-            "status": status_of(table, judgement, has_outcomes=monitor.has_outcomes),
+            "status": status_of(
+                table, judgement, has_outcomes=monitor.has_outcomes, has_fault=has_fault
+            ),
             "refit": refits[-1],
-            "incidents": self._incidents(incidents, None, as_of),
+            "incidents": [*incidents, *data],
             "sensitivity": judgement.sensitivity,
         }
         return fields, judgement.memory
@@ -142,6 +171,7 @@ class Advance:
             settled_through_day=day_of(monitor, span.end - monitor.decision.settles_after) - 1,
             open_incidents=[each for each in self._fairness_incidents() if each.kind != "approval"],
             memory=work.state.judged,
+            missing=measured.missing(),
             events=[*self._recorder.journal, *work.timeline.unsaved_events()],
             serving=work.timeline.serving(monitor, model),
         )
@@ -149,22 +179,32 @@ class Advance:
     def _fairness_incidents(self) -> list[Incident]:
         return [each for each in self._recorder.open_incidents if each.kind != "data"]
 
-    def _incidents(
-        self, fairness: list[Incident], fault: Fault | None, as_of: datetime
-    ) -> list[Incident]:
-        current, is_last = self._recorder.open_incidents, as_of == self._batch.as_of
-        return [*fairness, *data_incidents(self._monitor, current, fault, as_of, is_last=is_last)]
+    def _data_incidents(self, measured: Measurement, faults: list[Fault]) -> list[Incident]:
+        as_of, is_stale = measured.span.end, any(each.subject == STALE for each in faults)
+
+        def is_over(incident: Incident) -> bool:
+            # An earlier period says nothing of a later fault, nor a stale source of the counts.
+            if as_of < min(incident.opened_at, self._batch.as_of):
+                return False
+            if incident.cause not in OF_THE_COUNTS:
+                return True
+            return not (is_stale or measured.health.goes_on(subject(incident)))
+
+        current = self._recorder.open_incidents
+        return data_incidents(self._monitor, current, faults, as_of, is_over=is_over)
 
     def _stop(self, fault: Fault) -> Run:
+        current, as_of = self._recorder.open_incidents, self._batch.as_of
+        data = data_incidents(self._monitor, current, [fault], as_of, is_over=lambda _: False)
         return self._provisional(
             pd.DataFrame(),
             model=self._work.timeline.live("model").model,
             attribute=self._monitor.columns.group,
             band=self._monitor.fairness.band,
-            status="invalid_data",
+            status="no_data" if fault.subject.cause in _NOT_THERE else "invalid_data",
             stopped=fault.summary,
             rows=self._batch.rows,
-            incidents=self._incidents(self._fairness_incidents(), fault, self._batch.as_of),
+            incidents=[*self._fairness_incidents(), *data],
         )
 
     def _provisional(self, arrived: pd.DataFrame, **fields: Any) -> Run:

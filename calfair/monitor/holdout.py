@@ -5,6 +5,7 @@ import pandas as pd
 
 from calfair.calibration.holdout import first_day
 from calfair.evaluate.labels import label
+from calfair.monitor.leads.counting import days_of
 from calfair.monitor.measure import Measurement
 from calfair.monitor.periods import TICK, day_of, start_of
 from calfair.monitor.workspace import Workspace
@@ -13,7 +14,10 @@ _COLUMNS = ["model", "group", "score", "raw", "probability", "selected", "outcom
 
 
 def read_holdout(work: Workspace, measured: Measurement, model: str) -> pd.DataFrame:
-    """One model's newest mature leads, oldest first. The count table says how far back to read."""
+    """One model's newest leads with complete outcomes, oldest first.
+
+    The count table says how far back to read.
+    """
     monitor, span = work.monitor, measured.span
     cells = measured.main.loc[measured.main["model"] == model]
     only_selected = measured.observed_for == "selected"
@@ -22,11 +26,13 @@ def read_holdout(work: Workspace, measured: Measurement, model: str) -> pd.DataF
     wins = cells["tp"] if only_selected else cells["tp"] + cells["fn"]
     if not leads.any():
         return pd.DataFrame()
+    everyone = [hold for hold in measured.health.holds if not (hold.group or hold.last_day)]
+    before_silence = [hold.first_day - 1 for hold in everyone]
     start = first_day(
         days,
         np.bincount(day, leads),
         np.bincount(day, wins),
-        last_day=day_of(monitor, span.mature_through),
+        last_day=min([day_of(monitor, span.mature_through), *before_silence]),
         settings=monitor.calibration,
     )
     rows = work.leads.between(start_of(monitor, start) - TICK, span.mature_through, _COLUMNS)
@@ -34,6 +40,7 @@ def read_holdout(work: Workspace, measured: Measurement, model: str) -> pd.DataF
         return rows
     rows["label"] = label(rows, as_of=span.end, outcomes=monitor.outcomes)
     usable = (rows["model"] == model) & (rows["label"] >= 0) & rows["raw"].notna()
+    usable &= ~measured.is_held(days_of(monitor, rows["time"]), rows["group"])
     if only_selected:
         usable &= rows["selected"] == 1
     rows = rows[usable]

@@ -3,7 +3,7 @@
 import math
 
 from calfair.report.ranking import WATCHED, proven_gap, rank, with_verdict
-from calfair.report.words import decimal, interval, listing, metric_name, plural, upper_first
+from calfair.report.words import day, decimal, interval, listing, metric_name, plural, upper_first
 from calfair.results.assessment import Group
 from calfair.results.run import Run
 
@@ -21,6 +21,22 @@ def too_small(run: Run) -> str:
     who = f"{listing(names)} {'has' if len(names) == 1 else 'have'}"
     who = "Every group has" if len(names) == len(run.groups) else who
     return f"{who} too few leads to notice even a halved hit rate (PPV) within a year."
+
+
+def lagging(run: Run) -> str:
+    """How far outcomes are complete, where they lag: for everyone, or for the most leads."""
+    if not run.lags:
+        return ""
+    lag, *others = sorted(run.lags, key=lambda each: (each.group is not None, -each.leads))
+    whose, last = f" for {lag.group}" if lag.group else "", day(lag.complete_through)
+    state = f"are complete only through {last}"
+    if lag.resumed_by:
+        state = f"are missing between {last} and {day(lag.resumed_by)}"
+    also = listing(list(dict.fromkeys(each.group or "everyone" for each in others)))
+    return (
+        f"Outcomes{whose} {state}, which leaves {plural(lag.leads, 'mature lead')} pending."
+        + f" They are also incomplete for {also}." * bool(also)
+    )
 
 
 def outside(run: Run) -> str:

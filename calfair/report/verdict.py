@@ -3,7 +3,7 @@
 from itertools import product
 from typing import Literal, NamedTuple
 
-from calfair.report.caveats import delay, outside, suspect, too_small, unseen_groups
+from calfair.report.caveats import delay, lagging, outside, suspect, too_small, unseen_groups
 from calfair.report.ranking import is_waived, open_first, proven_gap
 from calfair.report.words import (
     METRICS,
@@ -37,7 +37,17 @@ FIRST_STEPS = {
     "drift": "Find what changed for this group or in the model at that time, and undo or fix it.",
     "breach": "Have the model's owner compare remedies, or record why the gap is accepted.",
     "model": "Go back to the earlier model or train one without the attribute, unless intended.",
-    "data": "Repair the export, then run again. Nothing is judged until then.",
+    "data": "Repair the export, then run again. What is missing is not judged until then.",
+    "approval": "Read what would change, then answer with `calfair approve`.",
+}
+_DATA_TITLES = {
+    "stale": "The source has gone silent",
+    "missing": "The source is not there",
+    "unreachable": "The source cannot be reached",
+    "volume": "Far fewer leads arrive than usual",
+    "absent": "Leads have stopped arriving",
+    "outcomes": "Wins have stopped arriving",
+    "losses": "Losses have stopped arriving",
 }
 _UNDECIDED = {
     "inconclusive": (
@@ -75,11 +85,13 @@ def run_verdict(run: Run) -> Verdict:
         finding = "The data failed validation, so this run judged nothing."
         return Verdict(*STATUSES["invalid_data"], finding, "No rows were taken in.")
     if run.status == "no_data":
-        detail = "Without them there is no evidence either way."
-        return Verdict(*STATUSES["no_data"], "There are no new leads to judge.", detail)
+        return _without_data(run, [incident for incident in known if incident.kind == "data"])
     if active:
-        more = f"Also open: {listing([*map(incident_name, active[1:])], 2)}." if active[1:] else ""
-        return Verdict(*STATUSES["alert"], _title(active[0], run), more)
+        first = min(active, key=lambda incident: incident.kind in ("data", "approval"))
+        more = _joined(_also_open([each for each in active if each is not first]), lagging(run))
+        if first.kind == "approval":
+            return Verdict("warn", "Needs approval", _title(first, run), more)
+        return Verdict(*STATUSES["alert"], _title(first, run), more)
     if known:
         detail = _joined(sentence(standing(known[0])), outside(run), too_small(run))
         return Verdict("warn", "Known issue", _title(known[0], run), detail)
@@ -99,9 +111,16 @@ def audit_verdict(audit: Audit) -> Verdict:
 
 def incident_title(incident: Incident, favourable: bool = True) -> str:
     if incident.kind == "data":
-        stale = incident.key.endswith("/stale")
-        return "The source has gone silent" if stale else "The data failed validation"
-    lower = incident.ratio is not None and incident.ratio < 1
+        title = _DATA_TITLES.get(incident.cause, "The data failed validation")
+        return f"{incident.group}: {title.lower()}" if incident.group else title
+    if incident.kind == "approval":
+        return "A change in who is selected waits for approval"
+    if incident.marks:
+        lower = incident.marks.side < 0
+    elif incident.ratio is not None:
+        lower = incident.ratio < 1
+    else:
+        return f"{_who(incident)}: {metric_name(incident.metric or '')} differs from the others'"
     now, way = "now " * (incident.kind == "drift"), "less" if lower else "more"
     rival = f"those of {incident.compared_with}" if incident.compared_with else "others"
     if incident.kind == "model":
@@ -119,7 +138,9 @@ def incident_title(incident: Incident, favourable: bool = True) -> str:
 
 def incident_name(incident: Incident) -> str:
     if incident.kind == "data":
-        return "data incident"
+        return f"data incident for {incident.group}" if incident.group else "data incident"
+    if incident.kind == "approval":
+        return "request for approval"
     what = f"{metric_name(incident.metric or '')} {incident.kind}"
     return f"{'model influence' if incident.kind == 'model' else what} for {_who(incident)}"
 
@@ -162,8 +183,9 @@ def _contrast(table: Table, name: str, metric: Metric) -> str:
     rates = [group.metrics[name].value for group in table.groups if group.group == table.reference]
     if rates:
         return f"{percent(metric.value)}, against {percent(rates[0])} for {rival}"
-    size = "far above" if metric.ratio is None else f"{decimal(metric.ratio)} times"
-    return f"{size} that of {rival}"
+    if metric.ratio is None:
+        return f"{percent(metric.value)}, with no defined ratio to that of {rival}"
+    return f"{decimal(metric.ratio)} times that of {rival}"
 
 
 def _breaches(table: Table, judged: list[str]) -> list[tuple[str, str, Metric]]:
@@ -179,11 +201,27 @@ def _breaches(table: Table, judged: list[str]) -> list[tuple[str, str, Metric]]:
     return sorted(breaches, key=lambda each: (not each[2].disadvantaged, -proven_gap(each[2])))
 
 
+def _also_open(incidents: list[Incident]) -> str:
+    return f"Also open: {listing([*map(incident_name, incidents)], 2)}." if incidents else ""
+
+
+def _without_data(run: Run, faults: list[Incident]) -> Verdict:
+    """A stopped run leads with what stopped it, which is the last of its incidents."""
+    if run.stopped and faults:
+        first = [each for each in run.incidents if each.kind == "data"][-1]
+        return Verdict(*STATUSES["no_data"], _title(first, run), "No rows were taken in.")
+    if not faults or any(incident.cause == "stale" for incident in faults):
+        detail = "Without them there is no evidence either way."
+        return Verdict(*STATUSES["no_data"], "There are no new leads to judge.", detail)
+    detail = _joined(_also_open(faults[1:]), lagging(run) or "What is missing cannot be judged.")
+    return Verdict(*STATUSES["no_data"], _title(faults[0], run), detail)
+
+
 def _without_incident(run: Run) -> Verdict:
     if run.status == "warming_up":
         detail = _joined("Drift needs a baseline, and so more weeks of leads.", outside(run))
         return Verdict(*STATUSES["warming_up"], "It is too early to judge.", detail)
-    detail = _joined(outside(run), suspect(run), too_small(run), delay(run))
+    detail = _joined(lagging(run), outside(run), suspect(run), too_small(run), delay(run))
     if run.status != "ok":
         finding = "No incident is open, but this is not an all-clear."
         return Verdict(*STATUSES["inconclusive"], finding, detail or "The intervals are too wide.")

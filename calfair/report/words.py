@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import NamedTuple
 
 from calfair.results.run import Rows
@@ -90,7 +90,7 @@ def interval(low: float | None, high: float | None) -> str:
     return ABSENT if low is None else f"{decimal(low)} to {'∞' if high is None else decimal(high)}"
 
 
-def day(moment: datetime | None) -> str:
+def day(moment: date | None) -> str:
     return f"{moment.day} {moment:%b %Y}" if moment else ABSENT
 
 

@@ -69,6 +69,11 @@ class Incident(Result):
     """The command to type."""
     marks: Marks | None = None
 
+    @property
+    def cause(self) -> str:
+        """Of a `data` incident: the word after `data` in its key, such as `stale`."""
+        return self.key.partition("/data/")[2].partition("/")[0]
+
 
 class Sensitivity(Result):
     """The drop in a group's PPV that its volume lets the monitor see, and how soon."""

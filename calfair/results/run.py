@@ -1,6 +1,6 @@
 """The result of one run, and the smaller records that make up a monitor's history."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal
 
 from calfair.results.assessment import Assessment
@@ -40,6 +40,18 @@ class Span(Result):
     end: datetime
 
 
+class Lag(Result):
+    """Outcomes that are not all in, and the mature leads that count as pending for it."""
+
+    group: str | None
+    """None for every group."""
+    complete_through: date
+    """The last day, in the monitor's time zone, whose outcomes have reached the monitor."""
+    resumed_by: date | None = None
+    """Set if outcomes arrive again, but those in between never came."""
+    leads: int
+
+
 class Run(Assessment):
     format: int = 1
     monitor: str
@@ -58,6 +70,8 @@ class Run(Assessment):
     unmatched_wins: int = 0
     """New wins in `outcomes.source` that match no lead."""
     span: Span | None = None
+    lags: list[Lag] = []
+    """Empty when outcomes are complete for every mature lead of the table."""
     serving: Serving = Serving()
     refit: Refit | None = None
     breakdowns: list[Assessment] = []

@@ -14,6 +14,8 @@ from calfair.store.files import Files
 from calfair.store.records import StoredFile
 
 KEYS = ["view", "day", "group", "model"]
+DATED = ["dated_wins", "dated_losses"]
+"""Outcomes by the day they happened. Every other column counts by the day of the lead."""
 _BLOCK_DAYS = 32
 """Part of the store's format: the ledger knows each file by its block."""
 
@@ -52,13 +54,14 @@ class Cells:
         return type(self)(self.keys[kept].reset_index(drop=True), self.names, self.values[kept])
 
     def added_up(self) -> Self:
-        """One cell for each key that still has a lead, in the order of the keys."""
+        """One cell for each key that still has a lead or an outcome, in the order of the keys."""
         codes = self.keys.groupby(KEYS).ngroup().to_numpy()
         rows = np.arange(len(codes))
         # Rounding removes what is left of a float that was added and taken away again.
         values = (csr_array((np.ones(len(codes)), (codes, rows))) @ self.values).round(9)
         keys = self.keys.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
-        return type(self)(keys, self.names, values).where(values[:, self.names.get_loc("n")] > 0)
+        occupied = (values[:, self.names.isin(["n", *DATED])] > 0).any(axis=1)
+        return type(self)(keys, self.names, values).where(occupied)
 
     def frame(self) -> pd.DataFrame:
         sums = pd.DataFrame(self.values, columns=self.names, copy=False)

@@ -18,34 +18,13 @@ def next_step(monitor: Monitor, kind: Kind, *, paged: bool) -> str:
     return shlex.join(["calfair", name, str(monitor.file)])
 
 
-def data_incident(
-    monitor: Monitor,
-    as_of: datetime,
-    *,
-    cause: str,
-    summary: str,
-    current: Incident | None,
-) -> Incident:
-    """Open the incident for this cause, or carry on `current` with today's summary."""
-    if current:
-        return with_live_waivers(current, as_of).model_copy(update={"summary": summary})
-    return Incident(
-        key=incident_key(monitor, "data", cause),
-        kind="data",
-        opened_at=as_of,
-        since=as_of,
-        summary=summary,
-        next_step=next_step(monitor, "data", paged=False),
-    )
-
-
 def resolved(incident: Incident, as_of: datetime, summary: str | None = None) -> Incident:
     ended = {"state": "resolved", "resolved_at": as_of, "next_step": "", "verifiable_from": None}
     return incident.model_copy(update=ended | {"summary": summary or incident.summary})
 
 
 def escalated(incident: Incident) -> Incident:
-    """What was accepted was the milder gap. A silence is a request for quiet, and stands."""
+    """Raise the incident to a page and clear its acceptance. Any silence is kept."""
     worse = {"escalations": incident.escalations + 1, "severity": "page", "accepted": None}
     return incident.model_copy(update=worse)
 

@@ -13,7 +13,7 @@ from calfair.drift.panel import Panel
 from calfair.drift.scan import WARM_UP_WEEKS, Rate, Rule
 from calfair.drift.sensitivity import detectable
 from calfair.drift.weeks import WEEKS
-from calfair.fairness.ratios import choose_reference
+from calfair.fairness.ratios import RULES, choose_reference
 from calfair.monitor.judging.incidents import resolved, with_live_waivers
 from calfair.monitor.judging.model_incidents import judge_models
 from calfair.monitor.judging.rate_incidents import Episode, RateIncidents
@@ -53,8 +53,13 @@ def judge(
     memory: dict[str, Any],
     events: list[Event],
     serving: Serving,
+    missing: dict[Rate, set[str]] | None = None,
 ) -> Judgement:
-    """Only whole days count, so a second run on the same day sees the same leads."""
+    """Open, follow and resolve the fairness incidents.
+
+    Only whole days count, so a second run on the same day sees the same leads. `missing` names the
+    main view's groups whose leads or outcomes are not arriving.
+    """
     past, main = _Memory.model_validate(memory), next(iter(counts))
     views = {name: View(None if name == main else name, table) for name, table in counts.items()}
     last_days: dict[Rate, int] = {
@@ -75,10 +80,14 @@ def judge(
     watches, budget = {}, monitor.alerts.budget / len(views)
     for name, view in views.items():
         wanted = reference.get(name)
-        same_terms = past.references.get(name, wanted) in (wanted, None)
+        # A reference that was replaced for having no leads left is nobody's decision.
+        before = past.references.get(name, wanted)
+        same_terms = before in (wanted, None) or before not in (*view.groups, *RULES)
         for rate, last_day in last_days.items():
             rule = Rule(rate, monitor.fairness.band, budget, gap, monitor.outcomes.favourable)
             panel = _panel(view, rule, wanted, last_day)
+            if missing and name == main:
+                panel.missing = {i for i, group in enumerate(view.groups) if group in missing[rate]}
             watch = RateIncidents(monitor, as_of, view, panel, last_day, events)
             watches[f"{rate}/{name}"] = watch
             mine = [each for each in current if (each.view, each.metric) == (view.name, rate)]

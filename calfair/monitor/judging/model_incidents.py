@@ -48,7 +48,7 @@ def judge_models(
         if worse and incident.severity == "ticket":
             incident = escalated(incident)
         incidents.append(_describe(monitor, incident, outside, worse, reference, previous))
-    elif known and now.get(known.group or "", Metric(verdict="pass")).verdict == "pass":
+    elif known and now.get(known.group or "", Metric()).verdict == "pass":
         fine = f"The influence of {monitor.columns.group} on model {live} is no longer a breach."
         incidents.append(resolved(known, as_of, fine))
     elif known:

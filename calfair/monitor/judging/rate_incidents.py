@@ -16,13 +16,16 @@ from calfair.drift.scan import SELDOM
 from calfair.drift.windows import Windows
 from calfair.monitor.judging.coincidences import Onset, moved_with
 from calfair.monitor.judging.incidents import escalated, incident_key, next_step, resolved
-from calfair.monitor.judging.summaries import Reading, describe, describe_recovery
+from calfair.monitor.judging.summaries import (
+    Reading,
+    describe,
+    describe_crossing,
+    describe_recovery,
+)
 from calfair.monitor.judging.views import View
 from calfair.monitor.periods import day_of, start_of
 from calfair.results.incidents import Incident, Marks
 from calfair.results.run import Event
-
-_GONE_WEEKS = 26
 
 
 class Episode(NamedTuple):
@@ -95,15 +98,17 @@ class RateIncidents:
         )
 
     def _follow(self, incident: Incident) -> Incident:
+        """With nothing to compare, it stays as it is: missing data is no evidence of recovery."""
         groups, marks = self.view.groups, incident.marks
         group = groups.index(incident.group) if incident.group in groups else None
-        if group is None or marks is None or not self.panel.is_present(group, _GONE_WEEKS):
-            who = self.view.label(incident.group or "")
-            return resolved(incident, self.as_of, f"Closed: {who} has no leads left to judge by.")
-        incident, windows = self._since_announced(incident, group, marks)
+        if group is None or marks is None:
+            return incident
+        windows = self._since_announced(incident, group, marks)
+        if windows is None or not windows.now.own_size[-1]:
+            return incident
         recent, side, edge = windows.now, marks.side, self._edge(incident, marks)
         if weeks := recovered_for(recent, side=side, edge=edge, mildest=marks.mildest):
-            return self._resolve(incident, recent[weeks - 1], weeks, side)
+            return self._resolve(incident, recent[weeks - 1], weeks, marks)
         # A breach that gets worse opens a drift instead.
         rule, part = self.panel.rule, self.panel.parts[group]
         if incident.kind == "drift" and (weeks := worse_for(windows, rule, side=side, part=part)):
@@ -115,23 +120,28 @@ class RateIncidents:
         summary = describe(incident, reading, low=side < 0, outside=bool(outside))
         return incident.model_copy(update={"summary": summary})
 
-    def _since_announced(
-        self, incident: Incident, group: int, marks: Marks
-    ) -> tuple[Incident, Windows]:
-        """Against the comparator that it opened with; if that has gone, against the rest."""
-        groups = self.view.groups
-        against = groups.index(incident.compared_with) if incident.compared_with in groups else None
-        if against is None or not self.panel.is_present(against, _GONE_WEEKS):
-            against, incident = None, incident.model_copy(update={"compared_with": None})
+    def _since_announced(self, incident: Incident, group: int, marks: Marks) -> Windows | None:
+        """Against the comparator that it opened with, or None while a part of that is missing."""
+        groups, named = self.view.groups, incident.compared_with
         pool = np.array([name not in marks.apart for name in groups])
+        if named is not None and named not in groups:
+            return None
+        if named is None and any(pool[other] for other in self.panel.missing - {group}):
+            return None
+        against = None if named is None else groups.index(named)
         weeks = max((self.last_day + 1 - marks.first_day) // 7, 1)
-        return incident, self.panel.against(against, pool, every=True).only(group, weeks)
+        return self.panel.against(against, pool, every=True).only(group, weeks)
 
-    def _resolve(self, incident: Incident, rates: Rates, weeks: int, side: int) -> Incident:
+    def _resolve(self, incident: Incident, rates: Rates, weeks: int, marks: Marks) -> Incident:
+        side = marks.side
         began = incident.since if incident.kind == "drift" else None
         first_day = day_of(self.monitor, began) if began else 0
         self.remember(Episode(incident.group or "", first_day, self.last_day - 7 * weeks))
-        recovery = describe_recovery(*self._read(incident, rates, weeks), low=side < 0)
+        crossed = -side * np.log(rates.ratio) > -np.log(self.panel.rule.band)
+        # A group that began on the far side of parity has only gone back there.
+        crossed &= -side * np.log(rates.ratio / marks.target) > -np.log(self.panel.rule.band)
+        read = self._read(incident, rates, weeks)
+        recovery = (describe_crossing if crossed else describe_recovery)(*read, low=side < 0)
         return resolved(incident, self.as_of, recovery)
 
     def _read(self, incident: Incident, rates: Rates, weeks: int) -> tuple[Incident, Reading]:

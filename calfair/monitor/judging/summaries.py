@@ -49,6 +49,15 @@ def describe_recovery(incident: Incident, reading: Reading, *, low: bool) -> str
     )
 
 
+def describe_crossing(incident: Incident, reading: Reading, *, low: bool) -> str:
+    was, now = ("below", "above") if low else ("above", "below")
+    return (
+        f"{_subject(incident, reading)} has crossed to the other side of the band: it was {was} "
+        f"that for {_rival(incident, reading)}, and is well {now} it in leads since "
+        f"{words.day(reading.start)}: {_figures(incident, reading)}."
+    )
+
+
 def _subject(incident: Incident, reading: Reading) -> str:
     return f"{words.upper_first(words.metric_name(incident.metric or ''))} for {reading.who}"
 

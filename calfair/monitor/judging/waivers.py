@@ -72,15 +72,28 @@ def _find(incidents: list[Incident], name: str) -> Incident:
 def _check(incident: Incident, action: Action, waiver: Waiver, last_run: datetime) -> None:
     if not waiver.reason:
         raise ConfigError("Say why with --reason. It goes on the record.")
+    if action == "accept" and incident.kind == "approval":
+        raise ConfigError("This waits for an answer, not an acceptance: use `calfair approve`.")
     if action == "accept" and incident.kind == "data":
-        raise ConfigError(
-            "A data incident cannot be accepted, as nothing is monitored while it lasts. "
-            "Fix the source, or use `calfair silence`."
-        )
+        _check_new_normal(incident, waiver)
     if action == "silence" and waiver.until is None:
         raise ConfigError("A silence must end: give --until, such as 2w or a date.")
     if not waiver.holds_at(last_run):
         raise ConfigError(f"--until must be after the last run, {words.minute(last_run)}.")
+
+
+def _check_new_normal(incident: Incident, waiver: Waiver) -> None:
+    """One group may leave or stop winning, and volume may stay low. Other faults need a repair."""
+    if incident.group is None and incident.cause not in ("volume", "losses"):
+        raise ConfigError(
+            "This data incident cannot be accepted, as nothing can be judged while it lasts. "
+            "Fix the source, or use `calfair silence`."
+        )
+    if waiver.until:
+        raise ConfigError(
+            "Accepting a data incident ends it at the next run, so leave out --until. "
+            "For a pause, use `calfair silence`."
+        )
 
 
 def _event(

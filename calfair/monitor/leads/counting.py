@@ -12,7 +12,7 @@ from calfair.evaluate.labels import instant, instants, outcome_columns
 from calfair.evaluate.tally import tally
 from calfair.monitor.leads.scoring import UNDECIDED
 from calfair.monitor.workspace import Workspace
-from calfair.store.counts import KEYS, Cells
+from calfair.store.counts import DATED, KEYS, Cells
 
 
 def days_of(monitor: Monitor, times: pd.Series) -> np.ndarray:
@@ -34,10 +34,30 @@ def as_known(monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> pd.DataFr
 def count(monitor: Monitor, rows: pd.DataFrame, as_of: datetime, sign: int) -> list[Cells]:
     """The count table of each view of these leads."""
     rows = as_known(monitor, rows, as_of).assign(day=days_of(monitor, rows["time"]))
-    return [
+    tables = [
         Cells.of(tally(_seen_by(monitor, rows, attributes), by=KEYS[1:]), sign=sign, view=view)
         for view, attributes in monitor.views.items()
     ]
+    if monitor.has_outcomes and len(recorded := _recorded(monitor, rows, as_of)):
+        tables.append(Cells.of(recorded, sign=sign, view=monitor.columns.group))
+    return tables
+
+
+def _recorded(monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> pd.DataFrame:
+    """Wins and losses by the day they happened or, if they carry no time, by their lead's day.
+
+    One that is dated past its lead's maturity is counted once `ripening` finds it due. An earlier
+    one is counted at once, and readers leave out the days after their run.
+    """
+    outcome, happened = rows["outcome"].to_numpy(), instants(rows["outcome_time"])
+    mature = instants(rows["time"]) + np.timedelta64(monitor.outcomes.matures_after)
+    known = ~np.isnan(outcome) & ~(happened > np.maximum(mature, instant(as_of)))
+    dated, won = ~np.isnat(happened[known]), outcome[known] == 1
+    day = np.where(dated, days_of(monitor, rows["outcome_time"][known]), rows["day"][known])
+    kinds = [dated & won, dated & ~won, ~dated & won, ~dated & ~won]
+    flags = dict(zip([*DATED, "undated_wins", "undated_losses"], kinds, strict=True))
+    table = rows.loc[known, ["group", "model"]].assign(day=day, **flags)
+    return table.groupby(KEYS[1:], observed=True, sort=False).sum().reset_index()
 
 
 def _seen_by(monitor: Monitor, rows: pd.DataFrame, attributes: list[str]) -> pd.DataFrame:

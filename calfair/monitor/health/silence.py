@@ -1,0 +1,56 @@
+"""How unlikely it is that no outcome has come since the last one.
+
+Outcomes follow leads after an unknown delay of up to the time to maturity. For a delay of none,
+half and all of that time, the outcomes per lead before the silence give the number E to expect
+during it. The rate is the lower of the last half year's and the last few weeks', so that wins which
+dwindle are a fall in the rate, and only wins which break off are a silence. With k outcomes behind
+the rate, the chance of none is (1 + E / k)^−k, and the surprise is minus its logarithm.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from calfair.drift.weeks import Floats
+
+HISTORY_DAYS = 182
+_RECENT_DAYS = 14
+_RECENT_OUTCOMES = 4
+
+
+class Surprise(NamedTuple):
+    least: float
+    """At the delay that explains the silence best."""
+    mean: float
+    per_day: float
+    usual_gap: int
+    """The second-longest wait between outcomes in the last half year: the longest may be a fault."""
+
+
+def surprise(outcomes: Floats, leads: Floats, *, longest_delay: int, bunching: float) -> Surprise:
+    """Both arrays are by day, oldest first. `leads` may be weighted by their chance to win."""
+    days = np.flatnonzero(outcomes)
+    days = days[days >= days[-1] - HISTORY_DAYS]
+    if len(days) < 2:
+        return Surprise(0, 0, 0, 0)
+    last, end = days[-1], len(outcomes) - 1
+    later = outcomes[days].sum() - outcomes[days].cumsum()
+    recent = np.count_nonzero((days <= last - _RECENT_DAYS) & (later >= _RECENT_OUTCOMES))
+    starts = [0, max(recent - 1, 0)]
+
+    delays = np.array([0, longest_delay // 2, longest_delay])[:, None]
+    through = np.concatenate([[0], leads.cumsum()])
+    totals = through[(np.array([*days[starts], last, end]) + 1 - delays).clip(0)]
+    before, during = totals[:, 2:3] - totals[:, :2], totals[:, 3] - totals[:, 2]
+    possible = before.min(1) > 0
+    if not possible.any():
+        return Surprise(0, 0, 0, 0)
+    expected = (later[starts] / before[possible]).min(1) * during[possible]
+    surprises = later[0] * np.log1p(expected / later[0]) / bunching
+    gaps = np.sort(np.diff(days))
+    return Surprise(
+        float(surprises.min()),
+        float(surprises.mean()),
+        float(expected.mean() / max(end - last, 1)),
+        int(gaps[-2:][0]),
+    )

@@ -1,0 +1,44 @@
+"""From a monitor's settings and open incidents to the terms of a health check."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from calfair.config import Monitor
+from calfair.monitor.health.incidents import subject
+from calfair.monitor.health.records import Recorded, Terms
+from calfair.monitor.periods import day_of
+from calfair.results.incidents import Incident
+
+_DAY = timedelta(days=1)
+
+
+def terms_of(monitor: Monitor) -> Terms:
+    """Where a blank counts as lost, it makes no difference whether losses are recorded."""
+    watched: tuple[Recorded, ...] = ("wins",)
+    if monitor.outcomes.blank_means == "unknown":
+        watched = ("wins", "losses")
+    limit = monitor.source.stale_after
+    return Terms(
+        matures_after=math.ceil(monitor.outcomes.matures_after / _DAY),
+        watched=watched if monitor.has_outcomes else (),
+        stale_after=limit / _DAY if limit else None,
+    )
+
+
+def terms_of_run(
+    monitor: Monitor, incidents: Sequence[Incident], *, as_of: datetime, read_at: datetime
+) -> Terms:
+    """For the period that ends at `as_of`, of an export that was read at `read_at`."""
+    known = [each for each in incidents if each.kind == "data" and each.opened_at <= as_of]
+    return replace(
+        terms_of(monitor),
+        read_on=day_of(monitor, read_at) if as_of < read_at else None,
+        reported={
+            subject(each): day_of(monitor, each.since)
+            for each in known
+            if each.since and each.opened_at < read_at
+        },
+        accepted=frozenset(subject(each) for each in known if each.accepted),
+    )

@@ -77,7 +77,7 @@ class Measurement:
         return is_held(self.health.holds, days, names.astype("str").replace(self._regions))
 
     def missing(self) -> dict[Rate, set[str]]:
-        """For each rate, the groups of the main view that the others cannot be compared with now."""
+        """For each rate, the main view's groups that the others cannot be compared with now."""
         faults = self.health.faults
         absent = {group for cause, group in faults if group and cause == "absent"}
         silent = {group for _, group in faults if group}

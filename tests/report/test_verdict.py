@@ -24,7 +24,13 @@ def test_the_headline_names_the_group_that_pages_before_one_with_a_ticket():
         ({"ratio": 0.0}, "Serbia: selected leads now convert less often than others"),
         ({"metric": "selection_rate"}, "Serbia: leads are now selected less often than others"),
         ({"metric": "selection_rate", "kind": "breach"}, "Serbia: leads are almost never selected"),
-        ({"kind": "data", "key": "leads/data/stale"}, "The source has gone silent"),
+        ({"kind": "data", "key": "leads/data/stale", "group": None}, "The source has gone silent"),
+        (
+            {"kind": "data", "key": "leads/data/outcomes/Serbia"},
+            "Serbia: wins have stopped arriving",
+        ),
+        ({"kind": "approval"}, "A change in who is selected waits for approval"),
+        ({"ratio": None, "marks": None}, "Serbia: PPV differs from the others'"),
     ],
 )
 def test_a_title_says_which_way_it_went(fields, title):

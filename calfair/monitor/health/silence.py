@@ -24,7 +24,7 @@ class Surprise(NamedTuple):
     mean: float
     per_day: float
     usual_gap: int
-    """The second-longest wait between outcomes in the last half year: the longest may be a fault."""
+    """The second-longest wait between outcomes in half a year: the longest may be a fault."""
 
 
 def surprise(outcomes: Floats, leads: Floats, *, longest_delay: int, bunching: float) -> Surprise:

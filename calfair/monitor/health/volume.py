@@ -30,7 +30,7 @@ def subject_of(group: str | None) -> Subject:
 
 
 def shortfalls(daily: Daily, terms: Terms, known: list[Shortfall]) -> list[Shortfall]:
-    """Those that go on, are new or are accepted. Groups come first, as one may explain the whole."""
+    """Those that go on, are new or are accepted. Groups come first: one may explain it all."""
     leads, past = daily["n"], {each.group: each for each in known}
     # The days after the newest lead are a matter of staleness, and an export may be days old.
     everyone = np.trim_zeros(leads.sum(1), "b")

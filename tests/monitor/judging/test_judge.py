@@ -164,10 +164,10 @@ def test_a_new_group_is_a_breach_only_if_it_is_hardly_ever_selected(factor, foun
     assert keys(watch(50, new, ("selection", "Serbia", 0, 999, factor))) == found
 
 
-def test_an_incident_closes_when_its_group_has_long_gone():
+def test_an_incident_stays_open_when_its_group_has_long_gone():
     (incident,) = watch(50, STEADY, ("leads", "Serbia", 20, 999, 0))
 
-    assert incident.resolved_at == moment(46)
+    assert incident.state == "open"
     assert "no leads" in incident.summary
 
 

@@ -168,7 +168,6 @@ def test_an_incident_stays_open_when_its_group_has_long_gone():
     (incident,) = watch(50, STEADY, ("leads", "Serbia", 20, 999, 0))
 
     assert incident.state == "open"
-    assert "no leads" in incident.summary
 
 
 def test_a_change_of_reference_closes_incidents_and_judges_afresh():

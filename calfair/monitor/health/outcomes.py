@@ -12,7 +12,8 @@ from calfair.monitor.health.silence import surprise
 
 _HOLD_DAYS, _HOLD_SURPRISE = 4, 5.0
 """Holding leads back only delays a judgement, so it takes little more than a long weekend."""
-_OVERDUE_DAYS, _OVERDUE_SURPRISE = 7, 12.0
+_OVERDUE_DAYS, _OVERDUE_SURPRISE = 6, 12.0
+"""Six whole days lie between two weekly runs."""
 _GAP_MARGIN = 1.5
 _LONGEST_RHYTHM = 100
 _MADE_UP = 0.5
@@ -35,6 +36,8 @@ class OutcomeFeed:
         dated, undated = daily[f"dated_{recorded}"], by_day(daily, self.arrivals)
         self._outcomes = dated + undated
         self._is_dated = bool(dated.sum() >= undated.sum())
+        # An outcome with no time may have come just after the run before the one that saw it.
+        self._doubt = 0 if self._is_dated else daily.today - (memory.last_day or daily.today)
         self.rhythms = [
             each
             for each in memory.rhythms
@@ -88,7 +91,7 @@ class OutcomeFeed:
             return None
         wait = max((each.days for each in self.rhythms if each.group in (group, None)), default=0)
         overdue = (
-            days >= max(wait + _OVERDUE_DAYS, _GAP_MARGIN * found.usual_gap)
+            days >= max(wait + _OVERDUE_DAYS, _GAP_MARGIN * (found.usual_gap - self._doubt))
             and found.least * (1 - wait / days) >= _OVERDUE_SURPRISE
             and not self._is_everyones(group, last)
         )
@@ -96,14 +99,12 @@ class OutcomeFeed:
         return self._silence(group, last).model_copy(update=update)
 
     def _silence(self, group: str | None, last: int) -> Silence:
-        # An outcome with no time may have come just after the run before the one that saw it.
-        doubt = 0 if self._is_dated else self._daily.today - (self._memory.last_day or last + 1)
         return Silence(
             recorded=self._recorded,
             group=group,
             after=last,
             through=self._yesterday,
-            complete_through=last - doubt,
+            complete_through=last - self._doubt,
         )
 
     def _is_everyones(self, group: str | None, last: int) -> bool:

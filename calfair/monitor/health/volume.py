@@ -1,6 +1,6 @@
 """Whether leads have all but stopped: everyone's against the calendar, a group's against the rest.
 
-A window of the last 1 to 13 weeks is short if it has under a tenth of the leads that the 13 weeks
+A window of the last 1 to 18 weeks is short if it has under a tenth of the leads that the 13 weeks
 before it promise, and would be unlikely even at half of them, as in a holiday.
 """
 
@@ -12,7 +12,7 @@ from calfair.monitor.health.daily import DAYS, Daily
 from calfair.monitor.health.records import Shortfall, Subject, Terms
 from calfair.spelling import MISSING
 
-_WINDOWS = np.array([1, 3, 7, 14, 21, 28, 42, 56, 70, 91])
+_WINDOWS = np.array([1, 3, 7, 14, 21, 28, 42, 56, 70, 91, 126])
 _BASELINE_WEEKS, _FEWEST_WEEKS = 13, 3
 _COLLAPSED, _HOLIDAY, _BACK = 0.1, 0.5, 0.25
 _BY_CHANCE, _CLEARLY_MORE = 3e-4, 0.01
@@ -86,7 +86,8 @@ def _new(
 ) -> Shortfall | None:
     start = max(start, int(np.argmax(leads > 0)))
     seen, exposed = _in_windows(leads), _in_windows(exposure)
-    highest = leads[start:].sum() / max(exposure[start : len(leads) - 91].sum(), 1e-9)
+    # No baseline's rate is far above this, which spares healthy leads the tests below.
+    highest = leads[start:].sum() / max(exposure[start : -_WINDOWS[-1]].sum(), 1e-9)
     shortest = max(_SHORTEST_SILENCE, terms.stale_after or 0)
     possible = (shortest <= _WINDOWS) & (seen <= _BACK * highest * exposed)
     for index in np.flatnonzero(possible):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from calfair.demo.leads import COUNTRIES
 from calfair.results.incidents import Waiver
 from calfair.results.run import Event
 from tests.monitor.judging.world import FIRST_DAY, Watcher, counts, moment
@@ -168,6 +169,28 @@ def test_an_incident_stays_open_when_its_group_has_long_gone():
     (incident,) = watch(50, STEADY, ("leads", "Serbia", 20, 999, 0))
 
     assert incident.state == "open"
+
+
+def test_an_incident_stays_open_when_its_comparator_has_gone():
+    alike = [("ppv", name, 0, 999, 0.6) for name in COUNTRIES if name != "Germany"]
+    incidents = watch(60, *alike, ("leads", "Germany", 20, 999, 0))
+
+    assert BREACH in keys(incidents)
+    assert {each.state for each in incidents} == {"open"}
+
+
+def test_an_incident_that_crosses_the_band_says_so():
+    first, *_ = watch(45, ("ppv", "Serbia", 0, 30, 0.6), ("ppv", "Serbia", 30, 999, 1.5))
+
+    assert (first.key, first.state) == (BREACH, "resolved")
+    assert "has crossed to the other side of the band" in first.summary
+
+
+def test_a_missing_reference_does_not_hide_another_group_s_drop():
+    watcher = Watcher(counts(36, changes=[DROP, ("leads", "Germany", 30, 999, 0)]))
+    watcher.missing = {"ppv": {"Germany"}, "selection_rate": {"Germany"}}
+
+    assert keys(watcher.through(31, 34)) == [DRIFT]
 
 
 def test_a_change_of_reference_closes_incidents_and_judges_afresh():

@@ -60,6 +60,7 @@ class Watcher:
         self.tables = table if isinstance(table, dict) else {"country": table}
         self.reference = dict.fromkeys(self.tables) | {"country": reference}
         self.lag, self.events = lag, list(events)
+        self.missing = None
         self.open, self.memory, self.log, self.serving = [], {}, {}, Serving()
 
     def run(self, week):
@@ -78,6 +79,7 @@ class Watcher:
             memory=self.memory,
             events=self.events,
             serving=self.serving,
+            missing=self.missing,
         )
         self.memory = self.last.memory
         self.open = [each for each in self.last.incidents if each.state == "open"]

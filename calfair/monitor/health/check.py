@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from calfair.monitor.health.daily import Daily
-from calfair.monitor.health.outcomes import OutcomeFeed
+from calfair.monitor.health.outcomes import OutcomeFeed, is_everyones
 from calfair.monitor.health.records import CAUSES, Hold, Memory, Shortfall, Silence, Subject, Terms
 from calfair.monitor.health.volume import shortfalls, subject_of
 
@@ -61,5 +61,6 @@ def recalled(memory: Memory, terms: Terms) -> Health:
             each.complete_through,
         )
         for each in silences
+        if each.overdue or not is_everyones(each.group, each.after, silences)
     ]
     return Health(faults, holds, memory)

@@ -10,7 +10,7 @@ from calfair.monitor.health.daily import DAYS, Daily
 from calfair.monitor.health.records import CAUSES, Memory, Recorded, Rhythm, Silence, Subject, Terms
 from calfair.monitor.health.silence import surprise
 
-_HOLD_DAYS, _HOLD_SURPRISE = 4, 5.0
+_HOLD_DAYS, _HOLD_SURPRISE = 4, 6.0
 """Holding leads back only delays a judgement, so it takes little more than a long weekend."""
 _OVERDUE_DAYS, _OVERDUE_SURPRISE = 6, 12.0
 """Six whole days lie between two weekly runs."""
@@ -20,6 +20,15 @@ _MADE_UP = 0.5
 """The share of a silence's expected outcomes that shows it to have been filled in."""
 _STILL_LOW, _ENOUGH_TO_TELL, _DAYS_TO_TELL = 0.35, 8, 56
 _REMEMBERED_DAYS = 2 * DAYS
+
+
+def is_everyones(group: str | None, last: int, silences: list[Silence]) -> bool:
+    """Whether all the others fell silent at about the same time as this group."""
+    return bool(group) and any(each.after < last + _OVERDUE_DAYS for each in _everyones(silences))
+
+
+def _everyones(silences: list[Silence]) -> list[Silence]:
+    return [each for each in silences if each.group is None and each.ended is None]
 
 
 class OutcomeFeed:
@@ -87,13 +96,14 @@ class OutcomeFeed:
         )
         # When leads stop as well, only the longer delays expect anything of the earlier ones.
         cautious = self._is_dated or group in self._absent
-        if (found.mean if cautious else found.least) < _HOLD_SURPRISE:
+        if (found.median if cautious else found.least) < _HOLD_SURPRISE:
             return None
         wait = max((each.days for each in self.rhythms if each.group in (group, None)), default=0)
         overdue = (
             days >= max(wait + _OVERDUE_DAYS, _GAP_MARGIN * (found.usual_gap - self._doubt))
             and found.least * (1 - wait / days) >= _OVERDUE_SURPRISE
-            and not self._is_everyones(group, last)
+            and not is_everyones(group, last, self.silences)
+            and not any(each.overdue for each in _everyones(self.silences))
         )
         update = {"per_day": found.per_day, "overdue": bool(overdue)}
         return self._silence(group, last).model_copy(update=update)
@@ -106,11 +116,6 @@ class OutcomeFeed:
             through=self._yesterday,
             complete_through=last - self._doubt,
         )
-
-    def _is_everyones(self, group: str | None, last: int) -> bool:
-        """Whether the other groups are silent too, so that one incident will do."""
-        everyone = [each for each in self.silences if each.group is None and each.ended is None]
-        return any(each.overdue or each.after < last + _OVERDUE_DAYS for each in everyone)
 
     def _end(self, silence: Silence) -> None:
         """Expect a wait as long again, and go on holding the leads unless the gap was filled in."""

@@ -21,7 +21,7 @@ _RECENT_OUTCOMES = 4
 class Surprise(NamedTuple):
     least: float
     """At the delay that explains the silence best."""
-    mean: float
+    median: float
     per_day: float
     usual_gap: int
     """The second-longest wait between outcomes in half a year: the longest may be a fault."""
@@ -45,12 +45,12 @@ def surprise(outcomes: Floats, leads: Floats, *, longest_delay: int, bunching: f
     possible = before.min(1) > 0
     if not possible.any():
         return Surprise(0, 0, 0, 0)
-    expected = (later[starts] / before[possible]).min(1) * during[possible]
+    expected = np.sort((later[starts] / before[possible]).min(1) * during[possible])
     surprises = later[0] * np.log1p(expected / later[0]) / bunching
-    gaps = np.sort(np.diff(days))
+    middle, gaps = (len(expected) - 1) // 2, np.sort(np.diff(days))
     return Surprise(
         float(surprises.min()),
-        float(surprises.mean()),
-        float(expected.mean() / max(end - last, 1)),
+        float(surprises[middle]),
+        float(expected[middle] / max(end - last, 1)),
         int(gaps[-2:][0]),
     )

@@ -194,7 +194,7 @@ def test_a_query_that_fails_on_a_cell_does_not_quote_it(crm, url, tmp_path):
     failing = {
         "sqlite": "json_extract('{}', phone)",
         "postgresql": "CAST(phone AS integer)",
-    }.get(crm.dialect.name, "country REGEXP concat('(', phone)")
+    }.get(crm.dialect.name, "exp(1000 * length(phone))")
     with crm.begin() as connection:
         connection.execute(TABLE.update().values(phone="~555 0199"))
     table = crm.dialect.identifier_preparer.quote(NAME)

@@ -6,7 +6,7 @@ from calfair.results.run import Run
 
 def unused_lines(run: Run) -> list[str]:
     lines = [
-        f"Ignored: a changed {what} for {plural(number, 'stored lead')}. The first one seen stands."
+        f"Ignored: a change of {what} for {plural(number, 'stored lead')}."
         for what, number in run.ignored.items()
         if number
     ]

@@ -50,7 +50,7 @@ def f2_cut(work: Workspace, holdout: pd.DataFrame, model: str, at: datetime) -> 
 def _why_not(
     work: Workspace, holdout: pd.DataFrame, model: str, as_of: datetime, is_last: bool
 ) -> Refit | None:
-    monitor, head = work.monitor, work.state.head
+    monitor = work.monitor
     if monitor.calibration.method == "none":
         return Refit(decision="skipped", reason="`calibration.method` is none.")
     if work.timeline.is_pinned(monitor, model):
@@ -66,9 +66,15 @@ def _why_not(
             "A refit would undo it, so refits go on from then."
         )
         return Refit(decision="skipped", reason=reason)
-    elif head and holdout["time"].iloc[-1] + monitor.outcomes.matures_after <= head:
-        return Refit(decision="skipped", reason="No lead has matured since the last run.")
+    elif (through := _fitted_through(work, model)) and holdout["time"].iloc[-1] <= through:
+        return Refit(decision="skipped", reason="No lead has matured since the last refit.")
     return None
+
+
+def _fitted_through(work: Workspace, model: str) -> datetime | None:
+    """The newest lead that a served calibrator has seen. Outcomes may come long after maturity."""
+    served = [each.calibrator for each in work.timeline.switches("calibrator", model)]
+    return work.timeline.stored(max(served)).evidence.through if any(served) else None
 
 
 def _last_change(work: Workspace, model: str) -> datetime | None:
@@ -92,7 +98,8 @@ def _refit(work: Workspace, measured: Measurement, holdout: pd.DataFrame, model:
         band=monitor.fairness.band,
         reference=None if reference in monitor.fairness.regions else reference,
     )
-    result = result.model_copy(update={"live": live})
+    through = holdout["time"].iloc[-1].to_pydatetime()
+    result = result.model_copy(update={"live": live, "through": through})
     if result.decision != "promoted" or candidate is None:
         return result
     state: Literal["waiting", "promoted"] = (

@@ -1,5 +1,6 @@
 """What became of a refit."""
 
+from datetime import datetime
 from typing import Literal
 
 from calfair.results.base import Result
@@ -11,6 +12,8 @@ class Refit(Result):
     version: int | None = None
     leads: int = 0
     wins: int = 0
+    through: datetime | None = None
+    """The time of the hold-out's newest lead."""
     live: int | None = None
     """The calibrator that was live when this one was fitted."""
     log_loss_live: float | None = None

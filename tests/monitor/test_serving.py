@@ -90,6 +90,12 @@ def test_a_request_gives_the_log_loss_of_the_calibrator_that_is_live(tmp_path, c
     assert evidence.log_loss_served > evidence.log_loss_live + 0.02
 
 
+def test_a_refit_needs_a_lead_that_the_last_one_had_not_seen(tmp_path):
+    old = FRAME["created"] <= week(3)
+    shop = Shop(tmp_path, FRAME[old | (FRAME["created"] > week(4))], source={"stale_after": "30d"})
+    assert [shop.run(n).refit.decision for n in (5, 6, 7)] == ["promoted", "skipped", "promoted"]
+
+
 def test_a_pin_restores_a_version_and_stops_refits(tmp_path):
     shop = Shop(tmp_path, FRAME)
     assert shop.run(7).serving.calibrator > 1

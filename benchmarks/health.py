@@ -1,7 +1,7 @@
 """False `data` incidents in healthy years, and the runs it takes to notice each fault.
 
 It runs the monitor's own health check and scan on generated counts, weekly, from a cold start.
-Half of the monitors have an `outcome_time`. Tuning used seeds below 1,000.
+Half of the monitors have an `outcome_time`. Tuning used seeds below 3,000.
 """
 
 import argparse
@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.alerts import SEED, chance, row
+from benchmarks.alerts import chance, row
 from benchmarks.health_worlds import AFFECTED, GROUPS, MATURITY, MONDAY, Business, World
 from calfair.drift.scan import Rule, scan
 from calfair.drift.weeks import YEAR, Weekly
@@ -19,6 +19,7 @@ from calfair.monitor.health.check import check_health
 from calfair.monitor.health.records import Hold, Memory, Subject, Terms
 from calfair.monitor.health.volume import stale_after
 
+SEED = 3001
 VOLUMES = (11, 100, 1000, 100_000)
 _LIFE = World(0, calendar=True, seasons=True, growth=2)
 HEALTHY = {
@@ -46,7 +47,7 @@ def runs(business: Business, weeks: range) -> Iterator[tuple[int, set[Subject], 
     for run in (7 * week for week in weeks):
         health = check_health(business.daily(run), terms, memory)
         memory, days = health.memory, np.flatnonzero(business.n[:run].any(1))
-        stale = len(days) and run - days[-1] > stale_after(days)
+        stale = len(days) and run - days[-1] > stale_after(days, business.n[days].sum(1))
         yield run, {Subject("stale")} if stale else set(health.faults), health.holds
 
 
@@ -114,7 +115,7 @@ def _median_and_most(numbers: np.ndarray) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--monitors", type=int, default=60, help="for each healthy case and volume")
+    parser.add_argument("--monitors", type=int, default=40, help="for each healthy case and volume")
     parser.add_argument("--seed", type=int, default=SEED)
     options = parser.parse_args()
     monitors, few, seed = options.monitors, options.monitors // 3, options.seed

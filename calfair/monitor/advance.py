@@ -44,6 +44,7 @@ class Advance:
         self._recorder = Recorder(work, batch, send=send)
         self._caught_up = 0
         self._remarks = Remarks()
+        self._open_data = [each for each in self._recorder.open_incidents if each.kind == "data"]
 
     def run(self, start: datetime | None, progress: Progress) -> Run:
         batch = self._batch
@@ -73,12 +74,11 @@ class Advance:
         leads, remarks = absorb(work, rows, as_of, logs_refusals=batch.logs_refusals)
         times = [work.state.newest, leads.last_time if leads else None]
         newest = max(filter(None, times), default=None)
-        current = self._recorder.open_incidents
-        terms = terms_of_run(self._monitor, current, as_of=as_of, read_at=batch.as_of)
+        terms = terms_of_run(self._monitor, self._open_data, as_of=as_of, read_at=batch.as_of)
         measured = Measurement(work, as_of, batch.cursors["leads"], terms)
         faults = faults_of(self._monitor, batch, measured, newest)
         repeatable = self._is_repeatable(faults, as_of)
-        findings, memory = self._findings(measured, faults, judges=not repeatable)
+        findings, memory = self._findings(measured, faults, commits=not repeatable)
         reading = self._reading(rows, remarks, as_of)
         findings |= reading | {"notes": findings["notes"] + reading["notes"]}
         if repeatable:
@@ -102,16 +102,13 @@ class Advance:
         batch = self._batch
         if as_of < batch.as_of or batch.events:
             return False
-        current = self._recorder.open_incidents
-        known = {
-            subject(each) for each in current if each.kind == "data" and each.opened_at < as_of
-        }
+        known = {subject(each) for each in self._open_data if each.opened_at < as_of}
         subjects = {fault.subject for fault in faults}
         idle = STALE in subjects and not (batch.parts or batch.outcome_files)
         return idle or bool(subjects - known)
 
     def _findings(
-        self, measured: Measurement, faults: list[Fault], *, judges: bool
+        self, measured: Measurement, faults: list[Fault], *, commits: bool
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """The result's fields, and what the tests must remember."""
         work, monitor, as_of = self._work, self._monitor, measured.span.end
@@ -123,8 +120,8 @@ class Advance:
             "lags": measured.lags,
             "model": models[-1],
         }
-        data = self._data_incidents(measured, faults)
-        if stops_judging(faults) or not judges:
+        data = self._data_incidents(measured, faults, commits=commits)
+        if stops_judging(faults) or not commits:
             others = self._fairness_incidents()
             alerts = not stops_judging(faults) and is_alert(others)
             fields |= {"status": "alert" if alerts else "no_data", "incidents": [*others, *data]}
@@ -179,22 +176,32 @@ class Advance:
     def _fairness_incidents(self) -> list[Incident]:
         return [each for each in self._recorder.open_incidents if each.kind != "data"]
 
-    def _data_incidents(self, measured: Measurement, faults: list[Fault]) -> list[Incident]:
-        as_of, is_stale = measured.span.end, any(each.subject == STALE for each in faults)
+    def _data_incidents(
+        self, measured: Measurement, faults: list[Fault], *, commits: bool
+    ) -> list[Incident]:
+        """This period's. One that a later run opened is no part of it, unless it shows here too."""
+        as_of, subjects = measured.span.end, {fault.subject for fault in faults}
 
         def is_over(incident: Incident) -> bool:
-            # An earlier period says nothing of a later fault, nor a stale source of the counts.
-            if as_of < min(incident.opened_at, self._batch.as_of):
-                return False
             if incident.cause not in OF_THE_COUNTS:
                 return True
-            return not (is_stale or measured.health.goes_on(subject(incident)))
+            # A stale source says nothing of the counts, and a repeatable run remembers no end.
+            can_tell = STALE not in subjects and (commits or incident.opened_at >= as_of)
+            return can_tell and not measured.health.goes_on(subject(incident))
 
-        current = self._recorder.open_incidents
-        return data_incidents(self._monitor, current, faults, as_of, is_over=is_over)
+        is_earlier = as_of < self._batch.as_of
+        later = [
+            each
+            for each in self._open_data
+            if is_earlier and each.opened_at > as_of and subject(each) not in subjects
+        ]
+        current = [each for each in self._open_data if each not in later]
+        found = data_incidents(self._monitor, current, faults, as_of, is_over=is_over)
+        self._open_data = [*later, *(each for each in found if each.state == "open")]
+        return found
 
     def _stop(self, fault: Fault) -> Run:
-        current, as_of = self._recorder.open_incidents, self._batch.as_of
+        current, as_of = self._open_data, self._batch.as_of
         data = data_incidents(self._monitor, current, [fault], as_of, is_over=lambda _: False)
         return self._provisional(
             pd.DataFrame(),

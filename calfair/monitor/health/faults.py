@@ -37,8 +37,9 @@ def _staleness(
         return "The source has no lead newer than the model's training data."
     if newest is None:
         return " ".join(["The source has given no leads so far.", *batch.notes])
-    days = np.unique(measured.main.get("day", []))
-    limit = monitor.source.stale_after or timedelta(days=stale_after(days))
+    days, day = np.unique(measured.main.get("day", np.empty(0, int)), return_inverse=True)
+    leads = np.bincount(day, measured.main.get("n", [])).astype(float)
+    limit = monitor.source.stale_after or timedelta(days=stale_after(days, leads))
     if measured.span.end - newest <= limit and measured.views:
         return None
     return (

@@ -34,7 +34,7 @@ def data_incidents(
     is_over: Callable[[Incident], bool],
 ) -> list[Incident]:
     """An incident for each fault, after the other open ones, which end if `is_over` says so."""
-    others = {subject(each): each for each in current if each.kind == "data"}
+    others = {subject(each): each for each in current}
     own = [_incident(monitor, fault, others.pop(fault.subject, None), as_of) for fault in faults]
     return [*(_ended(each, as_of) if is_over(each) else each for each in others.values()), *own]
 

@@ -30,8 +30,11 @@ def terms_of(monitor: Monitor) -> Terms:
 def terms_of_run(
     monitor: Monitor, incidents: Sequence[Incident], *, as_of: datetime, read_at: datetime
 ) -> Terms:
-    """For the period that ends at `as_of`, of an export that was read at `read_at`."""
-    known = [each for each in incidents if each.kind == "data" and each.opened_at <= as_of]
+    """For the period that ends at `as_of`, of an export that was read at `read_at`.
+
+    `incidents` are the open data incidents.
+    """
+    known = [each for each in incidents if each.opened_at <= as_of]
     return replace(
         terms_of(monitor),
         read_on=day_of(monitor, read_at) if as_of < read_at else None,

@@ -7,7 +7,7 @@ before it promise, and would be unlikely even at half of them, as in a holiday.
 import numpy as np
 from scipy.special import pdtr, pdtrc
 
-from calfair.drift.weeks import Floats
+from calfair.drift.weeks import Floats, share
 from calfair.monitor.health.daily import DAYS, Daily
 from calfair.monitor.health.records import Shortfall, Subject, Terms
 from calfair.spelling import MISSING
@@ -15,14 +15,21 @@ from calfair.spelling import MISSING
 _WINDOWS = np.array([1, 3, 7, 14, 21, 28, 42, 56, 70, 91, 126])
 _BASELINE_WEEKS, _FEWEST_WEEKS = 13, 3
 _COLLAPSED, _HOLIDAY, _BACK = 0.1, 0.5, 0.25
-_BY_CHANCE, _CLEARLY_MORE = 3e-4, 0.01
+_BY_CHANCE, _CLEARLY_MORE = 1e-4, 0.01
 _SIZEABLE = 0.05
-_SHORTEST_SILENCE = 7
+_SHORTEST_SILENCE, _MANY_LEADS = 7, 18
 
 
-def stale_after(days_with_leads: Floats) -> int:
-    """The days without a lead that are too many: twice the longest gap among the last 180 days."""
-    return max(_SHORTEST_SILENCE, 2 * int(np.diff(days_with_leads[-180:]).max(initial=0)))
+def stale_after(days: np.ndarray, leads: Floats) -> int:
+    """The days without a lead that are too many, from the days that had leads and their leads.
+
+    It is twice the longest gap among the last 180 of them, and long enough to miss many leads.
+    """
+    days, leads = days[-180:], leads[-180:]
+    if not len(days):
+        return _SHORTEST_SILENCE
+    to_miss_many = _MANY_LEADS * (days[-1] + 1 - days[0]) / leads.sum()
+    return int(max(_SHORTEST_SILENCE, 2 * np.diff(days).max(initial=0), to_miss_many))
 
 
 def subject_of(group: str | None) -> Subject:
@@ -86,13 +93,19 @@ def _new(
 ) -> Shortfall | None:
     start = max(start, int(np.argmax(leads > 0)))
     seen, exposed = _in_windows(leads), _in_windows(exposure)
-    # No baseline's rate is far above this, which spares healthy leads the tests below.
-    highest = leads[start:].sum() / max(exposure[start : -_WINDOWS[-1]].sum(), 1e-9)
-    shortest = max(_SHORTEST_SILENCE, terms.stale_after or 0)
-    possible = (shortest <= _WINDOWS) & (seen <= _BACK * highest * exposed)
-    for index in np.flatnonzero(possible):
-        end = len(leads) - _WINDOWS[index]
-        usual = _usual(leads[start:end], exposure[start:end]) if end > start else 0
+    ends = len(leads) - _WINDOWS
+    weeks = np.minimum((ends - start) // 7, _BASELINE_WEEKS)
+    own, others = (
+        _in_windows(each, _WINDOWS + 7 * weeks.clip(0)) - inside
+        for each, inside in ((leads, seen), (exposure, exposed))
+    )
+    means = share(own, others) * (weeks >= _FEWEST_WEEKS)
+    long_enough = np.greater_equal(_WINDOWS, max(_SHORTEST_SILENCE, terms.stale_after or 0))
+    for index in np.flatnonzero(long_enough & (seen < _COLLAPSED * means * exposed)):
+        end = ends[index]
+        before = slice(end - 7 * weeks[index], end)
+        # The median keeps one bulk import from passing for the usual rate.
+        usual = min(float(means[index]), _median_rate(leads[before], exposure[before]))
         expected = usual * exposed
         if seen[index] >= _COLLAPSED * expected[index]:
             continue
@@ -111,21 +124,16 @@ def _new(
     return None
 
 
-def _usual(leads: Floats, exposure: Floats) -> float:
-    """The mean rate of the last weeks, capped near the median so that one import is not usual."""
-    weeks = min(len(leads) // 7, _BASELINE_WEEKS)
-    if weeks < _FEWEST_WEEKS:
-        return 0
-    own, exposed = (each[-7 * weeks :].reshape(weeks, 7).sum(1) for each in (leads, exposure))
-    if not exposed.any():
-        return 0
+def _median_rate(leads: Floats, exposure: Floats) -> float:
+    """Over whole weeks, each with one lead added, so that it is not 0 for a small group."""
+    own, exposed = (each.reshape(-1, 7).sum(1) for each in (leads, exposure))
     rates = np.sort((own[exposed > 0] + 1) / exposed[exposed > 0])
-    return float(min(own.sum() / exposed.sum(), rates[(len(rates) - 1) // 2]))
+    return float(rates[(len(rates) - 1) // 2])
 
 
-def _in_windows(values: Floats) -> Floats:
+def _in_windows(values: Floats, lengths: np.ndarray = _WINDOWS) -> Floats:
     totals = np.concatenate([[0], values[::-1].cumsum()])
-    return totals[np.minimum(_WINDOWS, len(values))]
+    return totals[np.minimum(lengths, len(values))]
 
 
 def _clearly_more(seen: Floats, expected: Floats) -> np.ndarray:

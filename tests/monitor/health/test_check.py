@@ -38,6 +38,12 @@ def test_a_monthly_country_is_held_between_its_uploads():
         assert sum("Serbia" in groups for groups in held) > len(held) / 2
 
 
+def test_a_country_that_is_no_longer_selected_is_no_data_fault():
+    world = replace(HEALTHY["steady"], change="selection")
+
+    assert not any(map(has_false_incident, businesses(world, 1000, 4, seed=0)))
+
+
 @pytest.mark.parametrize("case", HARMS)
 def test_a_real_harm_pages_no_later_for_the_check(case):
     for business in businesses(HARMS[case], 1250, 2, seed=0):

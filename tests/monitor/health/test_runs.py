@@ -112,6 +112,20 @@ def test_a_mended_export_can_be_run_again_as_if_nothing_had_happened(tmp_path):
     assert last[0] == last[1]
 
 
+def test_a_missing_source_is_no_data_and_no_part_of_the_periods_before_it(tmp_path):
+    shop = started(tmp_path)
+    (tmp_path / "leads.csv").unlink()
+    stopped = shop.run(11)
+    assert (stopped.status, open_keys(stopped)) == ("no_data", ["shop/data/missing"])
+    assert headline(stopped) == "No data. The source is not there."
+
+    (mended,) = live(shop, [11])
+    assert [each.incidents for each in shop.history() if each.as_of == week(10)] == [[]]
+    assert [(each.key, each.state) for each in mended.incidents] == [
+        ("shop/data/missing", "resolved")
+    ]
+
+
 def test_a_group_that_turned_blank_is_absent_until_that_is_accepted(tmp_path):
     shop, key = started(tmp_path), "shop/data/absent/Serbia"
 

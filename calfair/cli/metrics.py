@@ -17,11 +17,12 @@ def metrics(
     Example:
       calfair metrics monitor.yml > calfair.tmp && mv calfair.tmp calfair.prom
     """
+    from calfair.monitor.overdue import as_it_stands
     from calfair.report.prometheus import exposition
     from calfair.store.ledger import Ledger
 
     runs = []
     for file in files:
-        with Ledger.open(load(file)) as ledger:
-            runs.append(ledger.stored_run(None))
+        with Ledger.open(monitor := load(file)) as ledger:
+            runs.append(as_it_stands(monitor, ledger.stored_run(None)))
     typer.echo(exposition(runs), nl=False)

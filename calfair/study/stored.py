@@ -65,7 +65,17 @@ def read_monitor(
 def _judgeable(rows: pd.DataFrame, monitor: Monitor, run: Run) -> pd.DataFrame:
     """Mature, with an outcome, and scored by the live model, so not among those it learned from."""
     rows = rows.assign(label=label(rows, as_of=run.as_of, outcomes=monitor.outcomes))
-    if monitor.outcomes.observed_for == "selected" or unobserved_below_cut(tally(rows)):
+    for lag in run.lags:
+        # These leads' outcomes have not all arrived, so a blank is no loss.
+        due = (rows["time"] + monitor.outcomes.matures_after).dt.tz_convert(monitor.zone).dt.date
+        held = due > lag.complete_through
+        if lag.resumed_by:
+            held &= rows["time"].dt.date <= lag.resumed_by
+        rows = rows[~(held & (rows["group"] == lag.group if lag.group else True))]
+    detects = "observed_for" not in monitor.outcomes.model_fields_set
+    if monitor.outcomes.observed_for == "selected" or (
+        detects and unobserved_below_cut(tally(rows))
+    ):
         raise DataError(
             "Only selected leads have outcomes, so nothing shows what a remedy that selects others "
             "would gain or cost. Work a random sample of the rest first."

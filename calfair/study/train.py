@@ -63,7 +63,8 @@ def train(
     settings = _settings(monitor)
     check_replaceable(Path(settings.path))
     last = None if until is None else to_moment(monitor, until, end_of_day=True)
-    rows, labels = _judged(monitor, from_source(monitor, settings.features, connect), last)
+    source = from_source(monitor, settings.features, connect)
+    rows, labels = _judged(monitor, source, last)
     leads = pd.DataFrame({name: rows[f"x:{name}"] for name in settings.features})
     layout = _layout(leads, settings)
     matrix = layout.matrix(leads)
@@ -84,7 +85,11 @@ def train(
         precision=precision_score(labels, selected),
         recall=recall_score(labels, selected),
         selected=selected.mean(),
-        warnings=find_leaks(layout, matrix, labels, folds) + _cautions(monitor, labels, selected),
+        warnings=[
+            *source.attrs["notes"],
+            *find_leaks(layout, matrix, labels, folds),
+            *_cautions(monitor, labels, selected),
+        ],
     )
     model.save(settings.path)
     return training

@@ -7,8 +7,8 @@ from pathlib import Path
 import httpx
 
 import calfair
-from calfair.airflow.local import LocalAirflow
 from calfair.demo.leads import generate
+from calfair.demo.local_airflow import LocalAirflow
 from calfair.demo.receivers import free_port, inbox
 
 MONITOR = """\

@@ -14,12 +14,12 @@ from tempfile import TemporaryDirectory
 import httpx
 
 from benchmarks.harness import ROOT, best_of, run
-from calfair.airflow.local import LocalAirflow
 from calfair.config import load_monitor
 from calfair.demo.leads import generate
+from calfair.demo.local_airflow import LocalAirflow
 from calfair.demo.receivers import free_port
-from calfair.monitor.periods import period_around
 from calfair.monitor.run import replay
+from calfair.schedule import period_around
 
 WEEK, WEEKS = timedelta(weeks=1), 260
 MONITOR = """\

@@ -9,9 +9,9 @@ from xgboost import XGBClassifier
 
 from benchmarks.alerts import SEED, chance, median_weeks, row
 from benchmarks.harness import DATA
-from calfair.evaluate.tally import tally
-from calfair.monitor.leads.bunches import bunch_sizes
-from tests.monitor.judging.world import FIRST_DAY, Watcher, counts, moment
+from calfair.metrics.bunches import bunch_sizes
+from calfair.metrics.tally import tally
+from tests.monitor.incidents.world import FIRST_DAY, Watcher, counts, moment
 
 _HOTEL_WEEKS = 60
 """Eight of warm-up, then a year."""

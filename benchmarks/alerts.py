@@ -10,11 +10,11 @@ import numpy as np
 from scipy.special import bdtrik
 
 from benchmarks.alert_worlds import AFFECTED, UNEQUAL, World, runs
-from calfair.drift.evidence import Rates
+from calfair.drift.evidence import RatePair
 from calfair.drift.scan import WARM_UP_WEEKS, Rule, scan
 from calfair.drift.weeks import YEAR, Weekly, share
 from calfair.drift.windows import Windows
-from calfair.fairness.intervals import Z, wilson
+from calfair.metrics.intervals import Z, wilson
 
 SEED = 2027
 RULES = ("calfair", "point, 12 weeks", "interval, 12 weeks", "interval, 26 weeks")
@@ -86,10 +86,10 @@ def _fixed_windows(weekly: Weekly, band: float) -> list[np.ndarray]:
     return [point, *((each.z(band) < -Z) | (each.z(1 / band) > Z) for each in (short, long))]
 
 
-def _pooled(weekly: Weekly, weeks: int) -> Rates:
+def _pooled(weekly: Weekly, weeks: int) -> RatePair:
     trials = weekly.trials[:weeks].sum(0)
     rate = share(weekly.hits[:weeks].sum(0), trials)
-    return Rates(rate, trials, rate[..., :1], trials[..., :1])
+    return RatePair(rate, trials, rate[..., :1], trials[..., :1])
 
 
 def chance(happened: np.ndarray) -> str:

@@ -15,9 +15,9 @@ from sklearn.isotonic import IsotonicRegression
 from benchmarks import scored
 from calfair.calibration.calibrator import Calibrator, scale_odds
 from calfair.calibration.holdout import first_day
-from calfair.calibration.quality import ece, log_loss
 from calfair.calibration.refit import refit
 from calfair.config.model import Calibration
+from calfair.metrics.quality import ece, log_loss
 
 SEEDS = range(1000, 1012)
 TRAINING_SHARES = (0.15, 0.3)

@@ -7,11 +7,11 @@ import pandas as pd
 from scipy.special import expit
 
 import calfair
-from calfair.attribution.influence import compare_influence, influence_terms
-from calfair.attribution.sampling import sample_weights
-from calfair.fairness.individual import compare_neighbours
-from calfair.fairness.rates import RATES, confusion, rates
-from calfair.fairness.ratios import LOSS_RATES, compare, verdicts
+from calfair.auditing.individual import compare_neighbours
+from calfair.metrics.influence import compare_influence, influence_terms
+from calfair.metrics.rates import RATES, confusion, rates
+from calfair.metrics.ratios import LOSS_RATES, compare, verdicts
+from calfair.scoring.sampling import sample_weights
 
 TRIALS = 4_000
 REFERENCE_SELECTED = 200

@@ -13,14 +13,14 @@ from woodelf import WoodelfExplainer
 
 from benchmarks import scored
 from benchmarks.harness import best_of, show_ratio
-from calfair.attribution.delta_p import delta_p
-from calfair.attribution.sampling import sample_weights
 from calfair.calibration.cut import best_cut
 from calfair.calibration.fitting import fit_calibrator
-from calfair.evaluate.assess import assess
-from calfair.evaluate.tally import tally
+from calfair.metrics.assess import assess
+from calfair.metrics.tally import tally
 from calfair.models.loading import from_estimator
 from calfair.results.assessment import Assessment
+from calfair.scoring.delta_p import delta_p
+from calfair.scoring.sampling import sample_weights
 
 LEADS, TRAINING, HOLDOUT = 100_000, 15_000, 4_000
 SHAP_STRIDE = 10

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from calfair.config import Monitor
-from calfair.intake.leads import LeadReader
+from calfair.sources.reader import LeadReader
 
 COLUMNS = {"id": "id", "time": "time", "group": "country", "score": "score", "outcome": "won"}
 STYLES = {

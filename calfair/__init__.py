@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from calfair.auditing.audit import audit
     from calfair.config import load_monitor
     from calfair.errors import CalfairError
-    from calfair.evaluate.audit import audit
     from calfair.monitor.run import replay, run
 
 __all__ = ["CalfairError", "audit", "load_monitor", "replay", "run"]
 
 _HOMES = {
     "CalfairError": "calfair.errors",
-    "audit": "calfair.evaluate.audit",
+    "audit": "calfair.auditing.audit",
     "load_monitor": "calfair.config",
     "replay": "calfair.monitor.run",
     "run": "calfair.monitor.run",

@@ -19,8 +19,8 @@ from calfair.cli.app import app
 from calfair.config import Monitor, load_monitor
 from calfair.config.base import Section
 from calfair.demo.leads import Drift, generate
-from calfair.monitor.periods import now
 from calfair.monitor.run import run
+from calfair.schedule import now
 from calfair.study.train import train
 from tests import servers
 

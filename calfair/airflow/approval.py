@@ -34,7 +34,7 @@ class FindWaiting(MonitorTask):
     custom_operator_name = "Find the waiting calibrator"
 
     def work(self, monitor: Monitor, context: Context) -> None:
-        from calfair.monitor.serving import waiting
+        from calfair.monitor.operations.deploy import waiting
 
         found = waiting(monitor, from_airflow)
         if not found:
@@ -58,7 +58,7 @@ class Decide(ApprovalOperator):
         self.monitor, self.version = monitor, version
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> Any:
-        from calfair.monitor.serving import approve
+        from calfair.monitor.operations.deploy import approve
 
         answer = super().execute_complete(context, event)
         try:

@@ -68,13 +68,13 @@ def monitor_dag(monitor: Monitor, **task_args: Any) -> DAG:
         },
     )
     with dag:
-        pull = tasks.Pull(task_id="read_and_validate", monitor=file)
+        pull = tasks.PullTask(task_id="read_and_validate", monitor=file)
         batch = XComArg(pull, "batch")
-        score = tasks.Score.partial(task_id="score", monitor=file, batch=batch).expand(
+        score = tasks.ScoreTask.partial(task_id="score", monitor=file, batch=batch).expand(
             parts=pull.output
         )
         # With no model or no new rows there is nothing to map over, and Airflow skips `score`.
-        advance = tasks.Advance(
+        advance = tasks.AdvanceTask(
             task_id="measure_and_judge", monitor=file, batch=batch, trigger_rule="none_failed"
         )
         publish = tasks.Publish(

@@ -15,10 +15,10 @@ from calfair.airflow.links import ReportLink
 from calfair.config import Monitor
 from calfair.connections import storage_options
 from calfair.errors import ConfigError
-from calfair.results.audit import FailOn
+from calfair.results.audit import AuditGate
 
 if TYPE_CHECKING:
-    from calfair.evaluate.audit import NotebookAudit
+    from calfair.auditing.audit import NotebookAudit
     from calfair.store.files import Files
 
 
@@ -74,15 +74,15 @@ class AuditGateOperator(BaseOperator):
         *,
         table: str | Path,
         options: Mapping[str, Any],
-        fail_on: FailOn = "breach",
+        fail_on: AuditGate = "breach",
         report: str | Path | None = None,
         storage_conn_id: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if fail_on not in get_args(FailOn):
+        if fail_on not in get_args(AuditGate):
             raise ConfigError(
-                f"`fail_on` is {fail_on!r}, not one of {', '.join(get_args(FailOn))}."
+                f"`fail_on` is {fail_on!r}, not one of {', '.join(get_args(AuditGate))}."
             )
         self.table = str(table)
         self.options = options
@@ -91,8 +91,8 @@ class AuditGateOperator(BaseOperator):
         self.storage_conn_id = storage_conn_id
 
     def execute(self, context: Context) -> dict[str, Any]:
-        from calfair.intake.blocks import NoColumnError
         from calfair.report.verdict import audit_verdict
+        from calfair.sources.parsing.blocks import NoColumnError
 
         try:
             result = self._audit()
@@ -110,7 +110,7 @@ class AuditGateOperator(BaseOperator):
         return {"status": result.status, "finding": finding}
 
     def _audit(self) -> "NotebookAudit":
-        from calfair.evaluate.audit import audit
+        from calfair.auditing.audit import audit
 
         if "://" not in self.table:
             return audit(self.table, **self.options)

@@ -11,12 +11,12 @@ from calfair.monitor.overdue import overdue
 from calfair.report.clock import local
 from calfair.report.page import run_context
 from calfair.report.rendering import render
-from calfair.report.verdict import SIGNS, STATUSES, Verdict, run_verdict
+from calfair.report.verdict import SIGNS, STATUSES, Summary, run_verdict
 from calfair.results.run import Run
 from calfair.store.ledger import Ledger
 
 _TONES = ["bad", "warn", "unsure", "good"]
-_NEVER_RAN = Verdict("unsure", "Not run yet", "This monitor has no result.")
+_NEVER_RAN = Summary("unsure", "Not run yet", "This monitor has no result.")
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Listed:
 @dataclass(frozen=True)
 class Standing:
     listed: Listed
-    verdict: Verdict
+    verdict: Summary
     run: Run | None = None
     warnings: list[str] = field(default_factory=list)
     """Why the verdict may be out of date."""
@@ -80,7 +80,7 @@ def _standing(listed: Listed, connect: Connect) -> Standing:
         monitor = load_monitor(listed.file)
         run = latest_run(monitor, connect)
     except CalfairError as error:
-        verdict = Verdict("bad", "Unreadable", "Its results cannot be read.", str(error))
+        verdict = Summary("bad", "Unreadable", "Its results cannot be read.", str(error))
         return Standing(listed, verdict, None, warnings)
     if run is None:
         return Standing(listed, _NEVER_RAN, None, warnings)

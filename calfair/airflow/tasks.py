@@ -96,7 +96,7 @@ class MonitorTask(BaseOperator):
 
     def failed(self, error: Exception, context: Context) -> None:
         """Only calfair's own messages are known to hold no secret and no lead."""
-        from calfair.notify.transport import PartlySentError
+        from calfair.notify.channels.transport import PartlySentError
 
         text = str(error) if isinstance(error, CalfairError) else type(error).__name__
         announced = isinstance(self, Deliver) and isinstance(error, DataError)  # as an incident
@@ -105,7 +105,7 @@ class MonitorTask(BaseOperator):
         context["ti"].xcom_push("failure", failure)
 
 
-class Pull(MonitorTask):
+class PullTask(MonitorTask):
     custom_operator_name = "Read and validate"
 
     def work(self, monitor: Monitor, context: Context) -> list[list[int]]:
@@ -125,8 +125,8 @@ class Pull(MonitorTask):
         return [list(range(first, pulled.parts, tasks)) for first in range(tasks)]
 
 
-class Score(MonitorTask):
-    custom_operator_name = "Score"
+class ScoreTask(MonitorTask):
+    custom_operator_name = "ScoreTask"
     template_fields: Sequence[str] = ("monitor", "batch")
 
     def __init__(self, *, batch: Any, parts: list[int], **kwargs: Any) -> None:
@@ -140,7 +140,7 @@ class Score(MonitorTask):
             steps.score(monitor, self.batch, part, from_airflow)
 
 
-class Advance(MonitorTask):
+class AdvanceTask(MonitorTask):
     custom_operator_name = "Recalibrate, measure, judge"
     template_fields: Sequence[str] = ("monitor", "batch")
 
@@ -200,7 +200,7 @@ class AlertOnFailure(MonitorTask):
     needs_lasting_store = False
 
     def work(self, monitor: Monitor, context: Context) -> None:
-        from calfair.monitor.delivery.deliver import announce_failure
+        from calfair.notify.deliver import announce_failure
 
         task_id, failure = self._first_failure(context)
         message = f"{task_id} failed: {failure['text']}" if failure else _DIED

@@ -3,9 +3,9 @@
 import numpy as np
 
 from calfair.calibration.fitting import Leads
-from calfair.calibration.quality import log_losses
-from calfair.fairness.rates import RATES, confusion
-from calfair.fairness.ratios import Comparison, choose_reference, compare, verdicts
+from calfair.metrics.quality import log_losses
+from calfair.metrics.rates import RATES, confusion
+from calfair.metrics.ratios import Comparison, choose_reference, compare, verdicts
 
 _LIKELIHOOD_RATIO = 20
 _STANDARD_ERRORS = 2

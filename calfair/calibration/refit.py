@@ -9,8 +9,8 @@ from calfair.calibration.calibrator import Calibrator, scale_odds
 from calfair.calibration.fitting import Leads
 from calfair.calibration.floor import hidden_floor
 from calfair.calibration.guard import is_worse, new_breach
-from calfair.calibration.quality import log_loss
 from calfair.config.model import Calibration
+from calfair.metrics.quality import log_loss
 from calfair.results.calibration import Refit
 
 _FOLDS = 3

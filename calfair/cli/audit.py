@@ -110,7 +110,7 @@ def audit(
     if html and html.resolve() == file.resolve():
         raise ConfigError("--html names the file that is audited. Choose another name.")
     regions = _regions(region or [])
-    from calfair.evaluate.audit import audit
+    from calfair.auditing.audit import audit
 
     result = audit(
         file, group=group, outcome=outcome, score=score, threshold=threshold, decision=decision,

@@ -14,7 +14,7 @@ def check(monitor: MonitorFile) -> None:
       calfair check monitor.yml
     """
     settings = load(monitor)
-    from calfair.monitor.check import check_monitor
+    from calfair.monitor.operations.check import check_monitor
     from calfair.report.words import printable
 
     failed = []

@@ -61,7 +61,7 @@ def _waive(
     undo: bool,
     by: str | None,
 ) -> None:
-    from calfair.monitor.judging.waivers import end_of, waive
+    from calfair.monitor.operations.waive import end_of, waive
     from calfair.report.words import printable
 
     monitor = load(file)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
-    from calfair.intake.starter.proposal import Proposal
+    from calfair.sources.infer.proposal import Proposal
 
 Role = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="Use this column instead of a proposed one.")
@@ -42,9 +42,9 @@ def init(
       calfair init leads.csv
       calfair init leads.xlsx wins.csv --group country
     """
-    from calfair.intake.starter.proposal import propose
-    from calfair.intake.starter.writing import write
     from calfair.report.words import printable
+    from calfair.sources.infer.proposal import propose
+    from calfair.sources.infer.writing import write
 
     given = _set(id=id, time=time, group=group, outcome=outcome, score=score)
     formats = _set(date_order=date_order, decimal=decimal, encoding=encoding, sheet=sheet)

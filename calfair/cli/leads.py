@@ -23,7 +23,7 @@ def set_aside(
     Example:
       calfair set-aside monitor.yml --out bad-rows.csv
     """
-    from calfair.monitor import lookup
+    from calfair.monitor.operations import lookup
     from calfair.report.export import write_csv
     from calfair.report.terminal import say
 
@@ -62,9 +62,9 @@ def forget(
     if not ids and not file:
         raise typer.BadParameter("give at least one id, or --file.")
     settings = load(monitor)
-    from calfair.intake.cells import to_text
-    from calfair.intake.files import read_table
-    from calfair.monitor import erase
+    from calfair.monitor.operations import erase
+    from calfair.sources.parsing.cells import to_text
+    from calfair.sources.parsing.files import read_table
 
     column = settings.columns.id
     listed = to_text(read_table(file, columns=[column])[column]).dropna() if file else []

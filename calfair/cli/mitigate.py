@@ -23,7 +23,7 @@ def mitigate(
     outcome: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The table's outcome.")
     ] = None,
-    out: options.Out = Path("calfair-mitigate"),
+    out: options.OutOption = Path("calfair-mitigate"),
     as_json: AsJson = False,
     save: Annotated[
         str | None,
@@ -55,7 +55,7 @@ def mitigate(
     since: Annotated[
         str | None, typer.Option(metavar="DATE", help="Use a monitor's leads from this day on.")
     ] = None,
-    reference: options.Reference = None,
+    reference: options.ReferenceOption = None,
     only: options.Only = None,
     exclude: options.Exclude = None,
     positive: options.Positive = None,

@@ -15,7 +15,7 @@ def notify_test(monitor_file: MonitorFile) -> None:
     Example:
       calfair notify-test monitor.yml
     """
-    from calfair.monitor.delivery.deliver import try_channels
+    from calfair.notify.deliver import try_channels
     from calfair.notify.routing import routed, unheard
 
     monitor = load(monitor_file)

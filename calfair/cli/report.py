@@ -52,8 +52,8 @@ def report(
 
 
 def _one_run(monitor: "Monitor", as_of: str | None) -> tuple[str, str]:
-    from calfair.monitor.periods import to_moment
     from calfair.monitor.reports import report_html
+    from calfair.schedule import to_moment
     from calfair.store.ledger import Ledger
 
     moment = to_moment(monitor, as_of, end_of_day=True) if as_of else None
@@ -66,8 +66,8 @@ def _one_run(monitor: "Monitor", as_of: str | None) -> tuple[str, str]:
 
 
 def _record(monitor: "Monitor", first: str, last: str | None) -> tuple[str, str]:
-    from calfair.monitor.periods import now, period_around, to_moment
     from calfair.report.record import render_record
+    from calfair.schedule import now, period_around, to_moment
     from calfair.store.ledger import Ledger
 
     start = to_moment(monitor, first)

@@ -34,7 +34,7 @@ def score(
     settings = load(monitor)
     if out.resolve() in (file.resolve(), monitor.resolve()):
         raise ConfigError(f"--out would overwrite {out}. Name another file.")
-    from calfair.monitor.score_file import score_file
+    from calfair.monitor.operations.score import score_file
     from calfair.report.export import write_csv
 
     table = score_file(settings, file)
@@ -55,7 +55,7 @@ def explain(
     Example:
       calfair explain monitor.yml L0001234
     """
-    from calfair.monitor import lookup
+    from calfair.monitor.operations import lookup
 
     found = lookup.explain(load(monitor), lead)
     if as_json:

@@ -21,9 +21,9 @@ def rollback(
     Example:
       calfair rollback monitor.yml --to 12
     """
-    from calfair.monitor import serving
+    from calfair.monitor.operations import deploy
 
-    version = serving.rollback(load(monitor), to, by=who(by))
+    version = deploy.rollback(load(monitor), to, by=who(by))
     print(f"Calibrator {version} is live. To stop refits, set `calibration.pin: {version}`.")
 
 
@@ -41,14 +41,14 @@ def approve(
     Example:
       calfair approve monitor.yml 13
     """
-    from calfair.monitor import serving
+    from calfair.monitor.operations import deploy
     from calfair.report.serving import request_line
 
     if version is None:
-        waiting = serving.waiting(load(monitor))
+        waiting = deploy.waiting(load(monitor))
         print("\n".join(request_line(*each) for each in waiting) or "None is waiting.")
     else:
-        print(serving.approve(load(monitor), version, by=who(by), approved=not reject))
+        print(deploy.approve(load(monitor), version, by=who(by), approved=not reject))
 
 
 def cut(
@@ -67,8 +67,8 @@ def cut(
     Example:
       calfair cut monitor.yml --to 0.2
     """
-    from calfair.monitor import serving
+    from calfair.monitor.operations import deploy
     from calfair.report.serving import scale_name
 
-    live = serving.set_cut(load(monitor), to, by=who(by))
+    live = deploy.set_cut(load(monitor), to, by=who(by))
     print(f"The cut is now {live.cut:.4g}. It applies to the {scale_name(live)}.")

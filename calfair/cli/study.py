@@ -18,7 +18,7 @@ Exclude = Annotated[
 Only = Annotated[
     list[str] | None, typer.Option(metavar="GROUP", help="Use only these groups. Repeat it.")
 ]
-Reference = Annotated[
+ReferenceOption = Annotated[
     str | None,
     typer.Option(metavar="GROUP", help="A group, `highest` or `rest`. Default: the largest."),
 ]
@@ -28,7 +28,9 @@ MaxRows = Annotated[
 Seed = Annotated[
     int, typer.Option(metavar="N", min=0, max=2**31 - 1, help="Decides every random choice.")
 ]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the report, JSON and model go.")]
+OutOption = Annotated[
+    Path, typer.Option(metavar="DIR", help="Where the report, JSON and model go.")
+]
 Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The file's decimal mark.")]
 Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="The file's encoding, if not Unicode or cp1252.")
@@ -42,13 +44,13 @@ def study(
     ],
     group: Annotated[str, typer.Option(metavar="COLUMN", help="The sensitive attribute.")],
     outcome: Annotated[str, typer.Option(metavar="COLUMN", help="What really happened.")],
-    out: Out = Path("calfair-study"),
+    out: OutOption = Path("calfair-study"),
     as_json: AsJson = False,
     positive: Positive = None,
     blank_means: BlankMeans = None,
     exclude: Exclude = None,
     only: Only = None,
-    reference: Reference = None,
+    reference: ReferenceOption = None,
     threshold: Annotated[
         float | None,
         typer.Option(metavar="P", help="One cut for every model. Default: each one's F2-best."),

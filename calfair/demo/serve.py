@@ -10,9 +10,9 @@ from typing import Annotated
 import typer
 import yaml
 
-from calfair.airflow.local import LocalAirflow, write_dag_file
 from calfair.connections import from_environment, storage_options
 from calfair.demo import receivers, setup
+from calfair.demo.local_airflow import LocalAirflow, write_dag_file
 from calfair.errors import CalfairError
 
 BUCKET = "calfair"

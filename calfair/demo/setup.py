@@ -13,7 +13,7 @@ from calfair.config import load_monitor
 from calfair.demo.leads import Drift, generate
 from calfair.demo.receivers import Inbox, Webhook
 from calfair.errors import ConfigError
-from calfair.monitor.advance import Progress
+from calfair.monitor.period.advance import Progress
 from calfair.monitor.run import replay
 from calfair.monitor.steps import silent
 from calfair.study.train import train

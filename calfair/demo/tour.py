@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 from email.message import EmailMessage
 from pathlib import Path
 
-from calfair.airflow.local import LocalAirflow
 from calfair.config import load_monitor
 from calfair.demo import receivers, setup
-from calfair.monitor.advance import Progress
+from calfair.demo.local_airflow import LocalAirflow
+from calfair.monitor.period.advance import Progress
 from calfair.results.run import Run
 from calfair.store.ledger import Ledger
 

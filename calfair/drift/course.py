@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calfair.drift.evidence import Rates
+from calfair.drift.evidence import RatePair
 from calfair.drift.scan import Rule, scan
 from calfair.drift.weeks import Floats
 from calfair.drift.windows import Windows
@@ -12,7 +12,7 @@ _INSIDE = 1.645
 _FEWEST_WEEKS = 2
 
 
-def recovered_for(recent: Rates, *, side: int, edge: float, mildest: float) -> int | None:
+def recovered_for(recent: RatePair, *, side: int, edge: float, mildest: float) -> int | None:
     """For how many weeks the ratio has been back inside `edge`, if it has.
 
     `recent` holds the windows of 1, 2, ... weeks since the incident began. Opening took strong

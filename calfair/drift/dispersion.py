@@ -8,27 +8,27 @@ four weeks show campaigns. A group with little history borrows from the others.
 import numpy as np
 from numpy.typing import NDArray
 
-from calfair.drift.evidence import Comparison
+from calfair.drift.evidence import Contrast
 from calfair.drift.weeks import WEEKS, Floats, between, over, share
 
 _PRIOR_DEGREES = 20
 _SMOOTHING = 10
 _CAUTION = 2.5
-_SCEPTICISM = 1.0
+_SHRINKAGE = 1.0
 _LINGERING = 2.0
 _LARGEST_SQUARE = 12
 _MEAN_ROOT = 0.822
 """The mean of √|Z| for a standard normal Z."""
 
 
-def dispersion(pair: Comparison, windows: NDArray) -> Floats:
+def dispersion(pair: Contrast, windows: NDArray) -> Floats:
     """The factor on the variance of each window of the last so many weeks, for each group."""
     terms, exposure = _residuals(pair)
     weekly, degrees = _at_scale(1, terms, exposure, windows)
     monthly, fewer_degrees = _at_scale(4, terms, exposure, windows)
     # Blocks are few, so their figure is often high by chance. If it still tops the weekly one,
     # shocks linger, and differences between neighbours have cancelled part of them.
-    monthly *= 1 - _SCEPTICISM * np.sqrt(2 / (fewer_degrees + _PRIOR_DEGREES))
+    monthly *= 1 - _SHRINKAGE * np.sqrt(2 / (fewer_degrees + _PRIOR_DEGREES))
     lingering = np.maximum(monthly - np.maximum(weekly, 1), 0)
     excess = (weekly - 1) * (1 + _CAUTION / np.sqrt(degrees + 1))
     excess = np.maximum(excess, 0) + _LINGERING * lingering * (
@@ -37,7 +37,7 @@ def dispersion(pair: Comparison, windows: NDArray) -> Floats:
     return 1 + excess * _surge(pair.weight, windows)
 
 
-def _residuals(pair: Comparison) -> tuple[tuple[Floats, Floats, Floats], Floats]:
+def _residuals(pair: Contrast) -> tuple[tuple[Floats, Floats, Floats], Floats]:
     """Each week's weight, departure from the long-run ratio, and that departure's variance.
 
     Also each group's exposure: the excess variance that a unit shock to its log ratio would cause.

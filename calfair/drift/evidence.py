@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calfair.drift.weeks import Floats, Weekly, over, share
-from calfair.fairness.intervals import ratio_interval
+from calfair.metrics.intervals import ratio_interval
 
 _TINY = 1e-12
 
 
 @dataclass(frozen=True)
-class Rates:
+class RatePair:
     """A group's rate and its comparator's, each with its effective sample size."""
 
     own: Floats
@@ -26,11 +26,11 @@ class Rates:
     other: Floats
     other_size: Floats
 
-    def __getitem__(self, index: Any) -> "Rates":
-        return Rates(*(values[index] for values in vars(self).values()))
+    def __getitem__(self, index: Any) -> "RatePair":
+        return RatePair(*(values[index] for values in vars(self).values()))
 
-    def discounted(self, factor: Floats | float) -> "Rates":
-        return Rates(self.own, self.own_size / factor, self.other, self.other_size / factor)
+    def discounted(self, factor: Floats | float) -> "RatePair":
+        return RatePair(self.own, self.own_size / factor, self.other, self.other_size / factor)
 
     @property
     def ratio(self) -> Floats:
@@ -83,7 +83,7 @@ def _divergence(seen: Floats, expected: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Contrast:
     """Each week's terms of the weighted sums, for every group against its comparator."""
 
     weight: Floats
@@ -101,9 +101,9 @@ class Comparison:
         weight = mine * own.trials
         return cls(weight, mine * own.hits, own_spread, theirs * other.hits, other_spread)
 
-    def rates(self, spans: NDArray[np.bool_]) -> Rates:
+    def rates(self, spans: NDArray[np.bool_]) -> RatePair:
         weight = over(spans, self.weight)
-        return Rates(
+        return RatePair(
             np.minimum(share(over(spans, self.own), weight), 1),
             share(weight**2, over(spans, self.own_spread)),
             np.minimum(share(over(spans, self.other), weight), 1),

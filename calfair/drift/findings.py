@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calfair.drift.evidence import Rates
-from calfair.drift.panel import Kind, Panel
+from calfair.drift.evidence import RatePair
+from calfair.drift.panel import FindingKind, Panel
 from calfair.drift.scan import LIKELY, Scan, scan
 from calfair.drift.weeks import YEAR, Floats, Weekly
 from calfair.drift.windows import SPACED
@@ -15,13 +15,13 @@ _FEWEST_EXPECTED = 5
 
 @dataclass(frozen=True)
 class Finding:
-    kind: Kind
+    kind: FindingKind
     group: int
     against: int | None
     """None for the other groups together, less those in `apart`."""
     apart: list[int]
     weeks: int
-    now: Rates
+    now: RatePair
     baseline: float
     """1 for a breach."""
 
@@ -99,7 +99,7 @@ def _against_the_tide(weekly: Weekly, weeks: int) -> Floats:
     return np.abs(moves - tide)
 
 
-def _locate(panel: Panel, kind: Kind, group: int) -> Finding:
+def _locate(panel: Panel, kind: FindingKind, group: int) -> Finding:
     """Look again with windows of every length, to date the start to the week."""
     reference = panel.reference if kind == "drift" else panel.named
     windows = panel.against(reference, panel.pool, every=True).only(group)

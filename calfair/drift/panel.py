@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from calfair.drift.scan import WARM_UP_WEEKS, Rule
 from calfair.drift.weeks import YEAR, Floats, Weekly
 from calfair.drift.windows import EVERY, SPACED, Windows
-from calfair.fairness.intervals import wilson
-from calfair.fairness.ratios import Reference
+from calfair.metrics.intervals import wilson
+from calfair.metrics.ratios import Reference
 
-Kind = Literal["drift", "breach"]
+FindingKind = Literal["drift", "breach"]
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Panel:
     wanted: Reference
     spent: NDArray[np.bool_]
     """The weeks × groups behind resolved incidents, which must not open another."""
-    opened: set[tuple[Kind, int]] = field(default_factory=set)
+    opened: set[tuple[FindingKind, int]] = field(default_factory=set)
     missing: set[int] = field(default_factory=set)
     """The groups whose data is not arriving, and which so are nobody's comparator."""
     _windows: dict[tuple, Windows] = field(default_factory=dict)
@@ -67,7 +67,7 @@ class Panel:
             self._windows[key] = Windows.of(self.weekly, reference, pool, lengths, self.spent)
         return self._windows[key]
 
-    def _without(self, *kinds: Kind) -> NDArray[np.bool_]:
+    def _without(self, *kinds: FindingKind) -> NDArray[np.bool_]:
         kept = np.ones(len(self.parts), bool)
         kept[[group for kind, group in self.opened if kind in kinds]] = False
         kept[list(self.missing)] = False

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from calfair.drift.evidence import Rates
+from calfair.drift.evidence import RatePair
 from calfair.drift.weeks import Floats
 from calfair.drift.windows import Windows
-from calfair.fairness.intervals import Z
+from calfair.metrics.intervals import Z
 
 Rate = Literal["ppv", "selection_rate"]
 
@@ -60,7 +60,9 @@ class Rule:
         disadvantaged = (ratio < 1) == (self.favourable or self.rate == "ppv")
         return np.where(disadvantaged, -ndtri(chance), -ndtri(chance * _FOR_ADVANTAGE))
 
-    def evidence(self, rates: Rates, null: Floats | float, doubt: Floats | None = None) -> Floats:
+    def evidence(
+        self, rates: RatePair, null: Floats | float, doubt: Floats | None = None
+    ) -> Floats:
         """The z against `null`, capped by that for being past the tolerance too.
 
         It is 0 unless the estimate is more than a band away. `doubt` is the log null's variance.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calfair.drift.dispersion import dispersion
-from calfair.drift.evidence import Comparison, Rates
+from calfair.drift.evidence import Contrast, RatePair
 from calfair.drift.weeks import WEEKS, YEAR, Floats, Weekly, between, over
 
 SPACED = np.array([1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 33, 42, YEAR])
@@ -23,7 +23,7 @@ class Windows:
     """Its arrays are windows × groups."""
 
     lengths: NDArray
-    pair: Comparison
+    pair: Contrast
     dispersion: Floats
     oldest: int = WEEKS
     """No baseline reaches further back than this many weeks."""
@@ -38,25 +38,25 @@ class Windows:
         spent: NDArray[np.bool_] | None = None,
     ) -> Self:
         """The `spent` weeks × groups are no evidence, but still show how much ratios wobble."""
-        pair = Comparison.of(weekly, weekly.comparators(reference, pool))
+        pair = Contrast.of(weekly, weekly.comparators(reference, pool))
         factor = dispersion(pair, lengths)
         if spent is not None and spent.any():
             unspent = weekly.without(spent)
-            pair = Comparison.of(unspent, unspent.comparators(reference, pool))
+            pair = Contrast.of(unspent, unspent.comparators(reference, pool))
         return cls(lengths, pair, factor)
 
     def only(self, group: int, weeks: int = WEEKS) -> "Windows":
         """One group's windows and baselines that lie within the last `weeks`."""
         kept = self.lengths <= weeks
-        pair = Comparison(*(terms[:, group] for terms in vars(self.pair).values()))
+        pair = Contrast(*(terms[:, group] for terms in vars(self.pair).values()))
         return Windows(self.lengths[kept], pair, self.dispersion[kept, group], weeks)
 
     @cached_property
-    def now(self) -> Rates:
+    def now(self) -> RatePair:
         return self.pair.rates(between(0, self.lengths)).discounted(self.dispersion)
 
     @cached_property
-    def before(self) -> Rates:
+    def before(self) -> RatePair:
         """Over up to a year before each window."""
         return self.pair.rates(self._earlier).discounted(self.dispersion)
 

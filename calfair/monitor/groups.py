@@ -5,8 +5,8 @@ from typing import Any
 
 from calfair.config import Monitor
 from calfair.errors import ConfigError
-from calfair.evaluate.groups import region_of
-from calfair.fairness.ratios import RULES
+from calfair.metrics.groups import region_of
+from calfair.metrics.ratios import RULES
 from calfair.spelling import Spellings
 
 

@@ -7,7 +7,7 @@ from calfair.connections import Connect, from_environment
 from calfair.monitor.overdue import overdue
 from calfair.report.page import render_run, run_context
 from calfair.report.rendering import render
-from calfair.report.verdict import Verdict
+from calfair.report.verdict import Summary
 from calfair.results.run import Run
 from calfair.store.files import Files
 from calfair.store.ledger import Ledger
@@ -30,7 +30,7 @@ def report_html(
         context = run_context(run, ledger.history(run.as_of))
     then = context["verdict"]
     detail = f"The last result was: {then.label}. {then.sentence}"
-    context["verdict"] = Verdict("bad" if then.tone == "bad" else "warn", "Overdue", late, detail)
+    context["verdict"] = Summary("bad" if then.tone == "bad" else "warn", "Overdue", late, detail)
     return render("run.html", templates=monitor.report.templates, **context)
 
 

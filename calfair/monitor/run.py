@@ -7,12 +7,12 @@ from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError, UnreachableSourceError
 from calfair.monitor import steps
-from calfair.monitor.advance import Progress
-from calfair.monitor.delivery.couriers import describe
-from calfair.monitor.delivery.deliver import announce_failure
-from calfair.monitor.periods import Moment, now, period_around, refuse_future, to_moment
-from calfair.notify.transport import PartlySentError
+from calfair.monitor.period.advance import Progress
+from calfair.notify.channels.transport import PartlySentError
+from calfair.notify.deliver import announce_failure
+from calfair.notify.sender import describe
 from calfair.results.run import Run
+from calfair.schedule import Moment, now, period_around, refuse_future, to_moment
 
 
 def run(

@@ -11,21 +11,21 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
 from calfair.errors import DataError, LedgerMovedError, UnreachableSourceError
-from calfair.monitor import archive, settings
-from calfair.monitor.advance import Advance, Progress
-from calfair.monitor.batch import Pulled, as_of_of, batch_id, load_batch
-from calfair.monitor.delivery.deliver import deliver, heartbeat
-from calfair.monitor.erase import apply_retention
-from calfair.monitor.leads.parts import score_part
-from calfair.monitor.leads.scoring import model_inputs
-from calfair.monitor.periods import refuse_future, to_moment
-from calfair.monitor.pulling.pull import Pull
+from calfair.monitor import settings
+from calfair.monitor.ingest.batch import Pulled, as_of_of, batch_id, load_batch
+from calfair.monitor.ingest.parts import score_part
+from calfair.monitor.ingest.pull import Pull
+from calfair.monitor.operations.deploy import write_calibrators
+from calfair.monitor.operations.erase import apply_retention
+from calfair.monitor.period.advance import Advance, Progress
 from calfair.monitor.reports import write_report
-from calfair.monitor.serving import write_calibrators
-from calfair.monitor.workspace import Workspace
+from calfair.notify.deliver import deliver, heartbeat
 from calfair.results.run import Run
-from calfair.store import parquet
+from calfair.schedule import refuse_future, to_moment
+from calfair.scoring.predict import model_inputs
+from calfair.store import models, parquet
 from calfair.store.ledger import Ledger
+from calfair.store.store import Store
 
 _QUICK_TRIES = 3
 _FIRST_PAUSE = 1.0
@@ -61,22 +61,22 @@ def pull(
     def attempt() -> Pulled:
         gives_up = last_try and tries.statistics["attempt_number"] == _QUICK_TRIES
         while True:
-            with suppress(LedgerMovedError), Workspace.open(monitor, connect, create=True) as work:
-                return _pull(work, as_of, accepted_by, gives_up)
+            with suppress(LedgerMovedError), Store.open(monitor, connect, create=True) as store:
+                return _pull(store, as_of, accepted_by, gives_up)
 
     return tries(attempt)
 
 
-def _pull(work: Workspace, as_of: datetime, accepted_by: str | None, gives_up: bool) -> Pulled:
-    if _is_past(work, as_of):
+def _pull(store: Store, as_of: datetime, accepted_by: str | None, gives_up: bool) -> Pulled:
+    if _is_past(store, as_of):
         return Pulled(batch_id(as_of), 0)
-    if work.state.newest:
-        settings.refuse_incompatible(work.monitor, work.state.settings)
-    model = archive.current_model(work)
-    switch = archive.switch_to(work, model) if model else None
-    first = next(iter(work.timeline.switches("model")), switch)
+    if store.state.newest:
+        settings.refuse_incompatible(store.monitor, store.state.settings)
+    model = models.current_model(store)
+    deployment = models.deployment_of(store, model) if model else None
+    first = next(iter(store.timeline.deployments("model")), deployment)
     batch = Pull(
-        work,
+        store,
         as_of,
         features=model.features if model else {},
         trained_through=first.trained_through if first else None,
@@ -85,18 +85,18 @@ def _pull(work: Workspace, as_of: datetime, accepted_by: str | None, gives_up: b
     ).stage()
     if batch.cause == UnreachableSourceError.cause and not gives_up:
         raise UnreachableSourceError(batch.stopped)
-    if model and switch:
+    if model and deployment:
         if batch.parts:
-            leads = parquet.read_frame(work.files, batch.file("part", 0))
+            leads = parquet.read_frame(store.files, batch.file("part", 0))
             model = model.with_background(model_inputs(leads, model))
-        archive.keep_copy(work, model)
-    return batch.model_copy(update={"model": switch}).save(work)
+        models.keep_copy(store, model)
+    return batch.model_copy(update={"model": deployment}).save(store)
 
 
 def score(monitor: Monitor, batch: str, part: int, connect: Connect = from_environment) -> None:
     """Score and explain one part. An outdated batch is left for `advance` to pull again."""
-    with suppress(LedgerMovedError), Workspace.open(monitor, connect) as work:
-        score_part(work, load_batch(work, batch), part)
+    with suppress(LedgerMovedError), Store.open(monitor, connect) as store:
+        score_part(store, load_batch(store, batch), part)
 
 
 def pull_and_score(
@@ -131,23 +131,23 @@ def advance(
     """
     as_of = as_of_of(batch)
     while True:
-        with suppress(LedgerMovedError), Workspace.open(monitor, connect, create=True) as work:
-            if _is_past(work, as_of):
-                return work.ledger.stored_run(as_of)
-            return Advance(work, load_batch(work, batch), send=send).run(start, progress)
+        with suppress(LedgerMovedError), Store.open(monitor, connect, create=True) as store:
+            if _is_past(store, as_of):
+                return store.ledger.stored_run(as_of)
+            return Advance(store, load_batch(store, batch), send=send).run(start, progress)
         batch = pull_and_score(monitor, as_of, connect, progress, accepted_by)
 
 
 def publish(monitor: Monitor, run_as_of: datetime, connect: Connect = from_environment) -> Run:
     """Write the report and the live calibrator, and clear away what the store no longer needs."""
-    with Workspace.open(monitor, connect) as work:
-        write_calibrators(work)
-        run = work.ledger.stored_run(run_as_of)
-        write_report(monitor, work.ledger, work.files, run)
+    with Store.open(monitor, connect) as store:
+        write_calibrators(store)
+        run = store.ledger.stored_run(run_as_of)
+        write_report(monitor, store.ledger, store.files, run)
     # Tidying up can wait for the next run if another process is at work.
-    with suppress(LedgerMovedError), Workspace.open(monitor, connect) as work:
-        apply_retention(work, run.as_of)
-        work.sweep()
+    with suppress(LedgerMovedError), Store.open(monitor, connect) as store:
+        apply_retention(store, run.as_of)
+        store.sweep()
     return run
 
 
@@ -173,5 +173,5 @@ def send_all(monitor: Monitor, run: Run, connect: Connect, link: str | None = No
         heartbeat(monitor, connect=connect)
 
 
-def _is_past(work: Workspace, as_of: datetime) -> bool:
-    return work.state.head is not None and as_of <= work.state.head
+def _is_past(store: Store, as_of: datetime) -> bool:
+    return store.state.head is not None and as_of <= store.state.head

@@ -1,1 +1,1 @@
-"""Sending messages to channels."""
+"""Plan what each channel hears, and deliver it."""

@@ -46,7 +46,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Briefing:
+class MessageContext:
     monitor: Monitor
     message: Message
     link: str | None = None

@@ -12,7 +12,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from calfair.calibration.calibrator import scale_odds
 from calfair.calibration.fitting import fit_calibrator
 from calfair.errors import ConfigError, DataError
-from calfair.fairness.ratios import Reference, choose_reference
+from calfair.metrics.ratios import Reference, choose_reference
 from calfair.remedies.base import Remedy, binary, both_classes, group_codes, log_odds
 from calfair.remedies.gaps import cut_for_share, group_cells, steady_losses
 
@@ -22,7 +22,7 @@ _PRICE_OF_MOVING = 0.02
 _PASSES = 2
 
 
-class Adjustment(Remedy):
+class PostProcessor(Remedy):
     """Learns from the out-of-fold probabilities of `estimator`, unless that is `prefit`.
 
     With no estimator, `X` is the probabilities. After `fit`, `cutoffs_` gives each group's cut on
@@ -72,7 +72,7 @@ class Adjustment(Remedy):
         raise NotImplementedError
 
 
-class GroupCutoffs(Adjustment):
+class GroupCutoffs(PostProcessor):
     """The cutoffs of least total loss that select as many rows in all as `cut` does.
 
     Groups are swept one at a time. `sweep_` has each one's last sweep: the total loss and the
@@ -147,7 +147,7 @@ class _Sweep:
         return float(cutoffs[group]), loss, float(np.mean(selected == self.labels))
 
 
-class RejectOptionPivot(Adjustment):
+class RejectOptionPivot(PostProcessor):
     """Reflects probabilities within `theta` of `cut` across it (Kamiran, Karim and Zhang, 2012).
 
     `privileged` groups lose such close calls and the others win them. By default the privileged
@@ -189,7 +189,7 @@ class RejectOptionPivot(Adjustment):
         return np.where(wanted == (probability >= self.cut), probability, reflected)
 
 
-class GroupCalibrated(Adjustment):
+class GroupCalibrated(PostProcessor):
     """A monitor's group-aware calibrator: one curve, then a shrunken factor on each group's odds.
 
     It makes a probability mean the same in every group, which can widen a gap in selection.

@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
-from calfair.calibration.quality import CLIP
 from calfair.errors import DataError
+from calfair.metrics.quality import CLIP
 
 
 def group_codes(sensitive_features: ArrayLike, rows: int) -> tuple[np.ndarray, list[Any]]:

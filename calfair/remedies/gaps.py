@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from calfair.fairness.rates import confusion
-from calfair.fairness.ratios import Reference, point_ratios, total_losses
+from calfair.metrics.rates import confusion
+from calfair.metrics.ratios import Reference, point_ratios, total_losses
 
 _PRIOR_CASES = 2
 

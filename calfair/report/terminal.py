@@ -21,9 +21,9 @@ from calfair.report.ranking import (
 )
 from calfair.report.reading import unused_lines
 from calfair.report.serving import decision_rule, share_selected
-from calfair.report.verdict import STATUSES, Verdict, audit_verdict, run_verdict, standing
+from calfair.report.verdict import STATUSES, Summary, audit_verdict, run_verdict, standing
 from calfair.results.assessment import Assessment, Estimate, Group
-from calfair.results.audit import Audit, Criterion, Individual, Table
+from calfair.results.audit import Audit, AuditTable, Criterion, Individual
 from calfair.results.incidents import Incident
 from calfair.results.run import Point, Rows, Run
 
@@ -80,7 +80,7 @@ def show_audit(audit: Audit) -> None:
     _show_verdict(audit_verdict(audit))
     show_assessment(audit)
     if audit.criteria:
-        show_table(["Criterion", "Verdict", "Breached for"], map(_criterion_row, audit.criteria))
+        show_table(["Criterion", "Summary", "Breached for"], map(_criterion_row, audit.criteria))
     for table in audit.breakdowns:
         fresh = [note for note in table.notes if note not in audit.notes]
         show_assessment(table.model_copy(update={"notes": fresh}))
@@ -104,7 +104,7 @@ def show_history(points: Sequence[Point]) -> None:
     show_table(headings, map(_history_row, points))
 
 
-def _show_verdict(verdict: Verdict) -> None:
+def _show_verdict(verdict: Summary) -> None:
     colour = _STYLES.get(verdict.tone, "")
     say(f"{verdict.sign} {verdict.label}. {verdict.sentence}", f"bold {colour}")
     if verdict.detail:
@@ -122,7 +122,7 @@ def _criterion_row(criterion: Criterion) -> list[str | Text]:
     return [criterion.name, verdict, words.listing(criterion.breached, 2)]
 
 
-def _model_row(model: Table) -> list[str]:
+def _model_row(model: AuditTable) -> list[str]:
     accuracy = model.overall.get("accuracy", Estimate()).value
     return [model.model, words.percent(accuracy), words.decimal(model.total_loss, 4)]
 

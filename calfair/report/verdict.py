@@ -19,7 +19,7 @@ from calfair.report.words import (
     upper_first,
 )
 from calfair.results.assessment import Metric
-from calfair.results.audit import Audit, Table
+from calfair.results.audit import Audit, AuditTable
 from calfair.results.incidents import Incident
 from calfair.results.run import Run, Status
 
@@ -61,7 +61,7 @@ _UNSEEN_SHARE = 0.1
 """With more of the leads than this in groups too small to watch, a report is never green."""
 
 
-class Verdict(NamedTuple):
+class Summary(NamedTuple):
     tone: Tone
     label: str
     sentence: str
@@ -78,35 +78,35 @@ def headline(run: Run) -> str:
     return printable(f"{verdict.label}. {verdict.sentence}")
 
 
-def run_verdict(run: Run) -> Verdict:
+def run_verdict(run: Run) -> Summary:
     known = [incident for incident in open_first(run.incidents) if incident.state == "open"]
     active = [incident for incident in known if not is_waived(incident)]
     if run.status == "invalid_data":
         finding = "The data failed validation, so this run judged nothing."
-        return Verdict(*STATUSES["invalid_data"], finding, "No rows were taken in.")
+        return Summary(*STATUSES["invalid_data"], finding, "No rows were taken in.")
     if run.status == "no_data":
         return _without_data(run, [incident for incident in known if incident.kind == "data"])
     if active:
         first = min(active, key=lambda incident: incident.kind in ("data", "approval"))
         more = _joined(_also_open([each for each in active if each is not first]), lagging(run))
         if first.kind == "approval":
-            return Verdict("warn", "Needs approval", _title(first, run), more)
-        return Verdict(*STATUSES["alert"], _title(first, run), more)
+            return Summary("warn", "Needs approval", _title(first, run), more)
+        return Summary(*STATUSES["alert"], _title(first, run), more)
     if known:
         detail = _joined(sentence(standing(known[0])), outside(run), too_small(run))
-        return Verdict("warn", "Known issue", _title(known[0], run), detail)
+        return Summary("warn", "Known issue", _title(known[0], run), detail)
     return _without_incident(run)
 
 
-def audit_verdict(audit: Audit) -> Verdict:
+def audit_verdict(audit: Audit) -> Summary:
     tone, label = STATUSES[audit.status]
     if audit.status == "alert":
-        return Verdict(tone, "Breach", *_breach_story(audit))
+        return Summary(tone, "Breach", *_breach_story(audit))
     if audit.status == "ok":
         passed = listing([name.lower() for name in audit.judged], len(audit.judged))
         detail = f"Each 95% interval that could be measured is inside it, for {passed}."
-        return Verdict(tone, "Pass", "Every group is within the band.", detail)
-    return Verdict(tone, label, *_UNDECIDED[audit.status])
+        return Summary(tone, "Pass", "Every group is within the band.", detail)
+    return Summary(tone, label, *_UNDECIDED[audit.status])
 
 
 def incident_title(incident: Incident, favourable: bool = True) -> str:
@@ -178,7 +178,7 @@ def _breach_story(audit: Audit) -> tuple[str, str]:
     return finding, detail + f" There are also breaches for {listing(others)}." * bool(others)
 
 
-def _contrast(table: Table, name: str, metric: Metric) -> str:
+def _contrast(table: AuditTable, name: str, metric: Metric) -> str:
     rival = reference_name(table.reference)
     rates = [group.metrics[name].value for group in table.groups if group.group == table.reference]
     if rates:
@@ -188,7 +188,7 @@ def _contrast(table: Table, name: str, metric: Metric) -> str:
     return f"{decimal(metric.ratio)} times that of {rival}"
 
 
-def _breaches(table: Table, judged: list[str]) -> list[tuple[str, str, Metric]]:
+def _breaches(table: AuditTable, judged: list[str]) -> list[tuple[str, str, Metric]]:
     """Those that harm the group come first."""
     proven = {
         (group, name)
@@ -205,31 +205,31 @@ def _also_open(incidents: list[Incident]) -> str:
     return f"Also open: {listing([*map(incident_name, incidents)], 2)}." if incidents else ""
 
 
-def _without_data(run: Run, faults: list[Incident]) -> Verdict:
+def _without_data(run: Run, faults: list[Incident]) -> Summary:
     """A stopped run leads with what stopped it, which is the last of its incidents."""
     if run.stopped and faults:
         first = [each for each in run.incidents if each.kind == "data"][-1]
-        return Verdict(*STATUSES["no_data"], _title(first, run), "No rows were taken in.")
+        return Summary(*STATUSES["no_data"], _title(first, run), "No rows were taken in.")
     if not faults or any(incident.cause == "stale" for incident in faults):
         detail = "Without them there is no evidence either way."
-        return Verdict(*STATUSES["no_data"], "There are no new leads to judge.", detail)
+        return Summary(*STATUSES["no_data"], "There are no new leads to judge.", detail)
     detail = _joined(_also_open(faults[1:]), lagging(run) or "What is missing cannot be judged.")
-    return Verdict(*STATUSES["no_data"], _title(faults[0], run), detail)
+    return Summary(*STATUSES["no_data"], _title(faults[0], run), detail)
 
 
-def _without_incident(run: Run) -> Verdict:
+def _without_incident(run: Run) -> Summary:
     if run.status == "warming_up":
         detail = _joined("Drift needs a baseline, and so more weeks of leads.", outside(run))
-        return Verdict(*STATUSES["warming_up"], "It is too early to judge.", detail)
+        return Summary(*STATUSES["warming_up"], "It is too early to judge.", detail)
     detail = _joined(lagging(run), outside(run), suspect(run), too_small(run), delay(run))
     if run.status != "ok":
         finding = "No incident is open, but this is not an all-clear."
-        return Verdict(*STATUSES["inconclusive"], finding, detail or "The intervals are too wide.")
+        return Summary(*STATUSES["inconclusive"], finding, detail or "The intervals are too wide.")
     unseen = sum(group.n for group in unseen_groups(run))
     if outside(run) or unseen > _UNSEEN_SHARE * sum(group.n for group in run.groups):
-        return Verdict("unsure", "No incident", "Nothing calls for an alert.", detail)
+        return Summary("unsure", "No incident", "Nothing calls for an alert.", detail)
     where = "the groups large enough to judge" if unseen else "any group"
-    return Verdict(*STATUSES["ok"], f"No drift or breach was found in {where}.", detail)
+    return Summary(*STATUSES["ok"], f"No drift or breach was found in {where}.", detail)
 
 
 def _joined(*sentences: str) -> str:

@@ -6,8 +6,8 @@ from calfair.results.assessment import Assessment, Estimate, Verdict
 from calfair.results.base import Result
 from calfair.results.run import Rows
 
-Status = Literal["ok", "alert", "inconclusive", "no_data", "invalid_data"]
-FailOn = Literal["breach", "outside", "inconclusive"]
+AuditStatus = Literal["ok", "alert", "inconclusive", "no_data", "invalid_data"]
+AuditGate = Literal["breach", "outside", "inconclusive"]
 
 
 class Criterion(Result):
@@ -35,7 +35,7 @@ class Density(Result):
     negative: list[float] | None = None
 
 
-class Sweep(Result):
+class CutSweep(Result):
     """What each cut in `cuts` would give, if it were used for all groups."""
 
     cuts: list[float]
@@ -53,10 +53,10 @@ class Scores(Result):
 
     edges: list[float]
     densities: list[Density]
-    sweep: Sweep
+    sweep: CutSweep
 
 
-class Table(Assessment):
+class AuditTable(Assessment):
     """One model's table of groups for one attribute or intersection."""
 
     model: str = ""
@@ -95,7 +95,7 @@ class GroupConsistency(Result):
     """`selection_rate` less `neighbours_rate`."""
 
 
-class Swap(Result):
+class GroupSwap(Result):
     """The same leads, scored again as members of the reference group."""
 
     group: str
@@ -115,29 +115,29 @@ class Individual(Result):
     consistency: float | None = None
     """The share of a lead's most similar leads that get its decision, averaged over leads."""
     groups: list[GroupConsistency] = []
-    swaps: list[Swap] = []
+    swaps: list[GroupSwap] = []
 
 
-class Audit(Table):
+class Audit(AuditTable):
     """The table of the first model and attribute, with all the others beside it."""
 
     format: int = 1
     source: str = ""
-    status: Status = "no_data"
+    status: AuditStatus = "no_data"
     judged: list[str] = []
     """The criteria that `status` and `fails` look at."""
     rows: Rows = Rows()
     set_aside: dict[str, int] = {}
     """Rows by reason."""
-    breakdowns: list[Table] = []
+    breakdowns: list[AuditTable] = []
     """The first model by further attributes, and by their intersection."""
-    models: list[Table] = []
+    models: list[AuditTable] = []
     """With several models: each one's table by the first attribute, the first model included."""
     scores: Scores | None = None
     proxies: Proxies | None = None
     individual: Individual | None = None
 
-    def fails(self, on: FailOn = "breach") -> bool:
+    def fails(self, on: AuditGate = "breach") -> bool:
         """Whether a gate should stop. It always stops on no data or invalid data.
 
         `breach` needs evidence, `outside` is the plain arithmetic, and `inconclusive` stops

@@ -21,7 +21,7 @@ class Waiver(Result):
         return self.until is None or moment < self.until
 
 
-class Marks(Result):
+class RecoveryBounds(Result):
     """What a drift or breach is held against. Fixed, so that time alone cannot resolve it."""
 
     side: Literal[-1, 1]
@@ -67,7 +67,7 @@ class Incident(Result):
     silenced: Waiver | None = None
     next_step: str = ""
     """The command to type."""
-    marks: Marks | None = None
+    marks: RecoveryBounds | None = None
 
     @property
     def cause(self) -> str:

@@ -42,7 +42,7 @@ class Finalist(Result):
     test: Estimate
 
 
-class Change(Estimate):
+class RelativeChange(Estimate):
     """Calibrated minus raw, with the bootstrap's percentile interval."""
 
     p_value: float | None = None
@@ -62,7 +62,7 @@ class Calibrated(Result):
     zero_for_positives: float
     """The share of positive rows that were given a probability of exactly 0."""
     measures: dict[str, Estimate]
-    changes: dict[str, Change]
+    changes: dict[str, RelativeChange]
     assessment: Assessment
 
 

@@ -21,7 +21,7 @@ _BLOCK_DAYS = 32
 
 
 @dataclass(frozen=True)
-class Cells:
+class CountTable:
     """A count table as keys and one matrix, since pandas is slow with hundreds of columns."""
 
     keys: pd.DataFrame
@@ -68,28 +68,28 @@ class Cells:
         return pd.concat([self.keys, sums], axis=1)
 
 
-class Counts:
+class StoredCounts:
     def __init__(self, files: Files, stored: Iterable[StoredFile]) -> None:
         self._files = files
         self._stored = {file.block or 0: file for file in stored if file.kind == "counts"}
-        self._blocks: dict[int, Cells] = {}
+        self._blocks: dict[int, CountTable] = {}
         self._changed: set[int] = set()
 
-    def add(self, delta: Cells) -> None:
+    def add(self, delta: CountTable) -> None:
         """Add a table of signed counts."""
         blocks = delta.keys["day"].to_numpy() // _BLOCK_DAYS
         for block in np.unique(blocks).tolist():
-            cells = Cells.stack([*self._block(block), delta.where(blocks == block)])
+            cells = CountTable.stack([*self._block(block), delta.where(blocks == block)])
             self._blocks[block] = cells.added_up()
             self._changed.add(block)
 
-    def since(self, day: int) -> Cells | None:
+    def since(self, day: int) -> CountTable | None:
         blocks = sorted(
             each for each in {*self._stored, *self._blocks} if each >= day // _BLOCK_DAYS
         )
         tables = [cells for block in blocks for cells in self._block(block)]
         tables[:1] = [cells.where(cells.keys["day"] >= day) for cells in tables[:1]]
-        return Cells.stack(tables) if any(len(cells.keys) for cells in tables) else None
+        return CountTable.stack(tables) if any(len(cells.keys) for cells in tables) else None
 
     def write(self, revision: int) -> list[tuple[StoredFile | None, StoredFile]]:
         """Write the changed blocks, and give each old file with the one that replaces it."""
@@ -105,9 +105,9 @@ class Counts:
         self._changed.clear()
         return swaps
 
-    def _block(self, block: int) -> list[Cells]:
+    def _block(self, block: int) -> list[CountTable]:
         if block not in self._blocks and block in self._stored:
-            self._blocks[block] = Cells.of(
+            self._blocks[block] = CountTable.of(
                 parquet.read_frame(self._files, self._stored[block].name)
             )
         return [self._blocks[block]] if block in self._blocks else []

@@ -17,9 +17,9 @@ from calfair.results.calibration import Refit
 from calfair.results.incidents import Incident
 from calfair.results.run import Event, History, Point, Run
 from calfair.store import schema
-from calfair.store.change import Change
 from calfair.store.database import open_engine, upgrade
-from calfair.store.records import State, StoredCalibrator, StoredFile, Switch
+from calfair.store.records import Deployment, State, StoredCalibrator, StoredFile
+from calfair.store.transaction import Transaction
 
 
 class Ledger:
@@ -51,10 +51,10 @@ class Ledger:
                 engine.dispose()
 
     @contextmanager
-    def change(self, state: State) -> Iterator[Change]:
+    def change(self, state: State) -> Iterator[Transaction]:
         """One transaction, refused with `LedgerMovedError` unless `state` is still current."""
         with self.engine.begin() as connection:
-            change = Change(connection, self.name, state)
+            change = Transaction(connection, self.name, state)
             yield change
             change.save_state()
 
@@ -121,8 +121,8 @@ class Ledger:
         bodies = self._bodies(schema.incidents, open=True)
         return [Incident.model_validate_json(body) for body in bodies]
 
-    def switches(self) -> list[Switch]:
-        return [Switch.model_validate_json(body) for body in self._bodies(schema.switches)]
+    def deployments(self) -> list[Deployment]:
+        return [Deployment.model_validate_json(body) for body in self._bodies(schema.deployments)]
 
     def calibrators(self, **equal: Any) -> list[StoredCalibrator]:
         table = schema.calibrators

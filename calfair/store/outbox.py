@@ -14,7 +14,7 @@ from calfair.store.schema import outbox
 LEASE = timedelta(minutes=3)
 """Longer than one attempt to send. A deliverer that dies holds its channel for this long."""
 
-State = Literal["pending", "sent", "given_up"]
+MessageState = Literal["pending", "sent", "given_up"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Outbox:
         with self.engine.begin() as connection:
             enqueue(connection, self.monitor, envelopes)
 
-    def channels(self, **equal: State) -> set[str]:
+    def channels(self, **equal: MessageState) -> set[str]:
         query = select(outbox.c.channel).filter_by(monitor=self.monitor, **equal).distinct()
         return {row.channel for row in self._all(query)}
 

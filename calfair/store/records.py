@@ -48,7 +48,7 @@ class StoredFile:
     """For counts: which run of days it holds."""
 
 
-class Request(Result):
+class ApprovalRequest(Result):
     """A calibrator whose selection waits for approval. Both shares are of the same leads."""
 
     version: int
@@ -56,7 +56,7 @@ class Request(Result):
     share_after: float
 
 
-class Limit(Result):
+class ShareLimit(Result):
     """How far calibrators may move the share that a cut on the calibrated probability selects."""
 
     cut: float
@@ -65,12 +65,12 @@ class Limit(Result):
     """The calibrator whose share the others must stay within the band of."""
     held: int | None = None
     """The calibrator whose selection is kept, while the live one is outside that band."""
-    request: Request | None = None
+    request: ApprovalRequest | None = None
     rejected: list[int] = []
     """Nobody is asked again about a share within the band of one of these calibrators'."""
 
 
-class Switch(Result):
+class Deployment(Result):
     """A model, calibrator or cut that serves the leads after `live_from` (None: all of them)."""
 
     what: Literal["model", "calibrator", "cut"]
@@ -81,7 +81,7 @@ class Switch(Result):
     applies_to: Basis = "score"
     decided_by: DecidedBy = "nothing"
     trained_through: datetime | None = None
-    limit: Limit | None = None
+    limit: ShareLimit | None = None
     """Set by the first refit after the cut. `cut` and `applies_to` are always those in force."""
 
     @property

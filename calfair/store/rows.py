@@ -17,7 +17,7 @@ from calfair.store import parquet
 from calfair.store.files import Files
 from calfair.store.records import StoredFile
 
-Columns = Sequence[str] | None
+ColumnNames = Sequence[str] | None
 
 
 def keys_of(ids: pd.Series) -> np.ndarray:
@@ -31,7 +31,7 @@ def _id_bounds(ids: pd.Series) -> tuple[str, str]:
     return bounds["min"].as_py(), bounds["max"].as_py()
 
 
-class Rows:
+class RowLog:
     def __init__(
         self, files: Files, kind: Literal["leads", "outcomes"], stored: Iterable[StoredFile]
     ) -> None:
@@ -65,7 +65,9 @@ class Rows:
         self.stored.append(self.write(rows, revision, quiet_after))
         return self.stored[-1]
 
-    def between(self, after: datetime, through: datetime, columns: Columns = None) -> pd.DataFrame:
+    def between(
+        self, after: datetime, through: datetime, columns: ColumnNames = None
+    ) -> pd.DataFrame:
         """The current rows whose time is after `after` and up to `through`."""
         columns = columns and [*columns, "time"]
         bounds = [pd.Timestamp(moment).as_unit("us").to_datetime64() for moment in (after, through)]
@@ -77,12 +79,12 @@ class Rows:
         return _current(tables)
 
     def find(
-        self, keys: np.ndarray, among: Iterable[StoredFile], columns: Columns = None
+        self, keys: np.ndarray, among: Iterable[StoredFile], columns: ColumnNames = None
     ) -> pd.DataFrame:
         """The current rows with these keys."""
         return _current(self._matches(keys, among, columns))
 
-    def versions(self, rows: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+    def versions(self, rows: pd.DataFrame, columns: ColumnNames) -> pd.DataFrame:
         """Every stored version of these rows' ids, oldest first."""
         tables = self._matches(rows["key"].to_numpy(), self.may_hold(rows["id"]), columns)
         if not tables:
@@ -111,7 +113,7 @@ class Rows:
             if file.first_id and file.last_id and file.first_id <= last and file.last_id >= first
         ]
 
-    def table(self, file: StoredFile, columns: Columns = None) -> pa.Table:
+    def table(self, file: StoredFile, columns: ColumnNames = None) -> pa.Table:
         """A file's rows, with `key` and `live` whatever `columns` names."""
         wanted = columns and list(dict.fromkeys(["key", "live", *columns]))
         table, whole = self._cached.get(file.name, (pa.table({}), False))
@@ -132,7 +134,7 @@ class Rows:
         self._used = set()
 
     def _matches(
-        self, keys: np.ndarray, among: Iterable[StoredFile], columns: Columns
+        self, keys: np.ndarray, among: Iterable[StoredFile], columns: ColumnNames
     ) -> list[pa.Table]:
         wanted = pd.Index(keys).unique()
         tables = []

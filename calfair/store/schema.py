@@ -75,7 +75,7 @@ files = _table(
     Column("last_id", Text),
     Column("block", Integer),
 )
-switches = _table("switches", Column("body", Text, nullable=False))
+deployments = _table("switches", Column("body", Text, nullable=False))
 calibrators = _table(
     "calibrators",
     Column("version", Integer, nullable=False),

@@ -9,8 +9,8 @@ from scipy.special import expit
 from calfair.calibration.calibrator import Calibrator
 from calfair.calibration.cut import best_cut
 from calfair.calibration.fitting import fit_calibrator, fit_plain
-from calfair.calibration.quality import quality
-from calfair.results.study import Calibrated, Change
+from calfair.metrics.quality import quality
+from calfair.results.study import Calibrated, RelativeChange
 from calfair.study.bootstrap import percentiles, resamples
 from calfair.study.scored import MEASURES, Explained, Scored
 from calfair.study.search import f2
@@ -67,11 +67,11 @@ def _on_test_rows(method: str, scored: Scored) -> dict:
     }
 
 
-def _changes(values: np.ndarray, draws: np.ndarray) -> dict[str, Change]:
+def _changes(values: np.ndarray, draws: np.ndarray) -> dict[str, RelativeChange]:
     changes = {}
     for name, value, drawn in zip(MEASURES, values, draws.T, strict=True):
         estimate = percentiles(value, drawn)
         gains = drawn[~np.isnan(drawn)] * (1 if name == "f2" else -1)
         p_value = None if estimate.value is None else np.mean(gains <= 0)
-        changes[name] = Change(**dict(estimate), p_value=p_value)
+        changes[name] = RelativeChange(**dict(estimate), p_value=p_value)
     return changes

@@ -4,9 +4,9 @@ import pandas as pd
 
 from calfair.config.model import Feature
 from calfair.errors import DataError
-from calfair.intake.cells import to_times
-from calfair.intake.starter.profile import Column
-from calfair.intake.text import EMAIL
+from calfair.sources.infer.profile import ColumnProfile
+from calfair.sources.parsing.cells import to_times
+from calfair.sources.parsing.text import EMAIL
 
 _SEPARATORS = "[;,|]"
 _MOSTLY = 0.9
@@ -20,7 +20,7 @@ DATE = "holds dates"
 
 def judge(values: pd.Series) -> Feature | str:
     """The column's encoding, or why it is no feature."""
-    column, filled = Column(str(values.name), values), values.dropna()
+    column, filled = ColumnProfile(str(values.name), values), values.dropna()
     distinct = filled.nunique()
     if distinct + values.hasnans < 2:
         return "has one value" if distinct else "is empty"

@@ -9,26 +9,26 @@ import numpy as np
 from scipy.special import expit, logit
 
 from calfair.calibration.cut import best_cut
-from calfair.calibration.quality import log_loss
 from calfair.errors import ConfigError, DataError
+from calfair.metrics.quality import log_loss
 from calfair.models.model import Model
 from calfair.remedies.base import log_odds
 from calfair.remedies.gaps import cut_for_share
 from calfair.report.words import listing, plural
 from calfair.results.remedies import Candidate, Mitigation, Sweep
 from calfair.study import advice
+from calfair.study.evaluator import Evaluator, Groups
 from calfair.study.recipes import (
     LEARNERS,
     RECIPES,
     Recipe,
-    Training,
+    TrainingTask,
     group_cutoffs,
     learner_named,
     train,
 )
-from calfair.study.referee import Groups, Referee
 from calfair.study.search import stratified_folds
-from calfair.study.table import Progress, Table
+from calfair.study.table import StudyProgress, Table
 
 HELD_OUT, FOLDS = 0.3, 3
 _COMMON = 0.2
@@ -84,7 +84,7 @@ class Tuned(NamedTuple):
 
 
 def mitigate(
-    table: Table, question: Question, progress: Progress = lambda *_: None
+    table: Table, question: Question, progress: StudyProgress = lambda *_: None
 ) -> tuple[Mitigation, dict[str, Model]]:
     """The comparison, and each method's model exactly as it was measured."""
     table = table.within(question.max_rows, question.seed)
@@ -135,8 +135,8 @@ class Contest:
         self.baselines = [question.live] * FOLDS if question.live else fitted
         self.probability = self._out_of_fold(self.baselines)
         self.cut = self._baseline_cut()
-        self.chooser = self._referee(self.rows, self.probability >= self.cut)
-        self.judge = self._referee(self.test, _scores(self.whole.baseline, self.test) >= self.cut)
+        self.chooser = self._evaluator(self.rows, self.probability >= self.cut)
+        self.judge = self._evaluator(self.test, _scores(self.whole.baseline, self.test) >= self.cut)
 
     def enter(self, recipe: Recipe) -> tuple[Candidate, Model]:
         tuned = min((self._try(recipe, each) for each in recipe.settings), key=self._merit)
@@ -183,12 +183,12 @@ class Contest:
         return [f"The rows of {plural(len(small), 'smaller group')} are {fate}: {names}."]
 
     @cached_property
-    def whole(self) -> Training:
+    def whole(self) -> TrainingTask:
         baseline = self.question.live or train(self._estimator, self.rows)
         return self._training(np.arange(len(self.rows)), baseline)
 
     @cached_property
-    def _parts(self) -> list[Training]:
+    def _parts(self) -> list[TrainingTask]:
         pairs = zip(self.folds, self.baselines, strict=True)
         return [self._training(rows, baseline) for (rows, _), baseline in pairs]
 
@@ -196,8 +196,8 @@ class Contest:
     def _estimator(self) -> object:
         return learner_named(self.learner, self.question.seed)
 
-    def _training(self, rows: np.ndarray, baseline: Model) -> Training:
-        return Training(
+    def _training(self, rows: np.ndarray, baseline: Model) -> TrainingTask:
+        return TrainingTask(
             table=self.rows.take(rows),
             members=self.groups.members,
             reference=self.groups.reference,
@@ -261,8 +261,8 @@ class Contest:
             probability[rows] = _scores(model, self.rows.take(rows))
         return probability
 
-    def _referee(self, table: Table, baseline: np.ndarray) -> Referee:
-        return Referee(table, self.groups, baseline, self.performance, self.question.seed)
+    def _evaluator(self, table: Table, baseline: np.ndarray) -> Evaluator:
+        return Evaluator(table, self.groups, baseline, self.performance, self.question.seed)
 
 
 def _scores(model: Model, table: Table) -> np.ndarray:

@@ -26,7 +26,7 @@ from calfair.study.search import (
     search,
     stratified_folds,
 )
-from calfair.study.table import Progress, Table
+from calfair.study.table import StudyProgress, Table
 
 TEST_SHARE = 0.2
 _SEARCH_ROWS, _SEARCH_CASES, _MOST_SEARCH_ROWS = 5_000, 100, 20_000
@@ -51,7 +51,7 @@ class Design:
 
 
 def study(
-    table: Table, design: Design, progress: Progress = lambda *_: None
+    table: Table, design: Design, progress: StudyProgress = lambda *_: None
 ) -> tuple[Study, Model]:
     """The result, and the winning model with its cut."""
     table = table.within(design.max_rows, design.seed)
@@ -93,7 +93,9 @@ def _rows_to_search(train: Table) -> int:
     return min(max(_SEARCH_ROWS, enough), _MOST_SEARCH_ROWS)
 
 
-def _search_all(rows: Table, layout: Layout, design: Design, progress: Progress) -> list[Searched]:
+def _search_all(
+    rows: Table, layout: Layout, design: Design, progress: StudyProgress
+) -> list[Searched]:
     if rows.rarer < FOLDS:
         raise ConfigError(
             f"The {len(rows):,} rows to search hold {plural(rows.rarer, 'case')} of the rarer "

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from calfair.evaluate.groups import OTHER
+from calfair.metrics.groups import OTHER
 from calfair.models.adjusted import Adjusted, Adjustment
 from calfair.models.layout import Layout
 from calfair.models.model import Model
@@ -49,7 +49,7 @@ def train(learner: Any, table: Table) -> Model:
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingTask:
     """One set of training rows, and the model that does nothing about fairness."""
 
     table: Table
@@ -103,33 +103,33 @@ class Recipe:
     title: str
     stage: Stage
     fit: Callable[..., Model]
-    """Takes a `Training` and one of `settings` as keywords."""
+    """Takes a `TrainingTask` and one of `settings` as keywords."""
     settings: tuple[dict[str, float], ...] = ({},)
     retrains: bool = True
     on_request: bool = False
 
 
-def group_cutoffs(rows: Training) -> GroupCutoffs:
+def group_cutoffs(rows: TrainingTask) -> GroupCutoffs:
     return GroupCutoffs(cut=rows.cut, reference=rows.reference)
 
 
-def _resampled(kind: Any) -> Callable[[Training], Model]:
+def _resampled(kind: Any) -> Callable[[TrainingTask], Model]:
     return lambda rows: rows.retrain(Resampled(rows.learner, kind=kind, random_state=rows.seed))
 
 
-def _repaired(rows: Training, level: float) -> Model:
+def _repaired(rows: TrainingTask, level: float) -> Model:
     remover = DisparateImpactRemover(level=level)
     leads = remover.fit_transform(rows.blind.leads, sensitive_features=rows.groups)
     model = train(rows.learner, replace(rows.blind, leads=leads))
     return rows.adjust(model, repairs=remover.knots_)
 
 
-def _pivoted(rows: Training, width: float) -> Model:
+def _pivoted(rows: TrainingTask, width: float) -> Model:
     """`width` is a share of the room beside the cut, which with rare positives is little."""
     return rows.shift(RejectOptionPivot(theta=width * min(rows.cut, 1 - rows.cut), cut=rows.cut))
 
 
-def _optimized(rows: Training, epsilon: float) -> Model:
+def _optimized(rows: TrainingTask, epsilon: float) -> Model:
     """Its predictions are a table by group and bin, which a full-grown tree holds exactly."""
     layout = rows.table.layout()
     matrix = layout.matrix(rows.table.leads)

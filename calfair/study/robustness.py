@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calfair.evaluate.metrics import finite
+from calfair.metrics.verdicts import finite
 from calfair.results.study import Level
 from calfair.study.scored import MEASURES, Explained, Scored
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from calfair.attribution.delta_p import delta_p
 from calfair.calibration.calibrator import Calibrator
-from calfair.calibration.quality import quality
-from calfair.evaluate.assess import assess
-from calfair.evaluate.tally import tally
-from calfair.fairness.intervals import divide
+from calfair.metrics.assess import assess
+from calfair.metrics.intervals import divide
+from calfair.metrics.quality import quality
+from calfair.metrics.tally import tally
 from calfair.models.model import Model
 from calfair.results.assessment import Assessment
+from calfair.scoring.delta_p import delta_p
 from calfair.study.search import f2
 from calfair.study.table import Table
 

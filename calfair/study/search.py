@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from sklearn.model_selection import StratifiedKFold
 
 from calfair.calibration.cut import best_cut
-from calfair.fairness.rates import RATES, confusion, rates
+from calfair.metrics.rates import RATES, confusion, rates
 from calfair.results.assessment import Estimate
 from calfair.study.bootstrap import percentiles, recounts
 from calfair.study.grid import Family, Setting

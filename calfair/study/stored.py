@@ -12,18 +12,18 @@ from calfair.config import Monitor
 from calfair.config.model import Feature
 from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError, DataError
-from calfair.evaluate.assess import unobserved_below_cut
-from calfair.evaluate.groups import region_of
-from calfair.evaluate.labels import label
-from calfair.evaluate.tally import tally
+from calfair.metrics.assess import unobserved_below_cut
+from calfair.metrics.groups import region_of
+from calfair.metrics.labels import label
+from calfair.metrics.tally import tally
 from calfair.models.model import Model
-from calfair.monitor.archive import stored_model
-from calfair.monitor.leads.scoring import model_inputs
-from calfair.monitor.periods import to_moment
-from calfair.monitor.pulling.snapshot import from_store
-from calfair.monitor.workspace import Workspace
+from calfair.monitor.operations.leads import from_store
 from calfair.results.run import Run
+from calfair.schedule import to_moment
+from calfair.scoring.predict import model_inputs
 from calfair.spelling import Spellings
+from calfair.store.models import stored_model
+from calfair.store.store import Store
 from calfair.study.recipes import learner_named, train
 from calfair.study.table import Table, only_groups
 
@@ -38,10 +38,10 @@ def read_monitor(
     """The leads that were mature at the last run, and the terms that a `Question` takes from it."""
     if not (monitor.model or monitor.columns.score):
         raise ConfigError("Remedies need scores. Add `columns.score` or `model` to the monitor.")
-    with Workspace.open(monitor, connect) as work:
-        run = work.ledger.stored_run()
+    with Store.open(monitor, connect) as store:
+        run = store.ledger.stored_run()
         live = (
-            stored_model(work, run.serving.model) if monitor.model and run.serving.model else None
+            stored_model(store, run.serving.model) if monitor.model and run.serving.model else None
         )
     rows = _judgeable(from_store(monitor, connect), monitor, run)
     if since:

@@ -10,19 +10,19 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
+from calfair.auditing.columns import AuditColumns
+from calfair.auditing.options import Options
 from calfair.config.model import Feature
 from calfair.errors import ConfigError, DataError
-from calfair.evaluate.auditing.columns import Cells
-from calfair.evaluate.auditing.options import Options
-from calfair.fairness.ratios import RULES
 from calfair.features import reduce
-from calfair.intake.cells import to_text
-from calfair.intake.files import read_features, typed
+from calfair.metrics.ratios import RULES
 from calfair.models.layout import Layout
 from calfair.models.loading import from_estimator
 from calfair.models.model import Model
 from calfair.report.words import listing, plural
 from calfair.results.study import Data
+from calfair.sources.parsing.cells import to_text
+from calfair.sources.parsing.files import read_features, typed
 from calfair.spelling import Spellings
 from calfair.study import columns
 from calfair.study.search import stratified_folds
@@ -31,7 +31,7 @@ from calfair.study.train_leaks import find_leaks
 LEAST_CASES = 10
 MAX_COLUMNS = 1_000
 
-Progress = Callable[[str, int, int | None], None]
+StudyProgress = Callable[[str, int, int | None], None]
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def read(
     if len({group, outcome, *exclude}) < 2 + len(set(exclude)):
         raise ConfigError("A column can be only one of --group, --outcome and --exclude.")
     frame = _typed(source, [group, outcome, *exclude], reading).drop(columns=list(exclude))
-    cells = Cells(
+    cells = AuditColumns(
         frame,
         Options.model_construct(
             group=[group], outcome=outcome, positive=positive, blank_means=blank_means

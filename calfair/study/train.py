@@ -16,13 +16,13 @@ from calfair.config import Monitor
 from calfair.config.model import ModelSettings
 from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError, ModelError
-from calfair.evaluate.labels import label
+from calfair.metrics.labels import label
 from calfair.models.folder import check_replaceable
 from calfair.models.layout import Layout
 from calfair.models.loading import from_estimator
 from calfair.models.model import Model
-from calfair.monitor.periods import Moment, now, to_moment
-from calfair.monitor.pulling.snapshot import from_source
+from calfair.monitor.operations.leads import from_source
+from calfair.schedule import Moment, now, to_moment
 from calfair.study.train_leaks import Folds, find_leaks
 
 _FOLDS, _STRETCHES = 5, 200

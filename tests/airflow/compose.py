@@ -14,7 +14,7 @@ from pathlib import Path
 
 from sqlalchemy import NullPool, create_engine, make_url
 
-from calfair.airflow.processes import answers, services
+from calfair.demo.processes import answers, services
 from tests import servers
 from tests.airflow.site import Site
 

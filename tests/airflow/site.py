@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import httpx
 
-from calfair.airflow.processes import Services
+from calfair.demo.processes import Services
 
 
 @dataclass

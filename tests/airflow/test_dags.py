@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from calfair.airflow.local import LocalAirflow
+from calfair.demo.local_airflow import LocalAirflow
 from tests.airflow.monitors import write_monitor
 
 ROOT = Path(__file__).parents[2]

@@ -14,12 +14,12 @@ from types import SimpleNamespace
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from calfair.airflow.local import LocalAirflow
 from calfair.config import load_monitor
 from calfair.connections import Connection
 from calfair.demo.leads import Drift
+from calfair.demo.local_airflow import LocalAirflow
+from calfair.monitor.operations.deploy import waiting
 from calfair.monitor.run import replay, run
-from calfair.monitor.serving import waiting
 from calfair.store.ledger import Ledger
 from tests import servers
 from tests.airflow.monitors import TICK, WEEK, differences, leads, results, write_monitor

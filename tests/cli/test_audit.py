@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from calfair.cli.app import app
-from tests.evaluate.leads import from_cells
+from tests.metrics.leads import from_cells
 
 ROLES = "--group group --outcome label --decision selected"
 

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from calfair.cli.app import app
 from calfair.monitor.run import run
 from tests import servers
-from tests.intake.exports import ROWS, csv, monitor, save
+from tests.sources.exports import ROWS, csv, monitor, save
 
 
 @pytest.fixture(autouse=True)

@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from calfair.cli.app import app
 from calfair.config import load_monitor
-from calfair.intake.leads import OutcomeReader
-from calfair.monitor.pulling.snapshot import from_store
-from tests.intake.exports import Read
+from calfair.monitor.operations.leads import from_store
+from calfair.sources.reader import OutcomeReader
+from tests.sources.exports import Read
 
 
 @pytest.fixture(autouse=True)

@@ -6,10 +6,10 @@ from email import message_from_bytes, policy
 import pytest
 from typer.testing import CliRunner
 
-from calfair.airflow.local import LocalAirflow
 from calfair.cli.app import app
 from calfair.config import load_monitor
 from calfair.demo import serve, setup
+from calfair.demo.local_airflow import LocalAirflow
 from calfair.errors import ConfigError
 from calfair.monitor.run import run
 from calfair.store.ledger import Ledger

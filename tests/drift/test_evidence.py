@@ -6,7 +6,7 @@ from scipy.optimize import minimize_scalar
 from scipy.stats import binom
 
 from calfair.drift.dispersion import dispersion
-from calfair.drift.evidence import Comparison, Rates
+from calfair.drift.evidence import Contrast, RatePair
 from calfair.drift.weeks import WEEKS, Weekly, between
 from calfair.drift.windows import SPACED
 
@@ -18,7 +18,7 @@ def pair(hits, trials, other_hits, other_trials, bunch=1):
         hits, trials = (np.resize(each, (WEEKS, 1)).astype(float) for each in (hits, trials))
         return Weekly(hits, trials, bunch * trials)
 
-    return Comparison.of(weekly(hits, trials), weekly(other_hits, other_trials))
+    return Contrast.of(weekly(hits, trials), weekly(other_hits, other_trials))
 
 
 @given(samples, samples, st.floats(0.2, 5))
@@ -30,7 +30,7 @@ def test_z_is_the_signed_root_of_a_numerically_maximised_likelihood_ratio(own, o
     best = minimize_scalar(
         lambda rate: loss(null * rate, rate), bounds=(0, min(1, 1 / null)), options={"xatol": 1e-10}
     )
-    z = Rates(*np.array([seen[0], own[1], seen[1], other[1]])).z(null)
+    z = RatePair(*np.array([seen[0], own[1], seen[1], other[1]])).z(null)
 
     assert z**2 == pytest.approx(2 * (best.fun - loss(*seen)), abs=1e-3)
     assert z * (seen[0] - null * seen[1]) >= 0

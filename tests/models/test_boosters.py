@@ -6,9 +6,9 @@ from lightgbm import LGBMClassifier, early_stopping
 from scipy.special import expit
 from xgboost import DMatrix, XGBClassifier, XGBRegressor
 
-from calfair.attribution.delta_p import delta_p
 from calfair.errors import ModelError
 from calfair.models import boosters
+from calfair.scoring.delta_p import delta_p
 from tests.models.fitted import DUMMIES, LEADS, NATIVE, WON, from_country, load, make_leads
 
 

@@ -25,8 +25,8 @@ from sklearn.preprocessing import (
 )
 from xgboost import XGBClassifier
 
-from calfair.attribution.delta_p import delta_p
 from calfair.errors import ModelError
+from calfair.scoring.delta_p import delta_p
 from tests.models.fitted import DUMMIES, LEADS, NATIVE, WON, from_country, load, pipeline
 
 COUNTRY = slice(0, 4)

@@ -10,10 +10,10 @@ import yaml
 
 from calfair.config import load_monitor
 from calfair.connections import from_environment
-from calfair.monitor.pulling.snapshot import from_store
+from calfair.monitor.operations.leads import from_store
 from calfair.monitor.run import replay, run
-from calfair.monitor.workspace import Workspace
 from calfair.store.ledger import Ledger
+from calfair.store.store import Store
 
 START = datetime(2026, 1, 5, 6, tzinfo=UTC)  # A Monday, at the hour of the default schedule.
 MATURES = timedelta(days=14)
@@ -147,8 +147,8 @@ class Shop:
         """All that a monitor has concluded, less how the rows happened to be read."""
         reading = {"rows", "caught_up", "checks", "set_aside", "report", "notes"}
         results = [each.model_dump(mode="json", exclude=reading) for each in self.history()]
-        with Workspace.open(self.monitor, from_environment) as work:
-            switches = [each.model_dump(mode="json") for each in work.ledger.switches()]
-        text = json.dumps([results, switches, self.leads().to_csv(float_format="%.7f")])
+        with Store.open(self.monitor, from_environment) as store:
+            deployments = [each.model_dump(mode="json") for each in store.ledger.deployments()]
+        text = json.dumps([results, deployments, self.leads().to_csv(float_format="%.7f")])
         text = text.replace(str(self.folder), "")
         return json.loads(text, parse_float=lambda number: round(float(number), 6))

@@ -1,8 +1,8 @@
 import pytest
 
 from calfair.errors import DataError
-from calfair.monitor.erase import forget
-from calfair.monitor.lookup import explain, set_aside
+from calfair.monitor.operations.erase import forget
+from calfair.monitor.operations.lookup import explain, set_aside
 from tests.monitor.shop import Shop, as_exported, counts, leads, recount, week
 
 

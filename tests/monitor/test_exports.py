@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from calfair.errors import ConfigError
-from calfair.monitor.leads.bunches import bunch_sizes
-from calfair.monitor.lookup import set_aside
+from calfair.metrics.bunches import bunch_sizes
+from calfair.monitor.operations.lookup import set_aside
 from calfair.monitor.run import run
 from tests.monitor.shop import Shop, as_exported, counts, leads, recount, week
 

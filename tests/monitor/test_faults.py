@@ -16,8 +16,8 @@ from sqlalchemy import NullPool, create_engine, make_url, text
 from calfair.demo.receivers import Reply
 from calfair.errors import DeliveryError
 from calfair.monitor import steps
-from calfair.monitor.advance import Advance
-from calfair.monitor.lookup import set_aside
+from calfair.monitor.operations.lookup import set_aside
+from calfair.monitor.period.advance import Advance
 from calfair.monitor.run import run
 from calfair.store.ledger import Ledger
 from tests import servers

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from calfair.monitor import steps
-from calfair.monitor.check import check_monitor
-from calfair.monitor.erase import forget
-from calfair.monitor.lookup import set_aside
-from calfair.monitor.pulling.leakage import doubt_scores
-from calfair.monitor.pulling.snapshot import from_source
+from calfair.monitor.ingest.leakage import doubt_scores
+from calfair.monitor.operations.check import check_monitor
+from calfair.monitor.operations.erase import forget
+from calfair.monitor.operations.leads import from_source
+from calfair.monitor.operations.lookup import set_aside
 from tests.monitor.shop import Shop, as_exported, counts, leads, recount, week
 
 FRAME = leads(1400, weeks=7).assign(called=lambda rows: np.where(rows["score"] >= 0.5, 1, 0))

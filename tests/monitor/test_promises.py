@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from calfair.errors import ConfigError
-from calfair.monitor.lookup import explain, set_aside
+from calfair.monitor.operations.lookup import explain, set_aside
 from calfair.monitor.run import run
 from calfair.store import parquet
 from tests.monitor.shop import Shop, as_exported, counts, leads, recount, week

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from calfair.errors import ConfigError
-from calfair.monitor import serving
-from calfair.monitor.lookup import explain
-from calfair.monitor.score_file import score_file
+from calfair.monitor.operations import deploy
+from calfair.monitor.operations.lookup import explain
+from calfair.monitor.operations.score import score_file
 from calfair.report.mail import render_digest
 from calfair.report.page import render_run
 from calfair.report.serving import request_line
@@ -63,8 +63,8 @@ def tickets(shop):
 @pytest.fixture
 def decide(monkeypatch):
     def at(number, shop, version, approved):
-        monkeypatch.setattr(serving, "now", lambda: week(number))
-        return serving.approve(shop.monitor, version, by="owner", approved=approved)
+        monkeypatch.setattr(deploy, "now", lambda: week(number))
+        return deploy.approve(shop.monitor, version, by="owner", approved=approved)
 
     return at
 
@@ -77,8 +77,8 @@ def test_with_a_model_no_refit_moves_a_cut_that_calfair_chose(tmp_path):
     assert shop.run(8).serving.calibrator > first.calibrator
     assert np.array_equal(call_list(shop), before)
     assert 0 < before.mean() < 1
-    assert serving.set_cut(shop.monitor, by="owner").applies_to == "score"
-    assert serving.set_cut(shop.monitor, 0.5, by="owner").applies_to == "calibrated"
+    assert deploy.set_cut(shop.monitor, by="owner").applies_to == "score"
+    assert deploy.set_cut(shop.monitor, 0.5, by="owner").applies_to == "calibrated"
 
 
 def test_a_chosen_cut_that_was_stored_on_the_calibrated_scale_keeps_its_selection(tmp_path):
@@ -117,7 +117,7 @@ def test_a_large_move_waits_under_a_ticket_and_approval_sets_the_new_anchor(tmp_
     lead = explain(shop.monitor, frame["id"][frame["created"] <= week(4)].iloc[-1])
     assert (lead.held, lead.selected) == (True, lead.compared >= lead.cut)
 
-    [ticket], [(version, request)] = tickets(shop), serving.waiting(shop.monitor)
+    [ticket], [(version, request)] = tickets(shop), deploy.waiting(shop.monitor)
     assert (ticket.severity, ticket.opened_at, version) == ("ticket", week(3), 4)
     assert ticket.next_step.endswith("monitor.yml 4")
     assert request.share_before == before[frame["created"].between(week(3), week(4))].mean()
@@ -142,7 +142,7 @@ def test_a_rejected_move_is_not_asked_again_but_another_one_is(tmp_path, decide)
     before = call_list(shop)
     decide(3.5, shop, shop.run(3).serving.calibrator, False)
     assert shop.run(5).serving.held
-    assert tickets(shop) == serving.waiting(shop.monitor) == []
+    assert tickets(shop) == deploy.waiting(shop.monitor) == []
     shop.run(6)
     assert len(tickets(shop)) == 1
     assert np.array_equal(call_list(shop), before)
@@ -173,7 +173,7 @@ def test_a_rollback_is_no_approval(tmp_path):
     before = call_list(shop)
     shop.run(4)
     for version, waiting in ((3, 1), (2, 0)):
-        assert serving.rollback(shop.monitor, by="owner") == version
+        assert deploy.rollback(shop.monitor, by="owner") == version
         assert np.array_equal(call_list(shop), before)
         assert len(tickets(shop)) == waiting
 

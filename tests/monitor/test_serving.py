@@ -6,8 +6,8 @@ import pytest
 from sklearn.metrics import log_loss
 
 from calfair.errors import ConfigError
-from calfair.monitor import serving
-from calfair.monitor.lookup import explain
+from calfair.monitor.operations import deploy
+from calfair.monitor.operations.lookup import explain
 from tests.monitor.shop import MATURES, Shop, leads, week
 
 FRAME = leads(3000, weeks=9, overconfidence=2)
@@ -16,7 +16,7 @@ FRAME = leads(3000, weeks=9, overconfidence=2)
 @pytest.fixture
 def clock(monkeypatch):
     """Set the moment, in weeks, at which commands are typed."""
-    return lambda number: monkeypatch.setattr(serving, "now", lambda: week(number))
+    return lambda number: monkeypatch.setattr(deploy, "now", lambda: week(number))
 
 
 def a_lead_of(number):
@@ -38,21 +38,21 @@ def test_rollback_restores_the_version_before_and_records_who(tmp_path, clock):
     shop = Shop(tmp_path, FRAME)
     clock(7.5)
     version = shop.run(7).serving.calibrator
-    assert serving.rollback(shop.monitor, by="owner") == version - 1 == shop.published()["version"]
+    assert deploy.rollback(shop.monitor, by="owner") == version - 1 == shop.published()["version"]
     assert shop.events("calibrator")[-1].by == "owner"
     shop.run(8)
     assert explain(shop.monitor, a_lead_of(7.5)).calibrator == version
     assert explain(shop.monitor, a_lead_of(8)).calibrator == version - 1
     with pytest.raises(ConfigError, match="no calibrator 99"):
-        serving.rollback(shop.monitor, 99, by="owner")
+        deploy.rollback(shop.monitor, 99, by="owner")
 
 
 def test_a_command_in_an_overdue_monitor_is_not_backdated_or_undone(tmp_path, clock):
     shop = Shop(tmp_path, FRAME, decision=None)
     before = shop.run(6).serving
     clock(8.5)
-    serving.rollback(shop.monitor, 1, by="owner")
-    serving.set_cut(shop.monitor, 0.9, by="owner")
+    deploy.rollback(shop.monitor, 1, by="owner")
+    deploy.set_cut(shop.monitor, 0.9, by="owner")
     assert shop.events("calibrator")[-1].at == shop.events("cut")[-1].at == week(8.5)
 
     result = shop.run(8)
@@ -70,16 +70,16 @@ def test_rollback_to_another_models_calibrator_is_refused(tmp_path):
     shop.run(7)
     events = shop.events("calibrator")
     with pytest.raises(ConfigError, match="fitted for model old, and model new is live"):
-        serving.rollback(shop.monitor, 1, by="owner")
+        deploy.rollback(shop.monitor, 1, by="owner")
     assert shop.events("calibrator") == events
 
 
 def test_a_request_gives_the_log_loss_of_the_calibrator_that_is_live(tmp_path, clock):
     shop = Shop(tmp_path, FRAME, calibration={"approval": True})
     clock(7.5)
-    serving.approve(shop.monitor, shop.run(7).refit.version, by="owner", approved=True)
+    deploy.approve(shop.monitor, shop.run(7).refit.version, by="owner", approved=True)
     shop.run(8)
-    [(_, evidence)] = serving.waiting(shop.monitor)
+    [(_, evidence)] = deploy.waiting(shop.monitor)
 
     mature = FRAME[FRAME["created"] <= week(6)]
     newest = mature[len(mature) * 2 // 3 :]
@@ -111,15 +111,15 @@ def test_with_approval_a_calibrator_waits_while_monitoring_goes_on(tmp_path, app
     shop.run(6)
     result = shop.run(7)
     assert (result.serving.calibrator, result.refit.decision) == (0, "waiting")
-    [(version, evidence)] = serving.waiting(shop.monitor)
+    [(version, evidence)] = deploy.waiting(shop.monitor)
     assert evidence.log_loss_candidate < evidence.log_loss_live
 
     for _ in range(2):
-        serving.approve(shop.monitor, version, by="owner", approved=approved)
+        deploy.approve(shop.monitor, version, by="owner", approved=approved)
     assert [event.by for event in shop.events("calibrator")] == ["owner"]
     assert shop.run(8).serving.calibrator == (version if approved else 0)
     with pytest.raises(ConfigError, match="not waiting"):
-        serving.approve(shop.monitor, version, by="owner", approved=not approved)
+        deploy.approve(shop.monitor, version, by="owner", approved=not approved)
 
 
 def test_two_model_versions_never_share_a_hold_out_or_a_cut(tmp_path):
@@ -159,11 +159,11 @@ def test_the_cut_changes_by_command(tmp_path, clock):
     clock(6.5)
     shop = Shop(tmp_path, FRAME, decision=None)
     shop.run(6)
-    serving.set_cut(shop.monitor, 0.9, by="owner")
+    deploy.set_cut(shop.monitor, 0.9, by="owner")
     assert shop.run(7).serving.cut == explain(shop.monitor, a_lead_of(7)).cut == 0.9
-    assert serving.set_cut(shop.monitor, by="owner").cut < 0.5
+    assert deploy.set_cut(shop.monitor, by="owner").cut < 0.5
     with pytest.raises(ConfigError, match="from 0 to 1"):
-        serving.set_cut(shop.monitor, 30, by="owner")
+        deploy.set_cut(shop.monitor, 30, by="owner")
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from scipy.special import expit
 from calfair.demo.leads import generate
 from calfair.errors import ConfigError, ModelError
 from calfair.models.model import Model
-from calfair.monitor.lookup import explain
-from calfair.monitor.score_file import score_file
+from calfair.monitor.operations.lookup import explain
+from calfair.monitor.operations.score import score_file
 from calfair.study.train import train
 from tests.monitor.shop import Shop, as_exported, counts, leads, recount, week
 

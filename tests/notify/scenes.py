@@ -3,8 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 from calfair.config import Monitor
-from calfair.monitor.delivery.announce import announce
-from calfair.monitor.delivery.deliver import deliver
+from calfair.notify.deliver import deliver
+from calfair.notify.plan import announce
 from calfair.results.incidents import Incident
 from calfair.results.run import Run
 from calfair.store.ledger import Ledger

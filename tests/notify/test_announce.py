@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calfair.monitor.delivery.announce import announce
 from calfair.notify.message import Message
+from calfair.notify.plan import announce
 from calfair.results.incidents import Waiver
 from tests.notify.scenes import START, incident, monitor_with, run_in, week
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from calfair.errors import DeliveryError
-from calfair.monitor.delivery.deliver import deliver
+from calfair.notify.deliver import deliver
 from tests import servers
 from tests.notify.scenes import commit, incident, monitor_with, run_in, tell
 from tests.notify.services import Slack, teams
@@ -49,9 +49,9 @@ def test_a_groups_name_stays_text_in_teams(tmp_path):
 
 @pytest.mark.parametrize("kind", ["slack", "teams"])
 @pytest.mark.parametrize("letter", '&語"')
-def test_many_long_incidents_fit_one_message_with_the_page_first(tmp_path, kind, letter):
-    long = {"moved_with": [letter * 3000] * 3, "verifiable_from": run_in(9).as_of}
-    tickets = [incident("breach", f"{number}{letter * 3000}", **long) for number in range(177)]
+def test_many_long_incidents_fit_one_message_with_the_page_first(tmp_path, kind, content):
+    long = {"moved_with": [content * 3000] * 3, "verifiable_from": run_in(9).as_of}
+    tickets = [incident("breach", f"{number}{content * 3000}", **long) for number in range(177)]
     with servers.webhook(Slack() if kind == "slack" else teams) as hook:
         monitor = monitor_with(tmp_path, {"type": kind, "url": hook.url})
         tell(monitor, run_in(1, *tickets, incident()))

@@ -10,7 +10,7 @@ from sqlalchemy import select, update
 
 from calfair.demo.receivers import Reply
 from calfair.errors import DeliveryError
-from calfair.monitor.delivery.deliver import announce_failure, deliver, heartbeat
+from calfair.notify.deliver import announce_failure, deliver, heartbeat
 from calfair.store.ledger import Ledger
 from calfair.store.schema import outbox
 from tests import servers

@@ -2,8 +2,8 @@ import httpx
 import pytest
 
 from calfair.connections import Connection
-from calfair.monitor.delivery import letters
-from calfair.notify import mail
+from calfair.notify import emails
+from calfair.notify.channels import mail
 from tests import servers
 from tests.notify.scenes import incident, monitor_with, run_in, tell, week
 
@@ -63,7 +63,7 @@ def test_an_alert_does_not_wait_for_a_monthly_digest(tmp_path, box):
 
 
 def test_a_report_too_large_for_a_mail_server_is_left_off(tmp_path, box, monkeypatch):
-    monkeypatch.setattr(letters, "_LARGEST_ATTACHMENT", 100)
+    monkeypatch.setattr(emails, "_LARGEST_ATTACHMENT", 100)
     tell(monitor_with(tmp_path, EMAIL), run_in(0))
     assert list(box.messages[0].iter_attachments()) == []
 
@@ -86,10 +86,12 @@ def test_a_second_incident_is_named_in_the_subject(tmp_path, box):
 def test_a_real_mail_server_finds_every_part(tmp_path):
 
     page = '<img src="cid:chart@calfair">'
-    letter = mail.Letter("key", "ΔP", "ΔP", page, {"chart@calfair": b"PNG"}, {"report.html": "ΔP"})
+    content = mail.EmailContent(
+        "key", "ΔP", "ΔP", page, {"chart@calfair": b"PNG"}, {"report.html": "ΔP"}
+    )
     with servers.mailpit() as (port, url):
         (channel,) = monitor_with(tmp_path, EMAIL).notify
-        mail.send(letter, channel, Connection("smtp", "127.0.0.1", port))
+        mail.send(content, channel, Connection("smtp", "127.0.0.1", port))
         seen = httpx.get(f"{url}/api/v1/message/latest").json()
     assert (seen["Subject"], seen["Text"].strip(), seen["HTML"].strip()) == ("ΔP", "ΔP", page)
     assert [part["ContentID"] for part in seen["Inline"]] == ["chart@calfair"]

@@ -6,7 +6,7 @@ import pytest
 
 from calfair.demo.receivers import Inbox
 from calfair.errors import DeliveryError
-from calfair.monitor.delivery import deliver as delivery
+from calfair.notify import deliver as delivery
 from calfair.notify.routing import unheard
 from tests import servers
 from tests.monitor.shop import Shop, leads

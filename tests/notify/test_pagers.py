@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from calfair.errors import DeliveryError
-from calfair.monitor.delivery.deliver import announce_failure, deliver, try_channels
+from calfair.notify.deliver import announce_failure, deliver, try_channels
 from calfair.results.incidents import Waiver
 from tests import servers
 from tests.notify.scenes import START, incident, monitor_with, run_in, tell

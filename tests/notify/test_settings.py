@@ -6,7 +6,7 @@ from calfair.config import load_monitor
 from calfair.connections import Connection
 from calfair.demo.receivers import Reply
 from calfair.errors import ConfigError
-from calfair.monitor.delivery.couriers import probe
+from calfair.notify.sender import probe
 from tests import servers
 from tests.notify.scenes import SECRET
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from calfair.connections import Connection
 from calfair.demo.receivers import Inbox
 from calfair.errors import DeliveryError
-from calfair.notify import smtp
-from calfair.notify.mail import Letter, compose
-from calfair.notify.transport import PartlySentError, RejectedError
+from calfair.notify.channels import smtp
+from calfair.notify.channels.mail import EmailContent, compose
+from calfair.notify.channels.transport import PartlySentError, RejectedError
 from tests import servers
 from tests.notify.scenes import SECRET
 
@@ -20,7 +20,7 @@ TO = ["sales@example.com", "legal@example.com"]
 
 
 def submit(box, host="127.0.0.1", password=None, **extra):
-    email = compose(Letter("key", "Subject", "ΔP", "<p>ΔP</p>"), "calfair@example.com", TO)
+    email = compose(EmailContent("key", "Subject", "ΔP", "<p>ΔP</p>"), "calfair@example.com", TO)
     login = password and "calfair"
     smtp.submit(email, TO, Connection("smtp", host, box.port, login, password, extra=extra))
 
@@ -116,7 +116,7 @@ def test_a_message_that_is_too_large_is_rejected_and_not_an_outage():
 @example("=?utf-8?q?x=0D=0ABcc:_other@example.org?=")
 def test_any_subject_stays_one_header_of_a_seven_bit_message(subject):
     def headers(text):
-        sent = compose(Letter("key", text, text, text), "calfair@example.com", TO).as_bytes()
+        sent = compose(EmailContent("key", text, text, text), "calfair@example.com", TO).as_bytes()
         assert sent.isascii()
         return message_from_bytes(sent, policy=policy.default).keys()
 

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from calfair.evaluate.assess import assess
-from calfair.evaluate.audit import audit
-from calfair.evaluate.tally import tally
+from calfair.auditing.audit import audit
+from calfair.metrics.assess import assess
+from calfair.metrics.tally import tally
 from calfair.results.calibration import Refit
 from calfair.results.incidents import Incident, Sensitivity, Waiver
 from calfair.results.run import Check, Event, History, Point, Rows, Run, Span

@@ -9,8 +9,8 @@ from calfair.cli.app import app
 from calfair.config import load_monitor
 from calfair.demo.leads import generate
 from calfair.errors import CalfairError
-from calfair.monitor.periods import now
 from calfair.monitor.run import replay
+from calfair.schedule import now
 from tests.monitor import shop
 from tests.notify.scenes import commit, monitor_with, run_in
 from tests.report.samples import downloads, words_of

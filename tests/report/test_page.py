@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, reject
 from hypothesis import strategies as st
 
+from calfair.auditing.audit import audit
 from calfair.errors import CalfairError, ConfigError
-from calfair.evaluate.audit import audit
 from calfair.report.page import render_audit, render_run
 from calfair.report.sheets import csv_link
 from calfair.report.verdict import audit_verdict

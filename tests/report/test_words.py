@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calfair.fairness.rates import RATES
+from calfair.metrics.rates import RATES
 from calfair.report import words
 from calfair.results.run import Rows
 

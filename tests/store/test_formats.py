@@ -10,7 +10,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from calfair.monitor.lookup import set_aside
+from calfair.monitor.operations.lookup import set_aside
 from calfair.monitor.reports import report_html
 from calfair.store.schema import FORMAT
 from tests.monitor.shop import Shop, counts

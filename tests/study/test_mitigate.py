@@ -14,9 +14,9 @@ from calfair.models.loading import load_model
 from calfair.report.mitigate import render_mitigation
 from calfair.study import advice, bootstrap
 from calfair.study import mitigate as comparison
+from calfair.study.evaluator import Groups
 from calfair.study.mitigate import Question, mitigate
 from calfair.study.recipes import RECIPES
-from calfair.study.referee import Groups
 from calfair.study.table import read
 from tests.remedies.applicants import applicants
 from tests.study.commands import HOSTILE, calfair, selected_by, strict, try_only

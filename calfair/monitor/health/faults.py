@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from calfair.config import Monitor
-from calfair.monitor.batch import Batch
 from calfair.monitor.health.incidents import Fault
 from calfair.monitor.health.records import Shortfall, Silence, Subject
 from calfair.monitor.health.volume import stale_after
-from calfair.monitor.measure import Measurement
-from calfair.monitor.periods import start_of
+from calfair.monitor.ingest.batch import Batch
+from calfair.monitor.period.measure import Measurement
 from calfair.report import words
+from calfair.schedule import start_of
 
 STALE = Subject("stale")
 

@@ -6,12 +6,7 @@ from typing import NamedTuple
 
 from calfair.config import Monitor
 from calfair.monitor.health.records import Subject
-from calfair.monitor.judging.incidents import (
-    incident_key,
-    next_step,
-    resolved,
-    with_live_waivers,
-)
+from calfair.monitor.incidents.lifecycle import incident_key, next_step, resolved, with_live_waivers
 from calfair.results.incidents import Incident
 
 

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from calfair.config import Monitor
 from calfair.monitor.health.incidents import subject
 from calfair.monitor.health.records import Recorded, Terms
-from calfair.monitor.periods import day_of
 from calfair.results.incidents import Incident
+from calfair.schedule import day_of
 
 _DAY = timedelta(days=1)
 

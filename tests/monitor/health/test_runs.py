@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from calfair.errors import ConfigError
-from calfair.monitor.judging.waivers import waive
+from calfair.monitor.operations.waive import waive
 from calfair.report.verdict import headline
 from tests.monitor.shop import COLUMNS, Shop, as_exported, counts, leads, recount, week
 

@@ -1,1 +1,0 @@
-"""ΔP and influence from margins and SHAP values."""

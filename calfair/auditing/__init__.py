@@ -1,0 +1,1 @@
+"""Audit one table, with no store."""

@@ -1,0 +1,179 @@
+"""One table's fairness, with no store: `calfair audit` and `calfair.audit`."""
+
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from calfair.auditing.closer_look import Sample, swaps
+from calfair.auditing.columns import MAX_BAD_SHARE, load
+from calfair.auditing.criteria import CRITERIA, base_rates, criteria, impossibility, lucky_breaches
+from calfair.auditing.groupings import Grouping
+from calfair.auditing.options import Options
+from calfair.auditing.scores import profile
+from calfair.auditing.table import AuditedTable, Decider
+from calfair.metrics.assess import assess, unobserved_below_cut
+from calfair.metrics.tally import UNRESOLVED, tally
+from calfair.metrics.totals import ObservedFor
+from calfair.results.audit import Audit, AuditStatus, AuditTable, Individual
+
+_UNOBSERVED = (
+    "No unselected lead has a positive outcome, though their scores promised many. They were "
+    "probably never worked, so they do not count as losses. If they lost, pass --observed-for all."
+)
+_TOO_FEW = "Proxies and similar leads need at least 20 rows in a group and 20 outside it."
+
+
+class NotebookAudit(Audit):
+    """An audit that shows as its page."""
+
+    def html(self) -> str:
+        from calfair.report.page import render_audit
+
+        return render_audit(self)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and the notebook's apart.
+        return (
+            f'<iframe srcdoc="{escape(self.html())}" title="Fairness audit" '
+            'style="width:100%;height:720px;border:0"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return f"<Audit of {self.model} by {self.attribute}: {self.status}>"
+
+    __str__ = __repr__
+
+
+def audit(
+    frame: pd.DataFrame | str | Path,
+    *,
+    group: str | Sequence[str],
+    outcome: str | None = None,
+    score: str | Sequence[str] | None = None,
+    threshold: float | Sequence[float] | None = None,
+    decision: str | None = None,
+    reference: str | Sequence[str] | None = None,
+    **more: Any,
+) -> NotebookAudit:
+    """Compare groups' rates in a frame or a data file, each with its interval and verdict.
+
+    Give `score` with `threshold`, `decision`, or `model` (a saved model's path, or a function from
+    a frame to scores). Several groups add their intersection; several scores are set side by side.
+
+    `more` takes `model`, `positive`, `selected`, `favourable`, `band`, `criteria`, `score_range`,
+    `blank_means`, `observed_for`, `bunch`, `regions`, `min_size`, `proxies`, `individual`,
+    `features`, `allow_pickle`, `decimal`, `encoding` and `sheet`. docs/audit.md describes each.
+
+        result = calfair.audit(leads, group="country", outcome="won", score="p", threshold=0.3)
+        assert not result.fails("breach")
+    """
+    columns = {"group": group, "outcome": outcome, "score": score, "decision": decision}
+    options = Options.of(**columns, threshold=threshold, reference=reference, **more)
+    subject = AuditedTable(load(frame, options), options)
+    source = "" if isinstance(frame, pd.DataFrame) else Path(frame).name
+    return _Auditor(subject).result(source)
+
+
+class _Auditor:
+    def __init__(self, subject: AuditedTable) -> None:
+        self.subject, self.options = subject, subject.options
+        self.view, self.first = subject.views[0], subject.candidates[0]
+        self.rows = subject.scored_rows(self.view, self.first)
+        model = subject.model
+        self.explanation = model.explain(subject.table, self.rows) if model else None
+        self.counts = self._tally(self.view, self.first)
+        unobserved = self.options.observed_for is None and unobserved_below_cut(self.counts)
+        self.observed_for: ObservedFor = (
+            "selected" if unobserved else self.options.observed_for or "all"
+        )
+        self.notes = [*subject.notes, *[_UNOBSERVED] * unobserved]
+
+    def result(self, source: str) -> NotebookAudit:
+        subject, score = self.subject, self.first.score
+        main = self._table(self.view, self.first, self.counts)
+        breakdowns = [self._compare(view, self.first) for view in subject.views[1:]]
+        others = [self._compare(self.view, candidate) for candidate in subject.candidates[1:]]
+        closer = self._closer_look(main) if len(subject.table) else {}
+        conflict = [note for table in (main, *breakdowns) for note in impossibility(table)][:1]
+        return NotebookAudit(
+            **dict(main) | closer | {"notes": [*self.notes, *conflict, *main.notes]},
+            source=source,
+            status=self._status([main, *breakdowns, *others]),
+            judged=self._judged(),
+            rows=subject.rows,
+            set_aside=subject.set_aside,
+            breakdowns=breakdowns,
+            models=[main, *others] if others else [],
+            scores=profile(score.values, self.rows, main) if score else None,
+        )
+
+    def _tally(self, view: Grouping, candidate: Decider) -> pd.DataFrame:
+        rows = self.subject.scored_rows(view, candidate)
+        if candidate is not self.first and self.observed_for == "selected":
+            # Outcomes exist for the leads that were really worked, whatever this model selects.
+            rows["label"] = rows["label"].where(self.first.selected == 1, UNRESOLVED)
+        if self.explanation and candidate.score is self.subject.scores[0]:
+            rows = self.explanation.added_to(rows, view.columns, candidate.threshold)
+        return tally(rows)
+
+    def _compare(self, view: Grouping, candidate: Decider) -> AuditTable:
+        return self._table(view, candidate, self._tally(view, candidate))
+
+    def _table(self, view: Grouping, candidate: Decider, counts: pd.DataFrame) -> AuditTable:
+        table = assess(
+            counts,
+            attribute=view.name,
+            reference=view.reference,
+            band=self.options.band,
+            favourable=self.options.favourable,
+            observed_for=self.observed_for,
+            blank_means="unknown" if counts["pending"].any() else "lost",
+        )
+        return AuditTable(
+            **dict(table) | {"notes": [*lucky_breaches(table), *table.notes]},
+            model=candidate.name,
+            threshold=candidate.threshold,
+            criteria=criteria(table),
+            base_rates=base_rates(table.groups),
+        )
+
+    def _judged(self) -> list[str]:
+        """Those asked for, or else all that this kind of table can speak to."""
+        if self.options.judged:
+            return self.options.judged
+        if self.options.outcome is None:
+            return ["Demographic parity"]
+        if self.observed_for == "selected":
+            return ["Demographic parity", "Predictive parity"]
+        return list(CRITERIA)
+
+    def _status(self, tables: list[AuditTable]) -> AuditStatus:
+        rows, judged = self.subject.rows, self._judged()
+        found = {each.verdict for table in tables for each in table.criteria if each.name in judged}
+        if not rows.used:
+            return "no_data"
+        if rows.set_aside > MAX_BAD_SHARE * rows.read:
+            return "invalid_data"
+        return "alert" if "breach" in found else "ok" if found == {"pass"} else "inconclusive"
+
+    def _closer_look(self, main: AuditTable) -> dict[str, Any]:
+        subject, options = self.subject, self.options
+        if not (options.proxies or options.individual):
+            return {}
+        sample = Sample(subject.table, self.view, options, subject.model)
+        found: dict[str, Any] = {"proxies": sample.proxies()} if options.proxies else {}
+        if options.individual:
+            found["individual"] = self._with_swaps(sample.individual(self.first.selected), main)
+        if None in found.values():
+            self.notes.append(_TOO_FEW)
+        return found
+
+    def _with_swaps(self, similar: Individual | None, main: AuditTable) -> Individual | None:
+        subject = self.subject
+        if not subject.model or subject.scores[0].threshold is None:
+            return similar
+        swapped = swaps(subject.table, self.view, main, subject.model, subject.scores[0])
+        return (similar or Individual(rows=0)).model_copy(update={"swaps": swapped})

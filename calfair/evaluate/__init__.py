@@ -1,1 +1,0 @@
-"""From scored rows to a result, for monitor, audit and study alike."""

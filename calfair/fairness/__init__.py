@@ -1,1 +1,0 @@
-"""Rates, ratios and verdicts from counts."""

@@ -1,0 +1,1 @@
+"""Turn predictions into counts, and counts into rates, intervals and verdicts."""

@@ -1,0 +1,45 @@
+"""What was known about each lead's outcome at a given moment."""
+
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from calfair.config.source import Outcomes
+from calfair.metrics.tally import PENDING, UNRESOLVED
+
+
+def instants(times: pd.Series) -> np.ndarray:
+    """UTC times as naive numpy values, which compare far faster."""
+    return times.to_numpy("datetime64[us]")
+
+
+def instant(moment: datetime) -> np.datetime64:
+    return pd.Timestamp(moment).as_unit("us").to_datetime64()
+
+
+def won_in_time(rows: pd.DataFrame, outcomes: Outcomes) -> np.ndarray:
+    """Won within `matures_after`. A win with no time counts as known at maturity."""
+    deadline = instants(rows["time"]) + np.timedelta64(outcomes.matures_after)
+    return (rows["outcome"].to_numpy() == 1) & ~(instants(rows["outcome_time"]) > deadline)
+
+
+def outcome_columns(
+    rows: pd.DataFrame, *, as_of: datetime, outcomes: Outcomes
+) -> dict[str, np.ndarray]:
+    """`label`, `blank` and `late_win`, from nothing later than `as_of`."""
+    now, outcome = instant(as_of), rows["outcome"].to_numpy()
+    mature = instants(rows["time"]) + np.timedelta64(outcomes.matures_after) <= now
+    known = ~np.isnan(outcome) & ~(instants(rows["outcome_time"]) > now)
+    won = won_in_time(rows, outcomes)
+    resolved = known | (outcomes.blank_means == "lost")
+    return {
+        "label": np.where(mature, np.where(resolved, won, UNRESOLVED), PENDING).astype(np.int8),
+        "blank": mature & ~known,
+        "late_win": mature & known & (outcome == 1) & ~won,
+    }
+
+
+def label(rows: pd.DataFrame, *, as_of: datetime, outcomes: Outcomes) -> np.ndarray:
+    """1 for won, 0 for lost, or `PENDING` or `UNRESOLVED`."""
+    return outcome_columns(rows, as_of=as_of, outcomes=outcomes)["label"]

@@ -1,0 +1,173 @@
+"""Scored rows to a count table, whose cells add and subtract across batches."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from calfair.metrics import influence, quality
+
+PENDING, UNRESOLVED = -1, -2
+STAGES = ("raw", "probability")
+SIDES = ("below", "above")
+"""Calibration is summed apart on each side of the cut: outcomes below it may prove unobserved."""
+
+_Columns = Iterator[tuple[str, np.ndarray]]
+
+# A row's state is its decision (-1, 0, 1) and its label (-2, -1, 0, 1).
+_DECISION, _LABEL = np.repeat([-1, 0, 1], 4), np.tile([-2, -1, 0, 1], 3)
+_STATES = {
+    "n": np.ones(12, bool),
+    "decided": _DECISION >= 0,
+    "selected": _DECISION == 1,
+    "tp": (_DECISION == 1) & (_LABEL == 1),
+    "fp": (_DECISION == 1) & (_LABEL == 0),
+    "fn": (_DECISION == 0) & (_LABEL == 1),
+    "tn": (_DECISION == 0) & (_LABEL == 0),
+    "pending": _LABEL == PENDING,
+    "pending_selected": (_DECISION == 1) & (_LABEL == PENDING),
+    "unresolved": (_LABEL == UNRESOLVED) | ((_DECISION == -1) & (_LABEL >= 0)),
+}
+_BUNCH_STATES = {
+    "bunch_decided": _STATES["decided"],
+    "bunch_selected": _STATES["tp"] | _STATES["fp"],
+    "bunch_chosen": _STATES["selected"],
+    **{f"bunch_{cell}": _STATES[cell] for cell in ("tp", "fn", "tn")},
+}
+_OF_MATURE = {
+    *("tp", "fp", "fn", "tn", "unresolved", "blank", "late_wins"),
+    *("bunch_selected", "bunch_tp", "bunch_fn", "bunch_tn"),
+}
+_OF_MATURE_FAMILIES = ("fp_", "fn_", *(f"{stage}:" for stage in STAGES))
+
+
+def tally(rows: pd.DataFrame, *, by: Sequence[str] = ("group",)) -> pd.DataFrame:
+    """One row for each combination of `by` that occurs. An absent column counts as 0."""
+    keys, table = _keys(rows, by)
+    counter = _Counter(rows, keys, len(table))
+    counts = dict(counter.counts())
+    sums = dict([*counter.calibration(), *counter.influence(), *counter.errors()])
+    blocks = [
+        pd.DataFrame(np.array(list(block.values()), kind).T, columns=list(block))
+        for block, kind in ((counts, np.int64), (sums, float))
+        if block
+    ]
+    whole = pd.concat([table, *blocks], axis=1)
+    occurs = counts["n"] > 0
+    return whole if occurs.all() else whole[occurs].reset_index(drop=True)
+
+
+def as_pending(counts: pd.DataFrame, held: np.ndarray) -> pd.DataFrame:
+    """The count table as it would be if the leads of the `held` rows had not matured yet."""
+    if not held.any():
+        return counts
+    names = [name for name in counts if name in _OF_MATURE or name.startswith(_OF_MATURE_FAMILIES)]
+    pending = {
+        "pending": counts["pending"].mask(held, counts["n"]),
+        "pending_selected": counts["pending_selected"].mask(held, counts["selected"]),
+    }
+    rest = counts.drop(columns=names).assign(**pending)
+    return pd.concat([rest, counts[names].mul(~held, axis=0)], axis=1)
+
+
+def _keys(rows: pd.DataFrame, by: Sequence[str]) -> tuple[np.ndarray, pd.DataFrame]:
+    """Each row's position in a table of the key columns."""
+    keys, first = _codes(rows[by[0]])
+    levels = {by[0]: first}
+    for name in by[1:]:
+        codes, values = _codes(rows[name])
+        keys, pairs = pd.factorize(keys * len(values) + codes, sort=True)
+        earlier, own = np.divmod(pairs, max(len(values), 1))
+        levels = {key: level[earlier] for key, level in levels.items()} | {name: values[own]}
+    return keys, pd.DataFrame(levels)
+
+
+def _codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array.codes.astype(np.intp), column.cat.categories
+    return pd.factorize(column, sort=True)
+
+
+class _Counter:
+    """The columns of the count table, by family."""
+
+    def __init__(self, rows: pd.DataFrame, keys: np.ndarray, size: int) -> None:
+        self.rows, self.keys, self.size = rows, keys, size
+        self.selected = rows["selected"].to_numpy(np.int8)
+        self.stages = [stage for stage in STAGES if stage in rows]
+        absent = np.full(len(rows), UNRESOLVED, np.int8)
+        self.label = rows["label"].to_numpy(np.int8) if "label" in rows else absent
+
+    def counts(self) -> _Columns:
+        state = self.keys * 12 + (self.selected * 4 + self.label + 6)
+        yield from self._by_state(state, None, _STATES)
+        if "bunch" in self.rows:
+            yield from self._by_state(state, self._column("bunch"), _BUNCH_STATES)
+        for name, flag in (("blank", "blank"), ("late_wins", "late_win")):
+            marked = self.rows[flag].to_numpy(bool) if flag in self.rows else slice(0)
+            yield name, self._sum(marked)
+
+    def calibration(self) -> _Columns:
+        for stage in self.stages:
+            yield from self._quality(stage)
+        if self.stages:
+            served = self._column(self.stages[-1])
+            waiting = (self.selected == 1) & (self.label == PENDING) & ~np.isnan(served)
+            yield "pending_scored", self._sum(waiting)
+            yield "pending_expected", self._sum(waiting, served[waiting])
+
+    def influence(self) -> _Columns:
+        if "weight" not in self.rows:
+            return
+        drawn = np.flatnonzero(self._column("weight") > 0)
+        weight = self._column("weight")[drawn]
+        yield "weight", self._sum(drawn, weight)
+        for name in self.rows.columns:
+            if name.startswith("dp:"):
+                yield f"dp_all:{name[3:]}", self._sum(drawn, weight * self._column(name)[drawn])
+        if "flips" in self.rows:
+            flips = self._column("flips")[drawn]
+            yield "flips", self._sum(drawn, weight * flips)
+            yield "flips_weight", self._sum(drawn, weight * ~np.isnan(flips))
+        if "dp" in self.rows:
+            drawn = drawn[~np.isnan(self._column("dp")[drawn])]
+            parts = (self._column(name)[drawn] for name in (self.stages[-1], "dp", "weight"))
+            for name, terms in zip(influence.SUMS, influence.influence_terms(*parts), strict=True):
+                yield f"influence:{name}", self._sum(drawn, terms)
+
+    def errors(self) -> _Columns:
+        """The moments of each ΔP column over false positives and over false negatives."""
+        names = [name for name in self.rows.columns if name.partition(":")[0] in ("dp", "dp_raw")]
+        for error, decision in (("fp", 1), ("fn", 0)) if names else ():
+            wrong = np.flatnonzero((self.selected == decision) & (self.label == 1 - decision))
+            for name in names if len(wrong) else ():
+                change = self._column(name)[wrong]
+                if not name.startswith("dp_raw"):
+                    yield f"{error}_n:{name}", self._sum(wrong, ~np.isnan(change))
+                yield f"{error}_sum:{name}", self._sum(wrong, change)
+                yield f"{error}_squares:{name}", self._sum(wrong, change**2)
+
+    def _quality(self, stage: str) -> _Columns:
+        probability = self._column(stage)
+        judged = (self.label >= 0) & (self.selected >= 0) & ~np.isnan(probability)
+        take = slice(None) if judged.all() else judged
+        keys = (self.keys * 2 + self.selected)[take]
+        sums = quality.quality_sums(probability[take], self.label[take], keys, self.size * 2)
+        for offset, side in enumerate(SIDES):
+            columns = sums[offset::2].T
+            # Most bins lie wholly on one side of the cut, so half of these are empty.
+            for index in np.flatnonzero(columns.any(axis=1)):
+                yield f"{stage}:{side}:{quality.SUMS[index]}", columns[index]
+
+    def _by_state(
+        self, state: np.ndarray, weights: np.ndarray | None, masks: dict[str, np.ndarray]
+    ) -> _Columns:
+        table = np.bincount(state, weights, self.size * 12).reshape(self.size, 12)
+        return ((name, table @ mask) for name, mask in masks.items())
+
+    def _sum(self, where: np.ndarray | slice, values: np.ndarray | None = None) -> np.ndarray:
+        known = None if values is None else np.where(np.isnan(values), 0.0, values)
+        return np.bincount(self.keys[where], known, self.size)
+
+    def _column(self, name: str) -> np.ndarray:
+        return self.rows[name].to_numpy(float)

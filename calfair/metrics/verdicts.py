@@ -1,0 +1,106 @@
+"""A comparison's arrays to `Metric` results, each undefined one with its reason."""
+
+from collections.abc import Mapping, Sequence
+from math import erfc, isfinite, sqrt
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from calfair.metrics.intervals import divide, wilson
+from calfair.metrics.ratios import Comparison, verdicts, within_band
+from calfair.results.assessment import Estimate, Metric
+
+NO_MODEL = "No lead was explained: ΔP needs the model itself, not only its scores or decisions."
+
+_METRICS = TypeAdapter(list[Metric])
+_REFERENCE_AT_ZERO = "The reference's rate is 0, so there is no ratio to it."
+_NOTHING_TO_COUNT = {
+    "selection_rate": "No lead has a decision yet.",
+    "accuracy": "No lead has a known outcome.",
+    "influence": "No lead of this group was explained.",
+    **dict.fromkeys(("ppv", "fdr"), "No selected lead has a known outcome."),
+    **dict.fromkeys(("npv", "for"), "No unselected lead has a known outcome."),
+    **dict.fromkeys(("tpr", "fnr"), "No lead has a positive outcome."),
+    **dict.fromkeys(("fpr", "tnr"), "No lead has a negative outcome."),
+    **dict.fromkeys(("f1", "f2", "threat_score"), "No lead was selected or positive."),
+}
+# These rise as more of a group gets the positive decision (1) or the negative one (-1).
+_LEANS = {"selection_rate": 1, "tpr": 1, "fpr": 1, "influence": 1, "tnr": -1, "fnr": -1}
+_ERROR_RATES = ("fdr", "for")
+
+
+def to_metrics(
+    comparison: Comparison,
+    names: Sequence[str],
+    *,
+    band: float,
+    favourable: bool,
+    unknowable: Mapping[str, str],
+    no_reference: str | None,
+) -> list[dict[str, Metric]]:
+    """Each group's metrics by name. `unknowable` gives the reason for those that no group has."""
+    fields = _fields(comparison, names, band, favourable)
+    fields["reason"] = _reasons(comparison, names, no_reference)
+    cells = zip(*(field.ravel().tolist() for field in fields.values()), strict=True)
+    flat = _METRICS.validate_python([dict(zip(fields, cell, strict=True)) for cell in cells])
+    withheld = {name: Metric(reason=reason) for name, reason in unknowable.items()}
+    return [
+        dict(zip(names, flat[start : start + len(names)], strict=True)) | withheld
+        for start in range(0, len(flat), len(names))
+    ]
+
+
+def estimates(names: Sequence[str], count: np.ndarray, total: np.ndarray) -> dict[str, Estimate]:
+    """Rates with their Wilson intervals, by name."""
+    columns = map(nullable, (divide(count, total), *wilson(count, total)))
+    return {
+        name: Estimate(value=value, low=low, high=high)
+        for name, value, low, high in zip(names, *columns, strict=True)
+    }
+
+
+def finite(number: float) -> float | None:
+    return number if isfinite(number) else None
+
+
+def nullable(numbers: np.ndarray) -> np.ndarray:
+    """As objects, with None for NaN and infinity."""
+    return _only_where(np.isfinite(numbers), numbers)
+
+
+def _only_where(known: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.where(known, values, np.array(None))
+
+
+def _fields(
+    found: Comparison, names: Sequence[str], band: float, favourable: bool
+) -> dict[str, np.ndarray]:
+    verdict = verdicts(found.ratio, found.ratio_low, found.ratio_high, band)
+    has_ratio, breach = np.isfinite(found.ratio), verdict == "breach"
+    inside = within_band(found.ratio, band)
+    worse = (found.value < found.base) == [_higher_is_better(name, favourable) for name in names]
+    p_value = np.full(breach.shape, np.nan)
+    p_value[breach] = [erfc(sqrt(deviance / 2)) / 2 for deviance in found.deviance[breach]]
+    plain = ("value", "low", "high", "denominator", "ratio", "ratio_high")
+    return {name: nullable(getattr(found, name)) for name in plain} | {
+        "count": nullable(found.hits),
+        "ratio_low": _only_where(has_ratio | breach, found.ratio_low),
+        "within_band": _only_where(has_ratio, inside),
+        "verdict": verdict,
+        "p_value": nullable(p_value),
+        "disadvantaged": _only_where(breach | (has_ratio & ~inside), worse),
+    }
+
+
+def _reasons(found: Comparison, names: Sequence[str], no_reference: str | None) -> np.ndarray:
+    of_reference = np.array(
+        [no_reference or "The reference has no such rate.", _REFERENCE_AT_ZERO], object
+    )[np.isfinite(found.base).astype(int)]
+    own = np.array([_NOTHING_TO_COUNT[name] for name in names], object)
+    return _only_where(np.isnan(found.ratio), np.where(np.isnan(found.value), own, of_reference))
+
+
+def _higher_is_better(name: str, favourable: bool) -> bool:
+    if name in _LEANS:
+        return (_LEANS[name] > 0) == favourable
+    return name not in _ERROR_RATES

@@ -1,1 +1,0 @@
-"""From a run's incidents to the messages that each channel gets."""

@@ -1,0 +1,1 @@
+"""Open, follow and resolve the incidents about fairness."""

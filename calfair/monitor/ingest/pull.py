@@ -1,0 +1,222 @@
+"""The first step: read and validate what is new, and stage it in parts."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calfair.config.model import Feature
+from calfair.errors import DataError
+from calfair.monitor.ingest.batch import Batch
+from calfair.monitor.ingest.deduplicate import CONFLICT, Deduplicator
+from calfair.monitor.ingest.read import Export
+from calfair.monitor.ingest.scrutiny import Scrutiny
+from calfair.results.run import Event, Rows
+from calfair.schedule import now
+from calfair.scoring.predict import lead_columns
+from calfair.store import parquet
+from calfair.store.files import new_name
+from calfair.store.records import StoredFile
+from calfair.store.store import Store
+
+
+class Pull:
+    def __init__(
+        self,
+        store: Store,
+        as_of: datetime,
+        *,
+        features: dict[str, Feature],
+        trained_through: datetime | None = None,
+        required: Sequence[str] = (),
+        accepted_by: str | None = None,
+    ) -> None:
+        """`accepted_by` names who takes the export as the truth, whatever is doubted about it."""
+        self._store = store
+        self._accepted_by = accepted_by
+        revision = store.state.revision
+        self._batch = Batch(folder=new_name("staging", revision), as_of=as_of, revision=revision)
+        self._export = Export(
+            store,
+            as_of,
+            store.files,
+            self._batch.folder,
+            features=features,
+            trained_through=trained_through,
+            required=required,
+        )
+        self._rows, self._aside = self._export.rows, self._export.aside
+        self._news = 0
+        self._logs_refusals = store.state.logs_refusals
+
+    def stage(self) -> Batch:
+        """Bad data gives a batch that is `stopped` and holds nothing but its bad rows."""
+        export = self._export
+        try:
+            export.read()
+            scrutiny = self._believed()
+            outcome_files = self._store_outcomes()
+            self._write_parts(self._with_outcomes(outcome_files, scrutiny.former_keys))
+            # A first load is judged as a whole, as `check` and `train` judge it.
+            trained_on = 0 if self._store.state.newest else self._rows["in_training"]
+            self._aside.refuse_too_many(self._news + trained_on)
+        except DataError as error:
+            self._write("refused", self._aside.found())
+            rows = Rows(read=self._rows["read"], set_aside=self._rows["read"])
+            return self._finish(
+                stopped=str(error), cause=error.cause, parts=0, rows=rows, events=[]
+            )
+        good = {"leads": export.leads.keys(), "outcomes": export.outcomes.keys()}
+        if (listed := self._aside.updated_list(good)) is not None:
+            self._write("aside", listed)
+        return self._finish(
+            rows=self._account(),
+            ignored=export.leads.ignored(),
+            cursors=export.cursors,
+            logs_refusals=self._logs_refusals,
+            outcome_files=outcome_files,
+        )
+
+    def _believed(self) -> Scrutiny:
+        """Refuse a doubtful export unless someone has accepted it, which the journal records."""
+        scrutiny = Scrutiny(self._store, self._export)
+        self._update(unmatched_wins=scrutiny.unmatched_wins)
+        if not self._accepted_by:
+            for doubt in scrutiny.doubts:
+                self._aside.list_doubted(doubt.rows, doubt.reason)
+            scrutiny.refuse()
+            return scrutiny
+        if scrutiny.unmatched_share is not None:
+            self._export.cursors["outcomes"]["unmatched_share"] = scrutiny.unmatched_share
+        by, findings = self._accepted_by, (doubt.finding for doubt in scrutiny.doubts)
+        self._update(
+            events=[
+                Event(at=now(), kind="history", by=by, summary=f"Accepted as the truth: {finding}")
+                for finding in findings
+            ]
+        )
+        return scrutiny
+
+    def _settled(self, copies: Deduplicator, table: str) -> Iterator[pd.DataFrame]:
+        for rows, conflicts in copies.settle():
+            problems = pd.DataFrame({"reason": CONFLICT, "value": ""}, index=conflicts.index)
+            self._aside.add(conflicts, problems, table)
+            self._news += len(rows)
+            if table == "outcomes":
+                self._rows["read"] += len(conflicts)
+            if len(rows):
+                yield rows
+
+    def _store_outcomes(self) -> list[StoredFile]:
+        """They are kept apart from leads, since an outcome may arrive before its lead does."""
+        as_of = pd.Timestamp(self._batch.as_of)
+        return [
+            self._store.outcomes.append(
+                rows.assign(time=rows["outcome_time"].fillna(as_of), live=True).drop(
+                    columns="known"
+                ),
+                self._batch.revision,
+            )
+            for rows in self._settled(self._export.outcomes, "outcomes")
+        ]
+
+    def _with_outcomes(
+        self, outcome_files: list[StoredFile], former_keys: pd.Series
+    ) -> Iterator[pd.DataFrame]:
+        """The new and changed leads, then the stored leads whose outcome alone has changed."""
+        store = self._store
+        staged = [former_keys.to_numpy()]
+        for rows in self._settled(self._export.leads, "leads"):
+            staged.append(rows["key"].to_numpy(copy=True))
+            yield self._join_outcomes(_under_new_ids(rows, former_keys))
+        for file in outcome_files:
+            changed = parquet.to_frame([store.outcomes.table(file, ["id"])])
+            changed = changed[~changed["key"].isin(np.concatenate(staged))]
+            rows = store.leads.find(changed["key"].to_numpy(), store.leads.may_hold(changed["id"]))
+            if len(rows):
+                self._rows["from_store"] += len(rows)
+                kept = [*lead_columns(rows), "key", "digest", "source"]
+                yield _under_new_ids(
+                    self._join_outcomes(rows[kept].assign(known=True)), former_keys
+                )
+
+    def _join_outcomes(self, rows: pd.DataFrame) -> pd.DataFrame:
+        stored, columns = self._store.outcomes, ["outcome", "outcome_time"]
+        found = stored.find(rows["key"].to_numpy(), stored.may_hold(rows["id"]), columns)
+        if found.empty:
+            return rows
+        joined = found.set_index("key")[columns].reindex(rows["key"]).set_axis(rows.index)
+        has_outcome = rows["key"].isin(found["key"])
+        return rows.assign(
+            **{name: joined[name].where(has_outcome, rows[name]) for name in columns}
+        )
+
+    def _write_parts(self, frames: Iterable[pd.DataFrame]) -> None:
+        """Rows that are not due yet wait in the store, so the source need not be read again."""
+        waiting: list[pd.DataFrame] = []
+
+        def due() -> Iterator[pd.DataFrame]:
+            for rows in frames:
+                self._logs_refusals |= "decision" in rows and bool((rows["decision"] == 0).any())
+                early = rows["time"] > self._batch.as_of
+                if early.any():
+                    waiting.append(
+                        rows[early].drop(columns=["known", "former_key"], errors="ignore")
+                    )
+                yield rows[~early]
+
+        for part, rows in enumerate(_in_parts(due(), self._store.monitor.source.part_rows)):
+            rows = rows.drop(columns=["facts", "line"], errors="ignore").sort_values(
+                "time", kind="stable"
+            )
+            parquet.write(self._store.files, self._batch.file("part", part), parquet.to_table(rows))
+            first = rows["time"].iloc[0].to_pydatetime()
+            earliest = min(first, self._batch.earliest or first)
+            self._update(parts=part + 1, due=self._batch.due + len(rows), earliest=earliest)
+        self._rows["not_yet_due"] = sum(map(len, waiting))
+        if waiting:
+            self._write("waiting", pd.concat(waiting, ignore_index=True))
+
+    def _account(self) -> Rows:
+        rows = self._rows | Counter(set_aside=self._aside.count)
+        rows["read"] += rows.pop("from_store", 0)
+        others = sum(count for name, count in rows.items() if name != "read") + self._batch.due
+        return Rows(**rows, already_known=rows["read"] - others)
+
+    def _write(self, name: str, rows: pd.DataFrame) -> None:
+        if len(rows.columns):
+            parquet.write(self._store.files, self._batch.file(name), parquet.to_table(rows))
+            self._update(lists=[*self._batch.lists, name])
+
+    def _update(self, **fields: Any) -> None:
+        self._batch = self._batch.model_copy(update=fields)
+
+    def _finish(self, **fields: Any) -> Batch:
+        export = self._export
+        self._update(checks=export.checks, reasons=self._aside.reasons(), notes=export.notes)
+        return self._batch.model_copy(update=fields)
+
+
+def _under_new_ids(rows: pd.DataFrame, former_keys: pd.Series) -> pd.DataFrame:
+    """Mark the stored leads that came under new ids as known, by the key they had."""
+    if former_keys.empty:
+        return rows
+    position = former_keys.index.get_indexer(rows["key"])
+    former = np.where(position >= 0, former_keys.to_numpy()[position], rows["key"])
+    return rows.assign(known=rows["known"] | (position >= 0), former_key=former)
+
+
+def _in_parts(frames: Iterable[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
+    """Join small frames and split large ones, so that a part is worth a task."""
+    held: list[pd.DataFrame] = []
+    for frame in frames:
+        held += [frame] if len(frame) else []
+        while sum(map(len, held)) >= size:
+            rows = pd.concat(held, ignore_index=True)
+            yield rows[:size]
+            held = [rows[size:]] if len(rows) > size else []
+    if held:
+        yield pd.concat(held, ignore_index=True)

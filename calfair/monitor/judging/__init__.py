@@ -1,1 +1,0 @@
-"""Incidents: when they open, what they say, and when they end."""

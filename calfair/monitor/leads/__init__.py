@@ -1,1 +1,0 @@
-"""What happens to each lead: scored, explained, stored and counted."""

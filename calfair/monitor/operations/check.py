@@ -1,0 +1,229 @@
+"""A dry run of each part of a monitor, which changes nothing and sends nothing."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+from sqlalchemy.exc import DBAPIError
+
+from calfair.config import Monitor
+from calfair.config.model import Feature
+from calfair.config.notify import Channel
+from calfair.connections import Connect, from_environment
+from calfair.errors import CalfairError, DataError, StoreError
+from calfair.models.loading import load_model
+from calfair.models.model import Model
+from calfair.monitor import settings
+from calfair.monitor.ingest.batch import Batch
+from calfair.monitor.operations.leads import trial_pull, try_next_pull
+from calfair.notify import sender
+from calfair.notify.routing import routed, unheard
+from calfair.schedule import now, period_around
+from calfair.scoring.predict import model_inputs
+from calfair.sources.validation import Suite
+from calfair.store import parquet
+from calfair.store.database import open_engine, stored_format
+from calfair.store.files import Files
+from calfair.store.ledger import Ledger
+from calfair.store.schema import FORMAT
+from calfair.store.store import Store
+
+_SCORED = 1_000
+_LISTED = 6
+
+PartState = Literal["ok", "warning", "FAILED"]
+Said = Iterator[tuple[PartState, list[str]]]
+
+
+@dataclass(frozen=True)
+class CheckedPart:
+    part: str
+    state: PartState
+    lines: list[str]
+
+
+def check_monitor(monitor: Monitor, connect: Connect = from_environment) -> Iterator[CheckedPart]:
+    """One part's failure does not hide the next one's."""
+    trial = _Trial(monitor, connect)
+    parts: list[tuple[str, Callable[[], Said]]] = [
+        ("settings", trial.settings),
+        ("model", trial.load_model),
+        ("suite", trial.suite),
+        ("source", trial.source),
+        ("store", trial.store),
+        *(("channel", partial(trial.channel, channel)) for channel in monitor.notify),
+        ("alerts", trial.coverage),
+    ]
+    for part, attempt in parts:
+        try:
+            yield from (CheckedPart(part, state, lines) for state, lines in attempt())
+        except CalfairError as error:
+            yield CheckedPart(part, "FAILED", [str(error)])
+
+
+class _Trial:
+    def __init__(self, monitor: Monitor, connect: Connect) -> None:
+        self.monitor, self.connect = monitor, connect
+        self.model: Model | None = None
+        self.suite_works = False
+
+    @property
+    def features(self) -> dict[str, Feature]:
+        declared = self.monitor.model.features if self.monitor.model else {}
+        return self.model.features if self.model else declared
+
+    def settings(self) -> Said:
+        due = period_around(self.monitor, now())[1].astimezone(self.monitor.zone)
+        yield "ok", [f"{self.monitor.name} is next due on {due:%Y-%m-%d at %H:%M %Z}."]
+
+    def load_model(self) -> Said:
+        if self.monitor.model:
+            attributes = [self.monitor.columns.group, *self.monitor.other_attributes]
+            self.model = load_model(self.monitor.model, attributes=attributes)
+            yield "ok", [f"Version {self.model.version}, with {len(self.features)} features."]
+
+    def suite(self) -> Said:
+        count = Suite.load(self.monitor).verify(self.features)
+        self.suite_works = True
+        yield "ok", [f"{count} expectations apply."]
+
+    def source(self) -> Said:
+        """A wrong suite has been reported, so the default one stands in for it."""
+        monitor, needed = self.monitor, self.model.needs_values if self.model else ()
+        if not self.suite_works:
+            validation = monitor.validation.model_copy(update={"suite": None})
+            monitor = monitor.model_copy(update={"validation": validation})
+        if has_history := self._has_history():
+            try_next_pull(monitor, self.features, self.connect)
+        trial = trial_pull(monitor, self.features, self.connect, needed, doubts=not has_history)
+        with trial as (store, batch):
+            yield from self._pulled(store, batch)
+
+    def _has_history(self) -> bool:
+        """Whether a run would go on from stored leads. `store` reports a faulty store."""
+        with suppress(CalfairError):
+            if _format_of_ledger(self.monitor, self.connect) == FORMAT:
+                with Ledger.open(self.monitor, self.connect) as ledger:
+                    state = ledger.state()
+                settings.refuse_incompatible(self.monitor, state.settings)
+                return state.newest is not None
+        return False
+
+    def _pulled(self, store: Store, batch: Batch) -> Said:
+        if batch.stopped or not batch.parts:
+            raise DataError(batch.stopped or " ".join(["It has no leads yet.", *batch.notes]))
+        names = [batch.file("part", part) for part in range(batch.parts)]
+        columns = ["time", "group", "outcome"]
+        leads = parquet.to_frame(
+            [parquet.read(store.files, name).select(columns) for name in names]
+        )
+        yield "ok", [*_summary(leads), *batch.notes]
+        yield from (("warning", [text]) for text in _concerns(self.monitor, batch, leads))
+        if self.model:
+            sample = parquet.read_frame(store.files, names[-1]).tail(_SCORED)
+            yield from self._score(self.model, sample, leads["time"].max())
+
+    def _score(self, model: Model, sample: pd.DataFrame, newest: pd.Timestamp) -> Said:
+        inputs = model_inputs(sample, model)
+        model.margins(inputs)
+        for name, count in model.unseen(inputs).items():
+            text = (
+                f"{count:,} of {len(sample):,} recent leads have a {name} that is new to the model."
+            )
+            yield "warning", [text]
+        if model.trained_through and newest <= model.trained_through:
+            yield "warning", ["No lead is newer than the model's training data, so none is judged."]
+
+    def store(self) -> Said:
+        monitor = self.monitor
+        _refuse_unusable_folder(monitor, self.connect)
+        found = _format_of_ledger(monitor, self.connect)
+        if found is None:
+            yield "ok", ["It is empty; the first run creates it."]
+        elif int(found) < int(FORMAT):
+            yield "ok", [f"The next run upgrades it from format {found} to {FORMAT}."]
+        else:
+            with Ledger.open(monitor, self.connect) as ledger:
+                state = ledger.state()
+            if state.newest:
+                settings.refuse_incompatible(monitor, state.settings)
+            last = f"{state.head:%Y-%m-%d %H:%M} UTC" if state.head else "none yet"
+            yield "ok", [f"Its history fits these settings. Last run: {last}."]
+
+    def channel(self, channel: Channel) -> Said:
+        try:
+            tried = sender.probe(channel, self.connect)
+        except CalfairError as error:
+            yield "FAILED", [f"{channel.label}: {sender.describe(error)}."]
+        else:
+            yield "ok", [f"{channel.label}: {tried}.", f"Gets: {routed(self.monitor, channel)}"]
+
+    def coverage(self) -> Said:
+        if not self.monitor.notify:
+            yield "warning", ["Nobody is told of anything. Add a channel under `notify`."]
+        elif kinds := unheard(self.monitor):
+            yield "warning", [f"No channel gets these: {', '.join(kinds)}."]
+
+
+def _summary(leads: pd.DataFrame) -> list[str]:
+    sizes, outcomes = leads["group"].value_counts(), leads["outcome"]
+    largest = ", ".join(f"{group} {size:,}" for group, size in sizes.head(_LISTED).items())
+    first, last = leads["time"].min(), leads["time"].max()
+    return [
+        f"{len(leads):,} leads from {first:%Y-%m-%d} to {last:%Y-%m-%d}: "
+        f"{(outcomes == 1).sum():,} won, {(outcomes == 0).sum():,} lost, "
+        f"{outcomes.isna().sum():,} with no outcome.",
+        f"{len(sizes):,} groups: {largest}{' and more' * (len(sizes) > _LISTED)}.",
+    ]
+
+
+def _concerns(monitor: Monitor, batch: Batch, leads: pd.DataFrame) -> Iterator[str]:
+    for reason, count in batch.reasons.items():
+        yield f"{count:,} set aside: {reason}."
+    if batch.unmatched_wins:
+        yield f"{batch.unmatched_wins:,} wins match no lead."
+    if batch.rows.not_yet_due:
+        yield f"{batch.rows.not_yet_due:,} leads are dated in the future, and wait until then."
+    if monitor.has_outcomes and not (leads["outcome"] == 1).any():
+        yield "No lead is won. Check `outcomes.positive`, and that both tables share their ids."
+    if leads["group"].nunique() < 2:
+        yield "There is one group, so nothing to compare."
+    newest, limit = leads["time"].max(), monitor.source.stale_after
+    if limit and now() - newest > limit:
+        yield (
+            "The newest lead is older than `source.stale_after`, so a run today reports no data. "
+            f"To judge the past, run with --as-of {newest + pd.Timedelta(days=1):%Y-%m-%d}."
+        )
+
+
+def _refuse_unusable_folder(monitor: Monitor, connect: Connect) -> None:
+    path = Path(monitor.store_path)
+    if "://" not in monitor.store_path:
+        nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise StoreError(f"{nearest} is not a folder that this user can write to.")
+        return
+    files = Files.open(monitor, connect)
+    try:
+        files.read("calibrator.json")
+    except FileNotFoundError:
+        return
+    except Exception as error:  # Each object store's client has its own.
+        raise StoreError(f"`store.path` cannot be read: {type(error).__name__}.") from None
+
+
+def _format_of_ledger(monitor: Monitor, connect: Connect) -> str | None:
+    """Opening a `Ledger` would create or upgrade its tables."""
+    engine = open_engine(monitor, connect, create=False)
+    try:
+        with engine.connect() as connection:
+            return stored_format(connection)
+    except DBAPIError as error:
+        raise StoreError(f"Cannot open the ledger: {' '.join(str(error.orig).split())}") from None
+    finally:
+        engine.dispose()

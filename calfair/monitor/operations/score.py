@@ -1,0 +1,81 @@
+"""Scoring a file of leads with what is live now. The store is only read."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from calfair.config import Monitor
+from calfair.connections import Connect, from_environment
+from calfair.errors import DataError
+from calfair.schedule import now
+from calfair.scoring import predict
+from calfair.sources.parsing.files import read_table
+from calfair.sources.reader import to_leads
+from calfair.store import models
+from calfair.store.store import Store
+
+_ADDED = ("probability", "selected", "problem")
+_AFTER_EVERY_SWITCH = datetime(9999, 1, 1, tzinfo=UTC)
+
+
+def score_file(
+    monitor: Monitor, path: str | Path, connect: Connect = from_environment
+) -> pd.DataFrame:
+    """The file's table with `probability` and `selected`, and `problem` if a row has one.
+
+    `attrs["notes"]` lists what the caller should be told.
+    """
+    if not (monitor.model or monitor.columns.score):
+        raise DataError("Scoring needs a `model` section or `columns.score` in the monitor file.")
+    table = read_table(path, encoding=monitor.source.encoding, sheet=monitor.source.sheet)
+    with Store.open(monitor, connect) as store:
+        leads, problems = _read(store, table)
+        scored = _serve(store, leads)
+        notes = predict.as_notes(predict.unseen_values(store, scored)) if monitor.model else []
+    selected = scored["selected"].astype("Int8").mask(scored["selected"] == predict.UNDECIDED)
+    table = table.rename(columns={name: f"{name} (input)" for name in _ADDED})
+    table = table.assign(probability=scored["probability"], selected=selected)
+    if selected.isna().any():
+        notes.append("`selected` is blank where no cut is live yet. Set `decision.threshold`.")
+    if len(problems):
+        table["problem"] = problems
+        notes.append(f"{len(problems):,} rows could not be scored; the column `problem` says why.")
+    table.attrs["notes"] = [*table.attrs.get("notes", []), *notes]
+    return table
+
+
+def _read(store: Store, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+    """The rows that can be scored, and the reason for each that cannot."""
+    model = models.current_model(store)
+    if model and (deployment := models.deployment_of(store, model)):
+        models.remember(store, model)
+        store.timeline.add_model(deployment, now())
+    leads, problems = to_leads(
+        table,
+        store.monitor,
+        features=model.features if model else {},
+        cursor=store.state.cursors.get("leads"),
+        roles=["score", "model", *["group"] * store.monitor.calibration.by_group],
+    )
+    problems = pd.concat(
+        [problems, predict.blank_features(leads, model.needs_values if model else [])]
+    )
+    reasons = problems["reason"][~problems.index.duplicated()]
+    if len(reasons) == len(leads) > 0:
+        raise DataError(f"No row can be scored. In the first, {reasons.iloc[0]}.")
+    leads = leads.drop(reasons.index).assign(time=pd.Timestamp(_AFTER_EVERY_SWITCH))
+    return leads.assign(group=leads.get("group", "")), reasons
+
+
+def _serve(store: Store, leads: pd.DataFrame) -> pd.DataFrame:
+    monitor = store.monitor
+    leads = predict.with_raw(store, leads)
+    store.timeline.follow_settings(monitor, leads["model"].unique(), store.state.head, now())
+    leads = predict.with_probability(store, leads)
+    if not monitor.decision.top:
+        return predict.with_decision(store, leads, logs_refusals=False)
+    values = predict.compared_with_cut(leads, monitor.applies_to)
+    cut = predict.top_cut(values, monitor.decision.top)
+    return leads.assign(selected=values >= (np.inf if cut is None else cut))

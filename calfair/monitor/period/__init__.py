@@ -1,0 +1,1 @@
+"""Compute one period from the staged leads, and commit it."""

@@ -1,1 +1,0 @@
-"""Reading what is new, and sorting it into news, repeats and bad rows."""

@@ -1,0 +1,1 @@
+"""Send one message in each service's own format."""

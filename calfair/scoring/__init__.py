@@ -1,0 +1,1 @@
+"""Turn leads into predictions: probabilities, decisions and ΔP. Nothing here opens a store."""

@@ -1,0 +1,1 @@
+"""Read a monitor's source or an audit's file into typed leads."""

@@ -1,0 +1,1 @@
+"""Propose a first monitor from a data file, for `calfair init`."""

@@ -1,0 +1,122 @@
+"""What a column's name and cells suggest that it holds."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from calfair.errors import DataError
+from calfair.sources.parsing import cells
+from calfair.sources.parsing.files import typed
+from calfair.sources.parsing.text import AmbiguousError
+from calfair.spelling import share_of_countries
+
+_SAMPLE = 2_000
+_MOST = 0.9
+_DATE_WORDS = "date|time|timestamp|at|on|created|closed|day|datum"
+_WIN = re.compile(r"(?i)(?<!not )(?<!non-)\b(won|converted|customer|gewonnen)\b")
+
+
+@dataclass(eq=False)
+class ColumnProfile:
+    name: str
+    values: pd.Series
+    decimal: str | None = None
+    date_order: str | None = None
+
+    def rank(self, words: str) -> int | None:
+        """The place, among `words`, of the first that this column's name contains."""
+        own = re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", self.name).casefold())
+        ranks = (at for at, word in enumerate(words.split("|")) if _has_word(own, word))
+        return next(ranks, None)
+
+    def is_named(self, words: str) -> bool:
+        return self.rank(words) is not None
+
+    @cached_property
+    def filled(self) -> pd.Series:
+        """The cells that hold something."""
+        nothing = pd.Series(None, self.values.index, "float64")
+        return self.values[cells.unreadable(self.values, nothing)]
+
+    @cached_property
+    def levels(self) -> list[str]:
+        return list(cells.to_text(self._sample).str.casefold().unique())
+
+    @cached_property
+    def distinct_share(self) -> float:
+        return self.filled.nunique() / max(len(self.values), 1)
+
+    @cached_property
+    def numbers(self) -> pd.Series | None:
+        if self.filled.empty or self.values.dtype.kind == "M":
+            return None
+        try:
+            converted = typed(self.values, decimal=self.decimal)
+        except AmbiguousError:
+            converted = typed(self.values, decimal=".")
+        return converted if converted.dtype.kind == "f" else None
+
+    @cached_property
+    def is_time(self) -> bool:
+        """A number may be a spreadsheet's date or Unix time, but only its name can say so."""
+        if self.numbers is not None and not self.is_named(_DATE_WORDS):
+            return False
+        readings = (cells.to_times(self._sample, date_order=order) for order in ("dmy", "mdy"))
+        return any(_mostly(times.notna()) for times in readings)
+
+    def times(self, memory: dict[str, str]) -> pd.Series:
+        return cells.to_times(self.values, date_order=self.date_order, memory=memory)
+
+    @cached_property
+    def is_flag(self) -> bool:
+        if self.numbers is not None:
+            return bool(self.numbers.dropna().isin([0, 1]).all())
+        return len(self.levels) <= 12 and _mostly(cells.to_flags(self._sample).notna(), 0.99)
+
+    @cached_property
+    def win(self) -> str | None:
+        """The one stage of a status column that reads as a win."""
+        stages = cells.to_text(self.filled).unique() if len(self.levels) <= 30 else []
+        wins = {stage.casefold(): stage for stage in stages if _WIN.search(stage.replace("_", " "))}
+        return next(iter(wins.values())) if len(wins) == 1 else None
+
+    @cached_property
+    def is_email(self) -> bool:
+        return _mostly(pd.Series(cells.has_email(cells.to_text(self._sample))), 0.5)
+
+    @cached_property
+    def is_country(self) -> bool:
+        """`NO` and `YES` would be half countries."""
+        return (
+            not self.is_flag and len(self.levels) <= 500 and share_of_countries(self.levels) > 0.6
+        )
+
+    @property
+    def is_list(self) -> bool:
+        return _mostly(cells.to_text(self._sample).str.contains("[;|]"), 0.05)
+
+    @cached_property
+    def _sample(self) -> pd.Series:
+        return self.filled.iloc[:: max(len(self.filled) // _SAMPLE, 1)]
+
+
+def best_named(columns: list[ColumnProfile], words: str) -> ColumnProfile | None:
+    named = [column for column in columns if column.is_named(words)]
+    return min(named, key=lambda column: (column.rank(words), len(column.name)), default=None)
+
+
+def profile(table: pd.DataFrame, name: str, **formats: str | None) -> list[ColumnProfile]:
+    if table.empty:
+        raise DataError(f"{name} has a header but no rows, so there is nothing to propose from.")
+    return [ColumnProfile(str(column), table[column], **formats) for column in table]
+
+
+def _has_word(own: list[str], word: str) -> bool:
+    """`cancel*` matches any word that starts so."""
+    return any(each.startswith(word[:-1]) for each in own) if word[-1] == "*" else word in own
+
+
+def _mostly(flags: pd.Series, share: float = _MOST) -> bool:
+    return len(flags) > 0 and flags.mean() >= share

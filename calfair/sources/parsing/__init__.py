@@ -1,0 +1,1 @@
+"""Turn files into cells, and cells into numbers, times and flags."""

@@ -1,0 +1,190 @@
+"""Lead rows from a monitor's source, in chunks, reading only what changed since a cursor."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calfair.config import Monitor
+from calfair.config.model import Feature
+from calfair.config.source import Source
+from calfair.connections import Connect, from_environment
+from calfair.errors import ConfigError
+from calfair.sources.convert import OUTCOME_ROLES, Converter, Problems, role_columns
+from calfair.sources.feed import Feed, Parts
+from calfair.sources.parsing.blocks import Reading
+from calfair.sources.parsing.text import AmbiguousError
+from calfair.sources.validation import suite_text
+
+_NOT_ABOUT_READING = {"stale_after", "overlap", "read_all_every", "part_rows", "path", "url"}
+
+
+@dataclass(frozen=True)
+class Chunk:
+    origin: int
+    """Rises from one file to the next. A later file's row replaces an earlier one's."""
+    source: str
+    rows: pd.DataFrame
+    """With the unreadable ones, and each row's `line`."""
+    problems: pd.DataFrame
+    """`reason` and `value`, indexed like the rows that cannot be used."""
+    only_scoring: pd.Index
+    """Those of them with nothing wrong but their score, model version or features."""
+
+
+class _Reader:
+    """Once it has been iterated to the end, `cursor` says where the next read starts."""
+
+    def __init__(self, converter: Converter, connect: Connect, suite: str = "") -> None:
+        self._converter, self._connect = converter, connect
+        self.cursor = converter.cursor
+        self.notes: list[str] = []
+        settings = _settings_digest(converter, suite)
+        if self.cursor.get("settings") != settings:
+            self.cursor |= {"settings": settings, "position": {}}
+
+    def __iter__(self) -> Iterator[Chunk]:
+        position = deepcopy(self.cursor["position"])
+        origin, last = -1, None
+        for reading, block in self._parts(position, self.notes):
+            origin, last = origin + (reading is not last), reading
+            for part in block.slices():
+                rows, *problems = self._convert(reading.frame(part.cells), part.broken)
+                yield Chunk(origin, reading.name, self._whole(rows, part.lines), *problems)
+        self.cursor["position"] = position
+
+    def _whole(self, rows: pd.DataFrame, lines: np.ndarray) -> pd.DataFrame:
+        return _with_outcomes(rows).assign(line=lines)
+
+    def _convert(
+        self, table: pd.DataFrame, broken: np.ndarray
+    ) -> tuple[pd.DataFrame, pd.DataFrame, pd.Index]:
+        try:
+            return self._converter.convert(table, broken)
+        except AmbiguousError:
+            self._look_ahead()
+            return self._converter.convert(table, broken)
+
+    def _look_ahead(self) -> None:
+        """Another column, or a later row or file, may settle what this chunk cannot."""
+        formats = self.cursor["formats"]
+        first = dict(formats)
+        for reading, block in self._parts(deepcopy(self.cursor["position"]), []):
+            _learn_formats(self._converter, reading.frame(block.cells))
+            first = formats | first
+        formats |= first
+
+    def _parts(self, position: dict[str, Any], notes: list[str]) -> Parts:
+        converter = self._converter
+        source, columns = converter.source, list(dict.fromkeys(converter.roles.values()))
+        feed = Feed(source, converter.monitor.file.parent, columns, position, self._connect, notes)
+        if source.path:
+            from calfair.sources.folder import folder_parts
+
+            return folder_parts(feed)
+        if source.python:
+            from calfair.sources.function import function_parts
+
+            return function_parts(feed)
+        from calfair.sources.database import database_parts
+
+        return database_parts(feed)
+
+
+class LeadReader(_Reader):
+    def __init__(
+        self,
+        monitor: Monitor,
+        *,
+        features: Mapping[str, Feature] | None = None,
+        cursor: dict[str, Any] | None = None,
+        connect: Connect = from_environment,
+    ) -> None:
+        roles = role_columns(monitor, features or {})
+        if monitor.outcomes.source:
+            roles = {role: name for role, name in roles.items() if role not in OUTCOME_ROLES}
+        converter = _converter(monitor, monitor.source, roles, features, cursor)
+        super().__init__(converter, connect, suite_text(monitor))
+
+
+class OutcomeReader(_Reader):
+    """The rows of `outcomes.source`. With no `columns.outcome`, each is a win."""
+
+    def __init__(
+        self,
+        monitor: Monitor,
+        *,
+        cursor: dict[str, Any] | None = None,
+        connect: Connect = from_environment,
+    ) -> None:
+        if not monitor.outcomes.source:
+            raise ConfigError(f"Monitor {monitor.name} has no `outcomes.source`.")
+        declared = role_columns(monitor, ())
+        roles = {role: declared[role] for role in ("id", *OUTCOME_ROLES) if role in declared}
+        super().__init__(_converter(monitor, monitor.outcomes.source, roles, {}, cursor), connect)
+
+    def _whole(self, rows: pd.DataFrame, lines: np.ndarray) -> pd.DataFrame:
+        return super()._whole(rows if "outcome" in rows else rows.assign(outcome=1.0), lines)
+
+
+def to_leads(
+    table: pd.DataFrame,
+    monitor: Monitor,
+    *,
+    features: Mapping[str, Feature] | None = None,
+    cursor: dict[str, Any] | None = None,
+    roles: Collection[str],
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The given roles and every feature of a table from `read_table`, and its problems."""
+    declared = role_columns(monitor, features or {})
+    wanted = {role: name for role, name in declared.items() if role in roles or role[:2] == "x:"}
+    reading = Reading(
+        "The file", list(dict.fromkeys(wanted.values())), rename=monitor.source.rename
+    )
+    positions = reading.positions([str(name) for name in table.columns])
+    cells = table.iloc[:, list(positions.values())].set_axis(list(positions), axis="columns")
+    converter = _converter(monitor, monitor.source, wanted, features, cursor)
+    broken = table.isna().all(axis="columns").to_numpy()
+    return converter.convert(cells.reset_index(drop=True), broken)[:2]
+
+
+def _converter(
+    monitor: Monitor,
+    source: Source,
+    roles: dict[str, str],
+    features: Mapping[str, Feature] | None,
+    cursor: dict[str, Any] | None,
+) -> Converter:
+    own: dict[str, Any] = {"spellings": {}, "formats": {}} | deepcopy(cursor or {})
+    return Converter(monitor, source, roles, features or {}, own)
+
+
+def _learn_formats(converter: Converter, table: pd.DataFrame) -> None:
+    for role in converter.roles:
+        with suppress(AmbiguousError):
+            converter.column(role, table, Problems(table.index))
+
+
+def _with_outcomes(rows: pd.DataFrame) -> pd.DataFrame:
+    never = pd.Series(pd.NaT, rows.index, "datetime64[us, UTC]")
+    blank = {"outcome": np.nan, "outcome_time": never}
+    return rows.assign(**{role: value for role, value in blank.items() if role not in rows})
+
+
+def _settings_digest(converter: Converter, suite: str) -> str:
+    """Of everything that changes what a cell becomes, or which rows are set aside."""
+    monitor, source = converter.monitor, converter.source
+    settings = [
+        source.model_dump(mode="json", exclude=_NOT_ABOUT_READING, exclude_defaults=True),
+        (source.url or "").rpartition("@")[2].partition("?")[0],
+        converter.roles,
+        {name: feature.model_dump(mode="json") for name, feature in converter.features.items()},
+        [monitor.timezone, monitor.columns.score_range, monitor.outcomes.positive, suite],
+    ]
+    return sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]

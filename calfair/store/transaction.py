@@ -1,0 +1,107 @@
+"""The writes that one commit to the ledger can hold."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import Connection, Table, delete, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from calfair.errors import LedgerMovedError
+from calfair.results.incidents import Incident
+from calfair.results.run import Event, Point, Run
+from calfair.store import schema
+from calfair.store.records import Deployment, State, StoredCalibrator, StoredFile
+
+
+class Transaction:
+    def __init__(self, connection: Connection, name: str, state: State) -> None:
+        self.connection = connection
+        self.name = name
+        self.state = state.model_copy(update={"revision": state.revision + 1, "catching_up": None})
+        if not self._claim(state.revision):
+            raise LedgerMovedError(f"Another process changed {name} meanwhile. Try again.")
+
+    def _claim(self, revision: int) -> bool:
+        """The first write of the transaction, so it is also the lock that orders writers."""
+        monitors = schema.monitors
+        if revision:
+            claim = update(monitors).filter_by(name=self.name, revision=revision)
+            return self.connection.execute(claim.values(revision=revision + 1)).rowcount == 1
+        try:
+            self.connection.execute(insert(monitors).values(name=self.name, revision=1, state=""))
+        except IntegrityError:
+            return False
+        return True
+
+    def set_state(self, **values: Any) -> None:
+        self.state = self.state.model_copy(update=values)
+
+    def save_state(self) -> None:
+        row = update(schema.monitors).filter_by(name=self.name)
+        self.connection.execute(row.values(state=self.state.model_dump_json()))
+
+    def add_run(self, run: Run, *, provisional: bool, live: bool) -> None:
+        """A provisional run took nothing in, so its as-of will be run again.
+
+        When that ends the same way, history keeps one entry: the newer one for a retry, and
+        the one people were shown when the period is passed for good.
+        """
+        runs = schema.runs
+        attempts = select(runs.c.id, runs.c.point).filter_by(monitor=self.name, as_of=run.as_of)
+        for attempt in self.connection.execute(attempts).all():
+            if Point.model_validate_json(attempt.point).status != run.status:
+                continue
+            if not provisional:
+                self._update(runs, {"id": attempt.id}, provisional=False)
+                return
+            self.connection.execute(delete(runs).filter_by(id=attempt.id))
+        self._insert(
+            runs,
+            as_of=run.as_of,
+            provisional=provisional,
+            point=run.point().model_copy(update={"caught_up": not live}).model_dump_json(),
+            result=zlib.compress(run.model_dump_json().encode(), level=1),
+        )
+
+    def put_incidents(self, incidents: Iterable[Incident]) -> None:
+        for incident in incidents:
+            identity = {"key": incident.key, "opened_at": incident.opened_at}
+            values = {"open": incident.state == "open", "body": incident.model_dump_json()}
+            if not self._update(schema.incidents, identity, **values):
+                self._insert(schema.incidents, **identity, **values)
+
+    def record(self, *events: Event) -> None:
+        for event in events:
+            self._insert(schema.events, at=event.at, body=event.model_dump_json())
+
+    def add_deployment(self, deployment: Deployment) -> None:
+        self._insert(schema.deployments, body=deployment.model_dump_json())
+
+    def put_calibrator(self, calibrator: StoredCalibrator) -> None:
+        values = vars(calibrator) | {"evidence": calibrator.evidence.model_dump_json()}
+        if not self._update(schema.calibrators, {"version": calibrator.version}, **values):
+            self._insert(schema.calibrators, **values)
+
+    def swap_file(self, old: StoredFile | None, new: StoredFile | None) -> None:
+        """Add, drop or replace a file. A replacement keeps the old file's place in the order."""
+        if old and new:
+            self._update(schema.files, {"name": old.name}, **asdict(new))
+        elif new:
+            self._insert(schema.files, **asdict(new))
+        elif old:
+            self.connection.execute(
+                delete(schema.files).filter_by(monitor=self.name, name=old.name)
+            )
+
+    def forget(self, keys: Iterable[int]) -> None:
+        for key in keys:
+            self._insert(schema.forgotten, key=key)
+
+    def _insert(self, table: Table, **values: Any) -> None:
+        self.connection.execute(insert(table), {"monitor": self.name, **values})
+
+    def _update(self, table: Table, where: dict[str, Any], **values: Any) -> int:
+        rows = update(table).filter_by(monitor=self.name, **where)
+        return self.connection.execute(rows.values(**values)).rowcount

@@ -15,8 +15,9 @@ from benchmarks.health_worlds import AFFECTED, GROUPS, MATURITY, MONDAY, Busines
 from calfair.drift.scan import Rule, scan
 from calfair.drift.weeks import YEAR, Weekly
 from calfair.drift.windows import Windows
+from calfair.memory.health import HealthMemory
 from calfair.monitor.health.check import check_health
-from calfair.monitor.health.records import Hold, Memory, Subject, Terms
+from calfair.monitor.health.records import Hold, Subject, Terms
 from calfair.monitor.health.volume import stale_after
 
 SEED = 3001
@@ -43,7 +44,7 @@ _CHANGE_WEEK, _FOLLOWED_WEEKS = 26, 26
 
 def runs(business: Business, weeks: range) -> Iterator[tuple[int, set[Subject], list[Hold]]]:
     """Each weekly run's day, faults and holds."""
-    memory, terms = Memory(), Terms(matures_after=MATURITY)
+    memory, terms = HealthMemory(), Terms(matures_after=MATURITY)
     for run in (7 * week for week in weeks):
         health = check_health(business.daily(run), terms, memory)
         memory, days = health.memory, np.flatnonzero(business.n[:run].any(1))

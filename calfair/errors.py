@@ -36,6 +36,10 @@ class StoreError(CalfairError):
     """The store cannot be opened or written."""
 
 
+class DamagedStoreError(StoreError):
+    """A file of the store is missing, or is not what the ledger says."""
+
+
 class LedgerMovedError(StoreError):
     """Another process committed first, so work based on the older state must start again."""
 

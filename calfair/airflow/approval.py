@@ -77,7 +77,7 @@ class Decide(ApprovalOperator):
 def evidence(monitor: Monitor, refit: "Refit") -> str:
     """Markdown, which is what Airflow shows above the two buttons."""
     from calfair.report.serving import share_line
-    from calfair.report.words import count, decimal
+    from calfair.words import count, decimal
 
     effect = (
         "Its probabilities are live already. If you approve, the cut applies to them."

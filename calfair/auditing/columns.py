@@ -9,10 +9,10 @@ import pandas as pd
 from calfair.auditing.options import Options
 from calfair.errors import ConfigError, DataError
 from calfair.metrics.tally import PENDING, UNRESOLVED
-from calfair.report.words import plural
 from calfair.sources.parsing.blocks import Reading
 from calfair.sources.parsing.cells import to_flags, to_numbers, unreadable
 from calfair.sources.parsing.files import read_table
+from calfair.words import plural
 
 MAX_BAD_SHARE = 0.1
 _A_FEW = 5

@@ -8,9 +8,9 @@ import numpy as np
 from calfair.errors import ConfigError
 from calfair.metrics.intervals import Z, wilson
 from calfair.metrics.verdicts import estimates
-from calfair.report.words import listing
 from calfair.results.assessment import Assessment, Estimate, Group, Metric, Verdict
 from calfair.results.audit import Criterion
+from calfair.words import listing
 
 CRITERIA = {
     "Demographic parity": ["selection_rate"],

@@ -10,8 +10,8 @@ from calfair.auditing.options import Options
 from calfair.errors import ConfigError
 from calfair.metrics.groups import JOIN, OTHER, intersect, merge, region_of, smaller_than
 from calfair.metrics.ratios import RULES
-from calfair.report.words import listing
 from calfair.spelling import Spellings
+from calfair.words import listing
 
 
 class Grouping(NamedTuple):

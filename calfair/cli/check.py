@@ -15,7 +15,7 @@ def check(monitor: MonitorFile) -> None:
     """
     settings = load(monitor)
     from calfair.monitor.operations.check import check_monitor
-    from calfair.report.words import printable
+    from calfair.words import printable
 
     failed = []
     for finding in check_monitor(settings):

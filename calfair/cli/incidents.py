@@ -62,7 +62,7 @@ def _waive(
     by: str | None,
 ) -> None:
     from calfair.monitor.operations.waive import end_of, waive
-    from calfair.report.words import printable
+    from calfair.words import printable
 
     monitor = load(file)
     end = end_of(monitor, until) if until else None

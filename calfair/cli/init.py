@@ -42,9 +42,9 @@ def init(
       calfair init leads.csv
       calfair init leads.xlsx wins.csv --group country
     """
-    from calfair.report.words import printable
     from calfair.sources.infer.proposal import propose
     from calfair.sources.infer.writing import write
+    from calfair.words import printable
 
     given = _set(id=id, time=time, group=group, outcome=outcome, score=score)
     formats = _set(date_order=date_order, decimal=decimal, encoding=encoding, sheet=sheet)

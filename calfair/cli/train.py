@@ -28,8 +28,8 @@ def train(
       calfair train monitor.yml --until 2025-06-30
     """
     settings = load(monitor)
-    from calfair.report.words import printable
     from calfair.study.train import train
+    from calfair.words import printable
 
     with progress() as show:
         show("Training", 0, None)

@@ -66,6 +66,8 @@ class Columns(Section):
     """The lowest and highest possible score. Scaled to 0..1, it is the raw probability."""
     decision: str | None = None
     model_version: str | None = None
+    segments: list[str] = []
+    """Columns that are stored to explain a gap. They open no incidents."""
 
     @field_validator("score_range")
     @classmethod

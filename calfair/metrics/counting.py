@@ -1,4 +1,4 @@
-"""Keeping the count table equal to a recount, by adding only what has changed."""
+"""Count a monitor's leads as they were known at some moment, in each of its views."""
 
 from datetime import datetime
 from functools import reduce
@@ -6,13 +6,13 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
+from calfair import schema
 from calfair.config import Monitor
+from calfair.metrics.count_table import CountTable
 from calfair.metrics.groups import intersect
 from calfair.metrics.labels import instant, instants, outcome_columns
-from calfair.metrics.tally import tally
-from calfair.scoring.predict import UNDECIDED
-from calfair.store.counts import DATED, KEYS, CountTable
-from calfair.store.store import Store
+from calfair.metrics.tally import UNDECIDED, tally
+from calfair.schema import COUNT_KEYS
 
 
 def days_of(monitor: Monitor, times: pd.Series) -> np.ndarray:
@@ -31,67 +31,54 @@ def as_known(monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> pd.DataFr
     return rows.assign(**columns)
 
 
-def count(monitor: Monitor, rows: pd.DataFrame, as_of: datetime, sign: int) -> list[CountTable]:
+def count(
+    monitor: Monitor, rows: pd.DataFrame, as_of: datetime, *, sign: int = 1
+) -> list[CountTable]:
     """The count table of each view of these leads."""
+    if rows.empty:
+        return []
     rows = as_known(monitor, rows, as_of).assign(day=days_of(monitor, rows["time"]))
     tables = [
-        CountTable.of(tally(_seen_by(monitor, rows, attributes), by=KEYS[1:]), sign=sign, view=view)
+        CountTable.of(
+            tally(_seen_by(monitor, rows, attributes), by=COUNT_KEYS[1:]), sign=sign, view=view
+        )
         for view, attributes in monitor.views.items()
     ]
-    if monitor.has_outcomes and len(recorded := _recorded(monitor, rows, as_of)):
-        tables.append(CountTable.of(recorded, sign=sign, view=monitor.columns.group))
-    return tables
+    return (
+        tables + count_outcomes(monitor, rows, as_of, sign=sign) if monitor.has_outcomes else tables
+    )
 
 
-def _recorded(monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> pd.DataFrame:
-    """Wins and losses by the day they happened or, if they carry no time, by their lead's day.
+def count_outcomes(
+    monitor: Monitor, rows: pd.DataFrame, as_of: datetime, *, sign: int = 1
+) -> list[CountTable]:
+    """Count wins and losses by the day they happened or, if they carry no time, by their lead's.
 
-    One that is dated past its lead's maturity is counted once `ripening` finds it due. An earlier
-    one is counted at once, and readers leave out the days after their run.
+    One that is dated past its lead's maturity is counted once it is due. An earlier one is counted
+    at once, and readers leave out the days after their run.
     """
     outcome, happened = rows["outcome"].to_numpy(), instants(rows["outcome_time"])
     mature = instants(rows["time"]) + np.timedelta64(monitor.outcomes.matures_after)
-    known = ~np.isnan(outcome) & ~(happened > np.maximum(mature, instant(as_of)))
+    known = (outcome >= 0) & ~(happened > np.maximum(mature, instant(as_of)))
+    if not known.any():
+        return []
     dated, won = ~np.isnat(happened[known]), outcome[known] == 1
-    day = np.where(dated, days_of(monitor, rows["outcome_time"][known]), rows["day"][known])
+    day = days_of(monitor, rows["outcome_time"].fillna(rows["time"])[known])
     kinds = [dated & won, dated & ~won, ~dated & won, ~dated & ~won]
-    flags = dict(zip([*DATED, "undated_wins", "undated_losses"], kinds, strict=True))
+    flags = dict(zip([*schema.DATED_OUTCOMES, *schema.UNDATED_OUTCOMES], kinds, strict=True))
     table = rows.loc[known, ["group", "model"]].assign(day=day, **flags)
-    return table.groupby(KEYS[1:], observed=True, sort=False).sum().reset_index()
+    table = table.groupby(COUNT_KEYS[1:], observed=True, sort=False).sum().reset_index()
+    return [CountTable.of(table, sign=sign, view=monitor.columns.group)]
 
 
 def _seen_by(monitor: Monitor, rows: pd.DataFrame, attributes: list[str]) -> pd.DataFrame:
     """ΔP is about the main attribute, so other views go without it."""
     if attributes == [monitor.columns.group]:
         return rows
-    names = ["group" if each == monitor.columns.group else f"group:{each}" for each in attributes]
+    names = [
+        "group" if each == monitor.columns.group else schema.ATTRIBUTE(each) for each in attributes
+    ]
     group = reduce(intersect, (pd.Categorical(rows[name]) for name in names))
-    return rows.drop(columns=rows.filter(regex="^(dp|flips|weight)").columns).assign(group=group)
-
-
-def quiet_after(monitor: Monitor, rows: pd.DataFrame) -> datetime:
-    """When the last of these leads will have settled, matured and shown its outcome."""
-    wait = max(monitor.outcomes.matures_after, monitor.decision.settles_after)
-    return pd.Series([rows["time"].max() + wait, rows["outcome_time"].max()]).max().to_pydatetime()
-
-
-def maturing(store: Store, after: datetime, through: datetime) -> pd.DataFrame:
-    """The stored leads that settle, mature or get a late outcome between two runs."""
-    monitor, keys, spans = store.monitor, [], []
-    start, end = instant(after), instant(through)
-    for file in store.leads.stored:
-        if not file.quiet_after or file.quiet_after <= after:
-            continue
-        table = store.leads.table(file, ["time", "outcome_time"])
-        time, known = table["time"].to_numpy(), table["outcome_time"].to_numpy()
-        mature = time + np.timedelta64(monitor.outcomes.matures_after)
-        settled = time + np.timedelta64(monitor.decision.settles_after)
-        moments = np.stack([mature, settled, np.fmax(mature, known)])
-        due = ((moments > start) & (moments <= end)).any(axis=0)
-        if due.any():
-            keys.append(table["key"].to_numpy()[due])
-            spans += list(time[due][[0, -1]])
-    if not keys:
-        return pd.DataFrame()
-    first, last = (pd.Timestamp(moment, tz="UTC") for moment in (min(spans), max(spans)))
-    return store.leads.find(np.concatenate(keys), store.leads.overlapping(first, last))
+    return rows.drop(columns=[*schema.EXPLANATION.columns(rows), "weight"], errors="ignore").assign(
+        group=group
+    )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from calfair.config.source import Outcomes
 from calfair.metrics.tally import PENDING, UNRESOLVED
+from calfair.schema import UNKNOWN_OUTCOME
 
 
 def instants(times: pd.Series) -> np.ndarray:
@@ -30,9 +31,9 @@ def outcome_columns(
     """`label`, `blank` and `late_win`, from nothing later than `as_of`."""
     now, outcome = instant(as_of), rows["outcome"].to_numpy()
     mature = instants(rows["time"]) + np.timedelta64(outcomes.matures_after) <= now
-    known = ~np.isnan(outcome) & ~(instants(rows["outcome_time"]) > now)
+    known = (outcome >= 0) & ~(instants(rows["outcome_time"]) > now)
     won = won_in_time(rows, outcomes)
-    resolved = known | (outcomes.blank_means == "lost")
+    resolved = known | ((outcomes.blank_means == "lost") & (outcome != UNKNOWN_OUTCOME))
     return {
         "label": np.where(mature, np.where(resolved, won, UNRESOLVED), PENDING).astype(np.int8),
         "blank": mature & ~known,

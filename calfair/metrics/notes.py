@@ -6,8 +6,8 @@ import numpy as np
 
 from calfair.metrics.ratios import LOSS_RATES, RULES
 from calfair.metrics.totals import Totals
-from calfair.report.words import listing
 from calfair.results.assessment import Assessment, Group
+from calfair.words import listing
 
 _ENOUGH_LEADS = 30
 _NOTABLE_SHARE = 0.1

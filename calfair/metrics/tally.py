@@ -5,9 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from calfair import schema
 from calfair.metrics import influence, quality
 
 PENDING, UNRESOLVED = -1, -2
+"""Labels, beside 1 and 0."""
+UNDECIDED = -1
+"""In `selected`, beside 1 and 0."""
 STAGES = ("raw", "probability")
 SIDES = ("below", "above")
 """Calibration is summed apart on each side of the cut: outcomes below it may prove unobserved."""
@@ -43,6 +47,7 @@ _OF_MATURE_FAMILIES = ("fp_", "fn_", *(f"{stage}:" for stage in STAGES))
 
 def tally(rows: pd.DataFrame, *, by: Sequence[str] = ("group",)) -> pd.DataFrame:
     """One row for each combination of `by` that occurs. An absent column counts as 0."""
+    schema.LABELLED.check(rows)
     keys, table = _keys(rows, by)
     counter = _Counter(rows, keys, len(table))
     counts = dict(counter.counts())
@@ -122,9 +127,9 @@ class _Counter:
         drawn = np.flatnonzero(self._column("weight") > 0)
         weight = self._column("weight")[drawn]
         yield "weight", self._sum(drawn, weight)
-        for name in self.rows.columns:
-            if name.startswith("dp:"):
-                yield f"dp_all:{name[3:]}", self._sum(drawn, weight * self._column(name)[drawn])
+        for name in schema.DELTA_P.columns(self.rows):
+            total = self._sum(drawn, weight * self._column(name)[drawn])
+            yield schema.SAMPLED_DELTA_P(schema.DELTA_P.name(name)), total
         if "flips" in self.rows:
             flips = self._column("flips")[drawn]
             yield "flips", self._sum(drawn, weight * flips)
@@ -133,11 +138,11 @@ class _Counter:
             drawn = drawn[~np.isnan(self._column("dp")[drawn])]
             parts = (self._column(name)[drawn] for name in (self.stages[-1], "dp", "weight"))
             for name, terms in zip(influence.SUMS, influence.influence_terms(*parts), strict=True):
-                yield f"influence:{name}", self._sum(drawn, terms)
+                yield schema.INFLUENCE(name), self._sum(drawn, terms)
 
     def errors(self) -> _Columns:
         """The moments of each ΔP column over false positives and over false negatives."""
-        names = [name for name in self.rows.columns if name.partition(":")[0] in ("dp", "dp_raw")]
+        names = [name for name in schema.EXPLANATION.columns(self.rows) if name != "flips"]
         for error, decision in (("fp", 1), ("fn", 0)) if names else ():
             wrong = np.flatnonzero((self.selected == decision) & (self.label == 1 - decision))
             for name in names if len(wrong) else ():

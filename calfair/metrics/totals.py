@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from calfair import schema
 from calfair.metrics import influence, quality
 from calfair.metrics.tally import SIDES, STAGES
 from calfair.results.assessment import BeforeAfter, DeltaP, Estimate, MeanDeltaP
@@ -27,6 +28,9 @@ class Totals:
             self._forget_outcomes_below_cut()
 
     def __getitem__(self, name: str) -> np.ndarray:
+        """A declared column that no lead has added to is 0."""
+        if name not in self._columns:
+            schema.COUNTS.check([name])
         return self._columns.get(name, self._zeros)
 
     def total(self, *names: str) -> int:
@@ -47,7 +51,7 @@ class Totals:
 
     @property
     def influence_sums(self) -> np.ndarray:
-        return np.column_stack([self[f"influence:{name}"] for name in influence.SUMS])
+        return np.column_stack([self[schema.INFLUENCE(name)] for name in influence.SUMS])
 
     @property
     def features(self) -> list[str]:

@@ -1,25 +1,25 @@
 """From the names in a monitor file to the groups in its data: regions and the reference."""
 
 from difflib import get_close_matches
-from typing import Any
 
 from calfair.config import Monitor
 from calfair.errors import ConfigError
+from calfair.memory.cursor import Cursor
 from calfair.metrics.groups import region_of
 from calfair.metrics.ratios import RULES
 from calfair.spelling import Spellings
 
 
-def _spellings(monitor: Monitor, cursor: dict[str, Any]) -> Spellings:
-    return Spellings(cursor.get("spellings", {}).get(monitor.columns.group))
+def _spellings(monitor: Monitor, cursor: Cursor) -> Spellings:
+    return Spellings(cursor.spellings.get(monitor.columns.group))
 
 
-def regions(monitor: Monitor, cursor: dict[str, Any]) -> dict[str, str]:
+def regions(monitor: Monitor, cursor: Cursor) -> dict[str, str]:
     """The region of each group that has one."""
     return region_of(monitor.fairness.regions, _spellings(monitor, cursor))
 
 
-def stated_reference(monitor: Monitor, cursor: dict[str, Any]) -> str | None:
+def stated_reference(monitor: Monitor, cursor: Cursor) -> str | None:
     """`fairness.reference` as the data spells it, or the region it was merged into."""
     name = monitor.fairness.reference
     if name is None or name in RULES or name in monitor.fairness.regions:
@@ -28,7 +28,7 @@ def stated_reference(monitor: Monitor, cursor: dict[str, Any]) -> str | None:
     return regions(monitor, cursor).get(name, name)
 
 
-def refuse_unknown_reference(monitor: Monitor, cursor: dict[str, Any]) -> None:
+def refuse_unknown_reference(monitor: Monitor, cursor: Cursor) -> None:
     name, spellings = monitor.fairness.reference, _spellings(monitor, cursor)
     if name is None or name in RULES or name in monitor.fairness.regions or spellings.find(name):
         return

@@ -3,9 +3,9 @@
 from datetime import timedelta
 
 from calfair.config import Monitor
-from calfair.report.words import minute
 from calfair.results.run import Run
 from calfair.schedule import now, period_around
+from calfair.words import minute
 
 _SHORTEST_GRACE = timedelta(hours=1)
 _GRACE_FOR_ASSETS = timedelta(days=31)

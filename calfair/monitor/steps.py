@@ -17,13 +17,14 @@ from calfair.monitor.ingest.parts import score_part
 from calfair.monitor.ingest.pull import Pull
 from calfair.monitor.operations.deploy import write_calibrators
 from calfair.monitor.operations.erase import apply_retention
-from calfair.monitor.period.advance import Advance, Progress
+from calfair.monitor.period.advance import Progress, advance_through
+from calfair.monitor.release import current_model, release_of
 from calfair.monitor.reports import write_report
 from calfair.notify.deliver import deliver, heartbeat
 from calfair.results.run import Run
 from calfair.schedule import refuse_future, to_moment
 from calfair.scoring.predict import model_inputs
-from calfair.store import models, parquet
+from calfair.store import parquet
 from calfair.store.ledger import Ledger
 from calfair.store.store import Store
 
@@ -72,8 +73,8 @@ def _pull(store: Store, as_of: datetime, accepted_by: str | None, gives_up: bool
         return Pulled(batch_id(as_of), 0)
     if store.state.newest:
         settings.refuse_incompatible(store.monitor, store.state.settings)
-    model = models.current_model(store)
-    deployment = models.deployment_of(store, model) if model else None
+    model = current_model(store.monitor)
+    deployment = release_of(store, model) if model else None
     first = next(iter(store.timeline.deployments("model")), deployment)
     batch = Pull(
         store,
@@ -89,7 +90,7 @@ def _pull(store: Store, as_of: datetime, accepted_by: str | None, gives_up: bool
         if batch.parts:
             leads = parquet.read_frame(store.files, batch.file("part", 0))
             model = model.with_background(model_inputs(leads, model))
-        models.keep_copy(store, model)
+        store.models.save(model)
     return batch.model_copy(update={"model": deployment}).save(store)
 
 
@@ -134,7 +135,8 @@ def advance(
         with suppress(LedgerMovedError), Store.open(monitor, connect, create=True) as store:
             if _is_past(store, as_of):
                 return store.ledger.stored_run(as_of)
-            return Advance(store, load_batch(store, batch), send=send).run(start, progress)
+            staged = load_batch(store, batch)
+            return advance_through(store, staged, start=start, send=send, progress=progress)
         batch = pull_and_score(monitor, as_of, connect, progress, accepted_by)
 
 

@@ -5,7 +5,8 @@ import shlex
 from datetime import datetime
 
 from calfair.config import Monitor
-from calfair.notify.message import Alert, Notice
+from calfair.notify.message import Notice
+from calfair.results.incidents import Alert
 
 _URL = re.compile(r"(?<=://)(?:\S*@)?([^\s/?#]*)\S*")
 _LONGEST = 2000

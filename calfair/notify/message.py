@@ -3,18 +3,11 @@
 from datetime import datetime
 from typing import Literal
 
-from calfair.config.notify import Topic
 from calfair.results.base import Result
-from calfair.results.incidents import Incident
+from calfair.results.incidents import Alert
 
 Change = Literal["opened", "escalated", "reminder", "ongoing", "held", "resolved"]
 """`held` is accepted, silenced or no longer routed here. `ongoing` is no news."""
-
-
-class Alert(Incident):
-    """An incident, or a failed run, which has no place in the ledger: that may be what failed."""
-
-    kind: Topic | Literal["test"]  # type: ignore[assignment]
 
 
 class Notice(Result):

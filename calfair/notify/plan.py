@@ -2,50 +2,35 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
 
 from calfair.config import Monitor
 from calfair.config.notify import Channel
+from calfair.memory.delivery import DeliveryMemory, Heard, Told
 from calfair.notify.failure import recovered
-from calfair.notify.message import Alert, Change, Message, Notice
+from calfair.notify.message import Change, Message, Notice
 from calfair.notify.routing import concerns, listeners, takes
-from calfair.results.base import Result
+from calfair.results.incidents import Alert
 from calfair.results.run import Run
 from calfair.store.outbox import Envelope
 
 
-class _Told(Result):
-    alert: Alert
-    at: datetime
-    held: bool = False
-
-
-class _Heard(Result):
-    incidents: dict[str, _Told] = {}
-    digest_at: datetime | None = None
-
-
-class _Memory(Result):
-    messages: int = 0
-    channels: dict[str, _Heard] = {}
-
-
-def announce(monitor: Monitor, run: Run, memory: dict) -> tuple[list[Envelope], dict[str, Any]]:
+def announce(
+    monitor: Monitor, run: Run, before: DeliveryMemory
+) -> tuple[list[Envelope], DeliveryMemory]:
     """At most one message for each channel, and the memory to pass in after the next run.
 
     Comparing with what was last said, not with the last run, makes replays need no special case.
     """
-    before = _Memory.model_validate(memory)
     envelopes: list[Envelope] = []
     heard = {}
     for channel in listeners(monitor):
         key = f"{monitor.name}/{run.as_of:%Y-%m-%dT%H%M}/{before.messages + len(envelopes) + 1}"
-        earlier = before.channels.get(channel.id, _Heard())
+        earlier = before.channels.get(channel.id, Heard())
         message, heard[channel.id] = _tell(monitor, channel, run, earlier, key)
         if message.notices or message.digest:
             envelopes.append(seal(channel, message))
-    after = _Memory(messages=before.messages + len(envelopes), channels=heard)
-    return envelopes, after.model_dump(mode="json")
+    after = DeliveryMemory(messages=before.messages + len(envelopes), channels=heard)
+    return envelopes, after
 
 
 def seal(channel: Channel, message: Message) -> Envelope:
@@ -53,8 +38,8 @@ def seal(channel: Channel, message: Message) -> Envelope:
 
 
 def _tell(
-    monitor: Monitor, channel: Channel, run: Run, earlier: _Heard, key: str
-) -> tuple[Message, _Heard]:
+    monitor: Monitor, channel: Channel, run: Run, earlier: Heard, key: str
+) -> tuple[Message, Heard]:
     notices = list(_notices(monitor, channel, run, earlier.incidents))
     told = _remember(earlier.incidents, notices, run.as_of)
     notices += _all_clear(monitor, channel, run)
@@ -69,11 +54,11 @@ def _tell(
         note=monitor.report.note,
     )
     digest_at = run.as_of if message.digest else earlier.digest_at
-    return message, _Heard(incidents=told, digest_at=digest_at)
+    return message, Heard(incidents=told, digest_at=digest_at)
 
 
 def _notices(
-    monitor: Monitor, channel: Channel, run: Run, told: dict[str, _Told]
+    monitor: Monitor, channel: Channel, run: Run, told: dict[str, Told]
 ) -> Iterator[Notice]:
     alerts = [Alert(**dict(incident)) for incident in run.incidents]
     now = {each.key: each for each in sorted(alerts, key=lambda each: each.state == "open")}
@@ -89,7 +74,7 @@ def _notices(
             yield Notice(change=change, alert=alert, previous=was.alert if was else None)
 
 
-def _change(alert: Alert, was: _Told | None, audible: bool, stale: datetime) -> Change | None:
+def _change(alert: Alert, was: Told | None, audible: bool, stale: datetime) -> Change | None:
     if alert.state == "resolved":
         return "resolved" if was else None
     if not audible:
@@ -107,7 +92,7 @@ def _waived(alert: Alert, run: Run) -> bool:
     return any(waiver.holds_at(run.as_of) for waiver in waivers)
 
 
-def _remember(told: dict[str, _Told], notices: list[Notice], now: datetime) -> dict[str, _Told]:
+def _remember(told: dict[str, Told], notices: list[Notice], now: datetime) -> dict[str, Told]:
     told = dict(told)
     for notice in notices:
         key = notice.alert.key
@@ -117,7 +102,7 @@ def _remember(told: dict[str, _Told], notices: list[Notice], now: datetime) -> d
             told[key] = told[key].model_copy(update={"held": True})
         else:
             at = told[key].at if notice.change == "ongoing" else now
-            told[key] = _Told(alert=notice.alert, at=at)
+            told[key] = Told(alert=notice.alert, at=at)
     return told
 
 

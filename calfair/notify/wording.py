@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import get_args
 
 from calfair.config import Monitor
-from calfair.notify.message import Alert, Change, Message, Notice
-from calfair.results.incidents import Kind
+from calfair.notify.message import Change, Message, Notice
+from calfair.results.incidents import Alert, Kind
 
 _CHANGES: dict[Change, str] = {
     "opened": "New",

@@ -3,9 +3,9 @@
 import math
 
 from calfair.report.ranking import WATCHED, proven_gap, rank, with_verdict
-from calfair.report.words import day, decimal, interval, listing, metric_name, plural, upper_first
 from calfair.results.assessment import Group
 from calfair.results.run import Run
+from calfair.words import day, decimal, interval, listing, metric_name, plural, upper_first
 
 
 def unseen_groups(run: Run) -> list[Group]:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from calfair.report.ranking import rank
 from calfair.report.verdict import incident_name
-from calfair.report.words import decimal, listing, metric_name, plural, sentence
 from calfair.results.incidents import Incident
 from calfair.results.run import Event, History, Point, Run
+from calfair.words import decimal, listing, metric_name, plural, sentence
 
 _NOTABLE_MOVE = 0.1
 _MOST = 6

@@ -6,9 +6,9 @@ from pathlib import Path
 from calfair.report.rendering import render
 from calfair.report.study import ranged, show_data, written
 from calfair.report.terminal import say, show_table
-from calfair.report.words import metric_name, points, upper_first
 from calfair.results.assessment import Estimate
 from calfair.results.remedies import Candidate, Mitigation
+from calfair.words import metric_name, points, upper_first
 
 
 def render_mitigation(result: Mitigation) -> str:

@@ -8,8 +8,8 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from calfair.report.ranking import metric_of
-from calfair.report.words import percent
 from calfair.results.assessment import Bin, Group
+from calfair.words import percent
 
 Values = Sequence[float | None]
 

@@ -1,7 +1,7 @@
 """What a run saw in its source and left unused, besides the rows that it set aside."""
 
-from calfair.report.words import plural
 from calfair.results.run import Run
+from calfair.words import plural
 
 
 def unused_lines(run: Run) -> list[str]:

@@ -7,9 +7,10 @@ from typing import Any
 
 import jinja2
 
+from calfair import words
 from calfair.bundled import bundled
 from calfair.errors import ConfigError
-from calfair.report import plots, ranking, sheets, verdict, words
+from calfair.report import plots, ranking, sheets, verdict
 
 _FILTERS = (
     words.accounting,

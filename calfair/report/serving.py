@@ -1,10 +1,10 @@
 """What was served, and what calibration had to do with it, in sentences."""
 
-from calfair.report.words import count, day, decimal, percent, sentence
 from calfair.results.assessment import BeforeAfter
 from calfair.results.calibration import Refit
 from calfair.results.run import Run
 from calfair.results.serving import Serving
+from calfair.words import count, day, decimal, percent, sentence
 
 _CUT_ORIGINS = {
     "threshold": "the stated threshold",

@@ -5,9 +5,9 @@ from typing import Any
 
 from calfair.report.rendering import render
 from calfair.report.terminal import say, show_table
-from calfair.report.words import ABSENT, decimal, interval, plural
 from calfair.results.assessment import Estimate
 from calfair.results.study import Data, Study
+from calfair.words import ABSENT, decimal, interval, plural
 
 SIGNS = {"held": ("pass", "✓"), "not held": ("breach", "✕"), "unclear": ("inconclusive", "?")}
 MEASURES = {

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from calfair.report import words
+from calfair import words
 from calfair.report.clock import local
 from calfair.report.ranking import (
     CHECKED,

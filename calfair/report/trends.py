@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from calfair.report.plots import Plot, ratio_axis, time_axis
-from calfair.report.words import reference_name
 from calfair.results.incidents import Incident
 from calfair.results.run import History, Run
+from calfair.words import reference_name
 
 _MOST_POINTS = 70
 _Ratio = tuple[float | None, float | None, float | None]

@@ -5,7 +5,11 @@ from typing import Literal, NamedTuple
 
 from calfair.report.caveats import delay, lagging, outside, suspect, too_small, unseen_groups
 from calfair.report.ranking import is_waived, open_first, proven_gap
-from calfair.report.words import (
+from calfair.results.assessment import Metric
+from calfair.results.audit import Audit, AuditTable
+from calfair.results.incidents import Incident
+from calfair.results.run import Run, Status
+from calfair.words import (
     METRICS,
     day,
     decimal,
@@ -18,10 +22,6 @@ from calfair.report.words import (
     sentence,
     upper_first,
 )
-from calfair.results.assessment import Metric
-from calfair.results.audit import Audit, AuditTable
-from calfair.results.incidents import Incident
-from calfair.results.run import Run, Status
 
 Tone = Literal["good", "bad", "warn", "unsure"]
 SIGNS: dict[Tone, str] = {"good": "✓", "bad": "✕", "warn": "!", "unsure": "?"}

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+from calfair.config.notify import Topic
 from calfair.results.base import Result
 
 Kind = Literal["drift", "breach", "model", "data", "approval"]
@@ -84,3 +85,9 @@ class Sensitivity(Result):
     """The mildest ratio that would be caught within a year; None if not even 0 would."""
     weeks_to_detect_half: float | None
     """Weeks of mature leads needed to catch a ratio of 0.5; None if over a year."""
+
+
+class Alert(Incident):
+    """An incident, or a failed run, which has no place in the ledger: that may be what failed."""
+
+    kind: Topic | Literal["test"]  # type: ignore[assignment]

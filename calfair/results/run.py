@@ -22,6 +22,8 @@ class Rows(Result):
     not_yet_due: int = 0
     in_training: int = 0
     set_aside: int = 0
+    refused: int = 0
+    """Not bad themselves, but in an export that was not taken in."""
 
 
 class Check(Result):
@@ -52,13 +54,9 @@ class Lag(Result):
     leads: int
 
 
-class Run(Assessment):
-    format: int = 1
-    monitor: str
-    as_of: datetime
-    status: Status
-    stopped: str | None = None
-    """Why bad data stopped this run. It took nothing in, and can be retried."""
+class Intake(Result):
+    """What became of the rows that were read."""
+
     rows: Rows = Rows()
     caught_up: int = 0
     """How many of `rows.already_known` this same read took in, for the periods before this one."""
@@ -69,6 +67,15 @@ class Run(Assessment):
     """Stored leads whose score, model version or features differed in this read, by what did."""
     unmatched_wins: int = 0
     """New wins in `outcomes.source` that match no lead."""
+
+
+class Run(Intake, Assessment):
+    format: int = 1
+    monitor: str
+    as_of: datetime
+    status: Status
+    stopped: str | None = None
+    """Why bad data stopped this run. It took nothing in, and can be retried."""
     span: Span | None = None
     lags: list[Lag] = []
     """Empty when outcomes are complete for every mature lead of the table."""
@@ -132,6 +139,7 @@ class Event(Result):
         "forget",
         "retention",
         "history",
+        "rebuild",
     ]
     summary: str
     by: str = "calfair"

@@ -1,20 +1,21 @@
-"""ΔP for the leads that matter: every error, and a seeded sample of the rest."""
+"""Add ΔP to the leads that need it: every error, and a seeded sample of the rest."""
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from calfair.errors import ModelError
 from calfair.metrics.labels import won_in_time
-from calfair.scoring.delta_p import delta_p
-from calfair.scoring.predict import UNDECIDED, Remarks, by_value, cuts_of, model_inputs
+from calfair.metrics.tally import UNDECIDED
+from calfair.schema import EXPLANATION, SHAP
+from calfair.scoring.decide import cuts_of, reaches
+from calfair.scoring.delta_p import delta_p_columns
+from calfair.scoring.predict import model_inputs
 from calfair.scoring.sampling import sample_weights
-from calfair.store.models import stored_model
-from calfair.store.store import Store
+from calfair.scoring.scorer import Remarks, Scorer, by_value
 
 
-def influence_weights(rows: pd.DataFrame) -> np.ndarray:
-    """The draw comes from the id's hash, so a lead is drawn in any process and any replay."""
+def with_weights(rows: pd.DataFrame) -> pd.DataFrame:
+    """Draw the sample, by each id's hash, so that a lead is drawn in any process and any replay."""
     uniform = (rows["key"].to_numpy().view(np.uint64) >> np.uint64(11)) / 2.0**53
     scored = rows["margin"].notna().to_numpy()
     weights = np.zeros(len(rows))
@@ -24,65 +25,61 @@ def influence_weights(rows: pd.DataFrame) -> np.ndarray:
         rows["selected"].to_numpy()[scored],
         uniform[scored],
     )
-    return weights
+    return rows.assign(weight=weights)
 
 
-def with_contributions(store: Store, rows: pd.DataFrame) -> tuple[pd.DataFrame, Remarks]:
-    """Add `phi:<feature>` where it will be needed and is missing, and remark on each failure."""
-    missing = _to_explain(store, rows) & ~_has(rows, "phi:")
-    found, failures = [rows.filter(regex="^phi:")[_has(rows, "phi:")]], Remarks()
+def explain(scorer: Scorer, rows: pd.DataFrame) -> tuple[pd.DataFrame, Remarks]:
+    """Add ΔP where it is needed and missing, and remark on each failure."""
+    if "margin" not in rows:
+        return rows, Remarks()
+    rows, failures = with_shap(scorer, rows)
+    phi = rows[SHAP.columns(rows)].rename(columns=SHAP.name)
+    explained = _has(phi) & _needs_delta_p(scorer, rows)
+    versions = rows["calibrator"][explained].unique()
+    by_group = any(scorer.timeline.calibrator(int(each)).group_odds for each in versions)
+    alike = rows[explained].groupby(["calibrator", "group"] if by_group else ["calibrator"])
+    found = [_delta_p(scorer, served, phi.loc[served.index]) for _, served in alike]
+    kept = rows[EXPLANATION.columns(rows)]
+    table = pd.concat([kept[_has(kept)], *found]).astype(float).reindex(rows.index)
+    rows = rows.drop(columns=[*SHAP.columns(rows), *kept]).join(table)
+    return rows.assign(weight=np.where(_has(table), rows["weight"], 0.0)), failures
+
+
+def with_shap(scorer: Scorer, rows: pd.DataFrame) -> tuple[pd.DataFrame, Remarks]:
+    """Add SHAP values where ΔP will need them, and remark on each failure."""
+    known = rows[SHAP.columns(rows)]
+    missing = _needs_delta_p(scorer, rows) & ~_has(known)
+    found, failures = [known[_has(known)]], Remarks()
     for version, positions in by_value(rows["model"].where(missing)):
-        model = stored_model(store, version)
         try:
+            model = scorer.model(version)
             phi = model.contributions(model_inputs(rows.iloc[positions], model))
         except ModelError as error:
             failures[f"ΔP is missing. {error}"] += len(positions)
         else:
-            found.append(phi.add_prefix("phi:").set_axis(rows.index[positions]))
-    return rows.drop(columns=found[0].columns).join(pd.concat(found).astype(float)), failures
+            found.append(phi.rename(columns=SHAP).set_axis(rows.index[positions]))
+    return rows.drop(columns=known.columns).join(pd.concat(found).astype(float)), failures
 
 
-def with_delta_p(store: Store, rows: pd.DataFrame) -> pd.DataFrame:
-    """Turn φ into ΔP, raw and through the calibrator that served each lead."""
-    phi = rows.filter(regex="^phi:").rename(columns=lambda name: name.removeprefix("phi:"))
-    explained = _has(rows, "phi:") & _to_explain(store, rows)
-    versions = rows["calibrator"][explained].unique()
-    by_group = any(store.timeline.calibrator(int(each)).group_odds for each in versions)
-    keys = ["calibrator", "group"] if by_group else ["calibrator"]
-    found = [
-        _delta_p(store, served, phi.loc[served.index])
-        for _, served in rows[explained].groupby(keys)
-    ]
-    kept = rows.filter(regex="^(dp|flips)")
-    table = pd.concat([kept[_has(rows, "dp")], *found]).astype(float)
-    rows = rows.drop(columns=[*phi.add_prefix("phi:"), *kept]).join(table)
-    return rows.assign(weight=np.where(_has(rows, "dp"), rows["weight"], 0.0))
-
-
-def _delta_p(store: Store, rows: pd.DataFrame, phi: pd.DataFrame) -> pd.DataFrame:
-    """For leads that share a calibrator and, if it is group-aware, a group."""
-    served = store.timeline.served(rows["calibrator"].iloc[0], rows["group"].iloc[0])
-    margin, values = rows["margin"].to_numpy(), phi.to_numpy()
-    columns = {}
-    for prefix, scale in (("dp", served), ("dp_raw", expit)):
-        change = dict(zip(phi, delta_p(margin, np.nan_to_num(values), scale).T, strict=True))
-        columns[prefix] = change.get(store.monitor.columns.group, np.zeros(len(rows)))
-        columns |= {f"{prefix}:{name}": value for name, value in change.items()}
-    cut, calibrated = cuts_of(store, rows)
+def _delta_p(scorer: Scorer, rows: pd.DataFrame, phi: pd.DataFrame) -> pd.DataFrame:
+    """ΔP of leads that share a calibrator and, if it is group-aware, a group."""
+    served = scorer.timeline.served(rows["calibrator"].iloc[0], rows["group"].iloc[0])
+    attribute = [scorer.monitor.columns.group]
+    columns = delta_p_columns(rows["margin"].to_numpy(), phi.fillna(0), served, attribute)
+    cut, calibrated = rows["cut"].to_numpy(), cuts_of(scorer, rows)[1]
     value = np.where(calibrated, rows["probability"], rows["raw"])
     without = value - np.where(calibrated, columns["dp"], columns["dp_raw"])
-    columns["flips"] = np.where(np.isnan(cut), np.nan, (value >= cut) != (without >= cut))
-    return pd.DataFrame(columns, index=rows.index)
+    flips = reaches(value, cut) != reaches(without, cut)
+    return columns.assign(flips=np.where(np.isnan(cut), np.nan, flips))
 
 
-def _to_explain(store: Store, rows: pd.DataFrame) -> np.ndarray:
-    """A selected lead counts as an error until its win arrives."""
+def _needs_delta_p(scorer: Scorer, rows: pd.DataFrame) -> np.ndarray:
+    """Which leads lack ΔP and are sampled or wrong. A selected one is wrong until it is won."""
     selected = rows["selected"].to_numpy()
-    error = (selected != UNDECIDED) & (selected != won_in_time(rows, store.monitor.outcomes))
+    error = (selected != UNDECIDED) & (selected != won_in_time(rows, scorer.monitor.outcomes))
     wanted = error | (rows["weight"].to_numpy() > 0)
-    return wanted & rows["margin"].notna().to_numpy() & ~_has(rows, "dp")
+    return wanted & rows["margin"].notna().to_numpy() & ~_has(rows.filter(["dp"]))
 
 
-def _has(rows: pd.DataFrame, prefix: str) -> np.ndarray:
-    values = rows[[name for name in rows if name.startswith(prefix)]].to_numpy(float)
-    return ~np.isnan(values).all(axis=1)
+def _has(columns: pd.DataFrame) -> np.ndarray:
+    return ~np.isnan(columns.to_numpy(float)).all(axis=1)

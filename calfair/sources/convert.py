@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,8 @@ from calfair.config import Monitor
 from calfair.config.model import Feature
 from calfair.config.source import Source
 from calfair.features import reduce
+from calfair.memory.cursor import Cursor
+from calfair.schema import ATTRIBUTE, FEATURE, SCORING, SEGMENT
 from calfair.sources.parsing import cells
 from calfair.sources.parsing.limits import MAX_NAME_LENGTH
 from calfair.sources.parsing.text import EMAIL
@@ -24,10 +25,11 @@ _SHOWN_LENGTH = 100
 
 def role_columns(monitor: Monitor, features: Collection[str]) -> dict[str, str]:
     """Each column of a lead row that is declared, and its name in the source."""
-    declared = monitor.columns.model_dump(exclude={"score_range"}, exclude_none=True)
+    declared = monitor.columns.model_dump(exclude={"score_range", "segments"}, exclude_none=True)
     roles = {role.removesuffix("_version"): column for role, column in declared.items()}
-    roles |= {f"group:{column}": column for column in monitor.other_attributes}
-    return roles | {f"x:{column}": column for column in features}
+    roles |= {ATTRIBUTE(column): column for column in monitor.other_attributes}
+    roles |= {SEGMENT(column): column for column in monitor.columns.segments}
+    return roles | {FEATURE(column): column for column in features}
 
 
 class Problems:
@@ -55,7 +57,7 @@ class Converter:
     source: Source
     roles: dict[str, str]
     features: Mapping[str, Feature]
-    cursor: dict[str, Any]
+    cursor: Cursor
     """Gains the spellings and formats that the cells show."""
 
     def convert(
@@ -65,7 +67,7 @@ class Converter:
         problems = Problems(table.index)
         if broken is not None:
             problems.add(broken, "the line cannot be split into the table's columns")
-        scoring = [role for role in self.roles if role in ("score", "model") or role[:2] == "x:"]
+        scoring = SCORING.columns(self.roles)
         others = [role for role in self.roles if role not in scoring]
         rows = {role: self.column(role, table, problems) for role in others}
         otherwise_bad = problems.frame().index
@@ -95,12 +97,13 @@ class Converter:
             "score": self._scores,
             "decision": lambda values, _: (cells.to_flags(values), "yes or no"),
             "model": lambda values, problems: (_names(values, problems).fillna(""), None),
-            "x": self._feature,
+            SEGMENT.prefix: self._segment,
+            FEATURE.prefix: self._feature,
         }[role.partition(":")[0]]
 
     @property
     def _memory(self) -> dict[str, str]:
-        return self.cursor.setdefault("formats", {})
+        return self.cursor.formats
 
     def _times(self, values: pd.Series, _: Problems) -> tuple[pd.Series, str]:
         zone, order = self.monitor.zone, self.source.date_order
@@ -124,11 +127,17 @@ class Converter:
         return cells.to_flags(values, positive=positive), expected
 
     def _groups(self, values: pd.Series, problems: Problems) -> tuple[pd.Series, None]:
-        known = self.cursor.setdefault("spellings", {})
+        known = self.cursor.spellings
         spellings = Spellings(known.get(values.name))
         groups = spellings.unify(_names(values, problems))
         known[values.name] = spellings.known
         return groups, None
+
+    def _segment(self, values: pd.Series, _: Problems) -> tuple[pd.Series, None]:
+        """A segment only explains a gap, so no value of it sets a row aside."""
+        text = cells.to_text(values)
+        hidden = text.mask(cells.has_email(text), cells.to_ids(text))
+        return hidden.str.slice(0, MAX_NAME_LENGTH), None
 
     def _feature(self, values: pd.Series, problems: Problems) -> tuple[pd.Series, str | None]:
         feature = self.features[str(values.name)]

@@ -142,7 +142,7 @@ class _Folder:
                 raise
             held.append(True)
         had_rows = self._had_rows(file)
-        if had_rows and not has_rows and not any(held):
+        if had_rows and not (has_rows or any(held) or self.feed.position.get("changes_only")):
             raise emptied(file.name)
         self._record_end(reading, empty, any(held))
         return {"whole": not any(held), "has_rows": has_rows or had_rows}

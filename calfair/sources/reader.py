@@ -16,6 +16,8 @@ from calfair.config.model import Feature
 from calfair.config.source import Source
 from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError
+from calfair.memory.cursor import Cursor
+from calfair.schema import FEATURE
 from calfair.sources.convert import OUTCOME_ROLES, Converter, Problems, role_columns
 from calfair.sources.feed import Feed, Parts
 from calfair.sources.parsing.blocks import Reading
@@ -46,18 +48,18 @@ class _Reader:
         self.cursor = converter.cursor
         self.notes: list[str] = []
         settings = _settings_digest(converter, suite)
-        if self.cursor.get("settings") != settings:
-            self.cursor |= {"settings": settings, "position": {}}
+        if self.cursor.settings != settings:
+            self.cursor.settings, self.cursor.position = settings, {}
 
     def __iter__(self) -> Iterator[Chunk]:
-        position = deepcopy(self.cursor["position"])
+        position = deepcopy(self.cursor.position)
         origin, last = -1, None
         for reading, block in self._parts(position, self.notes):
             origin, last = origin + (reading is not last), reading
             for part in block.slices():
                 rows, *problems = self._convert(reading.frame(part.cells), part.broken)
                 yield Chunk(origin, reading.name, self._whole(rows, part.lines), *problems)
-        self.cursor["position"] = position
+        self.cursor.position = position
 
     def _whole(self, rows: pd.DataFrame, lines: np.ndarray) -> pd.DataFrame:
         return _with_outcomes(rows).assign(line=lines)
@@ -73,9 +75,9 @@ class _Reader:
 
     def _look_ahead(self) -> None:
         """Another column, or a later row or file, may settle what this chunk cannot."""
-        formats = self.cursor["formats"]
+        formats = self.cursor.formats
         first = dict(formats)
-        for reading, block in self._parts(deepcopy(self.cursor["position"]), []):
+        for reading, block in self._parts(deepcopy(self.cursor.position), []):
             _learn_formats(self._converter, reading.frame(block.cells))
             first = formats | first
         formats |= first
@@ -103,7 +105,7 @@ class LeadReader(_Reader):
         monitor: Monitor,
         *,
         features: Mapping[str, Feature] | None = None,
-        cursor: dict[str, Any] | None = None,
+        cursor: Cursor | None = None,
         connect: Connect = from_environment,
     ) -> None:
         roles = role_columns(monitor, features or {})
@@ -120,7 +122,7 @@ class OutcomeReader(_Reader):
         self,
         monitor: Monitor,
         *,
-        cursor: dict[str, Any] | None = None,
+        cursor: Cursor | None = None,
         connect: Connect = from_environment,
     ) -> None:
         if not monitor.outcomes.source:
@@ -138,12 +140,12 @@ def to_leads(
     monitor: Monitor,
     *,
     features: Mapping[str, Feature] | None = None,
-    cursor: dict[str, Any] | None = None,
+    cursor: Cursor | None = None,
     roles: Collection[str],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The given roles and every feature of a table from `read_table`, and its problems."""
     declared = role_columns(monitor, features or {})
-    wanted = {role: name for role, name in declared.items() if role in roles or role[:2] == "x:"}
+    wanted = {role: name for role, name in declared.items() if role in roles or role in FEATURE}
     reading = Reading(
         "The file", list(dict.fromkeys(wanted.values())), rename=monitor.source.rename
     )
@@ -159,9 +161,9 @@ def _converter(
     source: Source,
     roles: dict[str, str],
     features: Mapping[str, Feature] | None,
-    cursor: dict[str, Any] | None,
+    cursor: Cursor | None,
 ) -> Converter:
-    own: dict[str, Any] = {"spellings": {}, "formats": {}} | deepcopy(cursor or {})
+    own = (cursor or Cursor()).model_copy(deep=True)
     return Converter(monitor, source, roles, features or {}, own)
 
 

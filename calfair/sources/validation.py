@@ -21,6 +21,7 @@ from calfair.bundled import bundled
 from calfair.config import Monitor
 from calfair.errors import ConfigError, DataError
 from calfair.results.run import Check
+from calfair.schema import FEATURE, GROUPS
 from calfair.sources.convert import Problems, role_columns
 from calfair.sources.parsing.blocks import header_key
 from calfair.sources.parsing.cells import to_times
@@ -82,7 +83,7 @@ class Suite:
 
     def check(self, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Check]]:
         """The rows that fail, as `reason` and `value` under their index, and a count per rule."""
-        features = [name[2:] for name in rows if name.startswith("x:")]
+        features = [FEATURE.name(name) for name in FEATURE.columns(rows)]
         declared = role_columns(self._monitor, features)
         roles = self._roles(declared)
         rules = [rule for rule in self._rules if self._applies(rule, roles)]
@@ -199,7 +200,7 @@ def _table(
     rows = rows.reset_index(drop=True)
     if DELAY in roles.values():
         rows[DELAY] = (rows["outcome_time"] - rows["time"]) / pd.Timedelta(days=1)
-    for role in filter(_is_group, rows):
+    for role in GROUPS.columns(rows):
         rows[role] = rows[role].mask(rows[role] == MISSING)
     names = [*own, *(name for rule in rules for name in rule.columns)]
     table = pd.DataFrame({name: rows[roles[header_key(name)]] for name in names}, copy=False)
@@ -214,7 +215,7 @@ def _fitted(
     """Its arguments read as cells are: `DE` also means `Germany`, and a date is a local time."""
     kwargs, column = dict(rule.kwargs), rule.kwargs.get("column")
     role = roles[header_key(column)] if column else ""
-    if _is_group(role) and (listed := kwargs.get("value_set")):
+    if role in GROUPS and (listed := kwargs.get("value_set")):
         groups = pd.Series(table[column].dropna().unique())
         kwargs["value_set"] = [*listed, *groups[match(groups, listed).notna()]]
     if role in ("time", "outcome_time"):
@@ -222,10 +223,6 @@ def _fitted(
             moment = to_times(pd.Series([kwargs[bound]], name=bound), zone=zone)[0]
             kwargs[bound] = kwargs[bound] if pd.isna(moment) else moment.to_pydatetime()
     return kwargs
-
-
-def _is_group(role: str) -> bool:
-    return role.partition(":")[0] == "group"
 
 
 def _exception(info: dict[str, Any] | None) -> str | None:

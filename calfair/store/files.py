@@ -1,9 +1,9 @@
 """The store's folder, on a disk or in an object store."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, Self
 from uuid import uuid4
 
@@ -20,6 +20,11 @@ _SWEPT = ("rows", "staging")
 def new_name(folder: str, revision: int) -> str:
     """A name that says which revision of the ledger its content was made from."""
     return f"{folder}/{revision:08d}-{uuid4().hex}"
+
+
+def revision_of(name: str) -> int | None:
+    digits = name.partition("/")[2].partition("-")[0]
+    return int(digits) if digits.isdigit() else None
 
 
 class Files:
@@ -68,21 +73,31 @@ class Files:
     def sweep(self, revision: int, keep: Collection[str]) -> None:
         """Delete what was made before `revision` and is not in `keep`: no commit can name it."""
         for folder in _SWEPT:
-            for name in self._names(folder):
-                made_at = name.removeprefix(f"{folder}/").partition("-")[0]
-                if made_at.isdigit() and int(made_at) < revision and name not in keep:
+            for name in self.sizes(folder):
+                made_at = revision_of(name)
+                if made_at is not None and made_at < revision and name not in keep:
                     self.remove(name)
 
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
             self._fs.rm(self._path(name), recursive=True)
 
-    def _names(self, folder: str) -> list[str]:
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The size of each entry of a folder, by its name in the store."""
+        if isinstance(self._fs, LocalFileSystem):
+            return dict(_local_sizes(Path(self._path(folder))))
         try:
-            paths = self._fs.ls(self._path(folder), detail=False)
+            entries = self._fs.ls(self._path(folder), detail=True)
         except FileNotFoundError:
-            return []
-        return [f"{folder}/{path.rstrip('/').rpartition('/')[2]}" for path in paths]
+            return {}
+        return {f"{folder}/{PurePosixPath(each['name']).name}": each["size"] for each in entries}
 
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}"
+
+
+def _local_sizes(folder: Path) -> Iterator[tuple[str, int]]:
+    """Another process may delete a file meanwhile, at which fsspec's listing fails as a whole."""
+    for path in folder.glob("*"):
+        with suppress(FileNotFoundError):
+            yield f"{folder.name}/{path.name}", path.stat().st_size

@@ -1,25 +1,32 @@
 """The ledger: a monitor's state, results and journal, and the list of files that count."""
 
 import zlib
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from datetime import datetime
 from typing import Any, Self
 
-from sqlalchemy import Engine, Row, Select, Table, func, select
+from sqlalchemy import Engine, Row, Select, Table, func, select, text
 from sqlalchemy.exc import DBAPIError
 
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
-from calfair.errors import ConfigError, StoreError
+from calfair.errors import ConfigError, DamagedStoreError, StoreError
 from calfair.results.calibration import Refit
+from calfair.results.deployments import Deployment, StoredCalibrator
 from calfair.results.incidents import Incident
 from calfair.results.run import Event, History, Point, Run
 from calfair.store import schema
+from calfair.store.damage import RESTORE, check_folder
 from calfair.store.database import open_engine, upgrade
-from calfair.store.records import Deployment, State, StoredCalibrator, StoredFile
+from calfair.store.files import Files
+from calfair.store.manifest import StoredFile
+from calfair.store.state import State
 from calfair.store.transaction import Transaction
+
+_CORRUPT = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 class Ledger:
@@ -40,10 +47,14 @@ class Ledger:
             ledger = cls(engine, monitor.name)
             if not monitor.store.conn_id:
                 ledger._refuse_another_monitors_folder(monitor.store_path)
+            ledger._refuse_lost_history(monitor, connect)
             yield ledger
         except DBAPIError as error:
             cause = " ".join(str(error.orig).split())
-            raise StoreError(f"The ledger of {monitor.name} failed: {cause}") from error
+            advice = (
+                f". {RESTORE}." if getattr(error.orig, "sqlite_errorname", "") in _CORRUPT else ""
+            )
+            raise StoreError(f"The ledger of {monitor.name} failed: {cause}{advice}") from error
         except OSError as error:
             raise StoreError(f"The store of {monitor.name} failed: {error}") from error
         finally:
@@ -140,12 +151,37 @@ class Ledger:
         return self._all(query)[0][0] or 0
 
     def files(self) -> list[StoredFile]:
-        """In the order of their commits, so a later file's rows replace an earlier one's."""
+        """The files that belong to the store, in the order of their commits."""
         query = self._select(schema.files, *(field.name for field in fields(StoredFile)))
         return [StoredFile(*row) for row in self._all(query.order_by(schema.files.c.id))]
 
+    def verify(self) -> None:
+        """Raise if SQLite finds its file damaged, or a result or record cannot be read."""
+        try:
+            with self.engine.connect() as connection:
+                is_sqlite = connection.dialect.name == "sqlite"
+                whole = not is_sqlite or connection.scalar(text("PRAGMA integrity_check")) == "ok"
+            deque(self.runs_as_json(), maxlen=0)
+            self.history()
+            self.calibrators()
+        except (zlib.error, ValueError):
+            whole = False
+        if not whole:
+            raise DamagedStoreError(f"The ledger of {self.name} is damaged. {RESTORE}.")
+
     def forgotten(self) -> list[int]:
         return [row.key for row in self._all(self._select(schema.forgotten, "key"))]
+
+    def _refuse_lost_history(self, monitor: Monitor, connect: Connect) -> None:
+        """Raise if the ledger is empty beside stored rows. A rival's first commit may end that."""
+        revision = select(schema.monitors.c.revision).filter_by(name=self.name)
+        if self._all(revision):
+            return
+        try:
+            check_folder(Files.open(monitor, connect), 0, [])
+        except DamagedStoreError:
+            if not self._all(revision):
+                raise
 
     def _refuse_another_monitors_folder(self, folder: str) -> None:
         names = [row.name for row in self._all(select(schema.monitors.c.name))]

@@ -1,81 +1,65 @@
-"""The store's copy of each model, so that a lead can be judged by the one that served it."""
+"""Keep a copy of each model that has served, so that a lead can be judged by its own."""
 
-from datetime import datetime
 from io import BytesIO
+from pathlib import PurePosixPath
 from tempfile import TemporaryDirectory
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+from zlib import error as ZlibError
 
-from calfair.errors import ConfigError, ModelError
+from calfair.config.model import ModelSettings
+from calfair.errors import DamagedStoreError
 from calfair.models.loading import load_model
 from calfair.models.model import Model
-from calfair.schedule import BEGINNING
-from calfair.store.records import Deployment
-from calfair.store.store import Store
+from calfair.store.files import Files
 
 _loaded: dict[str, Model] = {}
 """By the copy's URL, which holds a hash of its content. Only the newest few are kept."""
 _KEPT = 4
 
 
-def current_model(store: Store) -> Model | None:
-    """The model at `model.path`, which may be newer than any in the store."""
-    monitor = store.monitor
-    attributes = [monitor.columns.group, *monitor.other_attributes]
-    return load_model(monitor.model, attributes=attributes) if monitor.model else None
+class ModelCopies:
+    def __init__(self, files: Files, settings: ModelSettings | None) -> None:
+        self._files, self._settings = files, settings or ModelSettings(path="")
 
+    def save(self, model: Model) -> None:
+        packed = BytesIO()
+        with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, content in model.files().items():
+                archive.writestr(name, content)
+        self._files.write(_name(model.version), packed.getvalue())
+        self.remember(model)
 
-def deployment_of(store: Store, model: Model) -> Deployment | None:
-    """The switch that makes `model` live, unless it already is.
+    def load(self, version: str) -> Model:
+        if model := _loaded.get(self._files.url(_name(version))):
+            return model
+        with TemporaryDirectory() as folder:
+            self.unpack(version, folder)
+            # The copy describes itself; the monitor file may describe a later model by now.
+            copy: dict[str, object] = {"path": folder, "features": {}, "trained_through": None}
+            return self.remember(load_model(self._settings.model_copy(update=copy)))
 
-    It serves the leads after the last run, but never those it was trained on.
-    """
-    live, trained = store.timeline.live("model"), model.trained_through
-    if live.model == model.version:
-        judged_after = max(live.trained_through or BEGINNING, live.live_from or BEGINNING)
-        if trained and trained > judged_after and store.leads.overlapping(judged_after, trained):
-            raise ConfigError(
-                f"`trained_through` is now {trained:%Y-%m-%d}, but the stored history judges model "
-                f"{model.version} on leads before that. Restore it, or set a new `store.path`."
-            )
-        return None
-    moments: list[datetime] = [each for each in (store.state.head, trained) if each]
-    return Deployment(
-        what="model",
-        model=model.version,
-        live_from=max(moments) if store.timeline.deployments("model") and moments else None,
-        trained_through=trained,
-        cut=model.cut,
-    )
+    def versions(self) -> set[str]:
+        paths = map(PurePosixPath, self._files.sizes("models"))
+        return {path.stem for path in paths if path.suffix == ".zip"}
 
+    def unpack(self, version: str, folder: str) -> None:
+        """Write a copy's files into a folder. The archive's checksums show any damage."""
+        try:
+            ZipFile(BytesIO(self._files.read(_name(version)))).extractall(folder)
+        except (FileNotFoundError, BadZipFile, ZlibError, NotImplementedError, EOFError):
+            raise DamagedStoreError(
+                f"The store is damaged. {self._files.url(_name(version))} (a model) is missing or "
+                "has changed. Copy the file of that name from a backup."
+            ) from None
 
-def keep_copy(store: Store, model: Model) -> None:
-    packed = BytesIO()
-    with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, content in model.files().items():
-            archive.writestr(name, content)
-    store.files.write(_name(model.version), packed.getvalue())
-    remember(store, model)
-
-
-def stored_model(store: Store, version: str) -> Model:
-    if model := _loaded.get(store.files.url(_name(version))):
+    def remember(self, model: Model) -> Model:
+        """Have `load` give this model, whether or not it is saved."""
+        url = self._files.url(_name(model.version))
+        _loaded.pop(url, None)
+        _loaded[url] = model
+        for oldest in list(_loaded)[:-_KEPT]:
+            del _loaded[oldest]
         return model
-    if not store.monitor.model:
-        raise ModelError("The monitor file has no `model` section, but its history has a model.")
-    with TemporaryDirectory() as folder:
-        ZipFile(BytesIO(store.files.read(_name(version)))).extractall(folder)
-        # The copy describes itself; the monitor file may describe a later model by now.
-        copy: dict[str, object] = {"path": folder, "features": {}, "trained_through": None}
-        return remember(store, load_model(store.monitor.model.model_copy(update=copy)))
-
-
-def remember(store: Store, model: Model) -> Model:
-    url = store.files.url(_name(model.version))
-    _loaded.pop(url, None)
-    _loaded[url] = model
-    for oldest in list(_loaded)[:-_KEPT]:
-        del _loaded[oldest]
-    return model
 
 
 def _name(version: str) -> str:

@@ -1,40 +1,83 @@
-"""Frames to and from the store's Parquet files."""
+"""Write and read the store's Parquet files: stored ones with a checksum, and staged ones."""
 
 from collections.abc import Iterator, Sequence
 from io import BytesIO
+from typing import Any
+from zlib import crc32
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from calfair.store.damage import damaged
 from calfair.store.files import Files, new_name
+from calfair.store.manifest import FileKind, StoredFile
 
 _BATCH_ROWS = 8192
-
-
-def new_file(revision: int) -> str:
-    """The name for a file of rows or counts made from this revision of the ledger."""
-    return f"{new_name('rows', revision)}.parquet"
 
 
 def to_table(rows: pd.DataFrame) -> pa.Table:
     return pa.Table.from_pandas(rows, preserve_index=False, nthreads=1).replace_schema_metadata()
 
 
+def concat(tables: Sequence[pa.Table]) -> pa.Table:
+    """Stack tables. A column that only some of them have is null in the others' rows."""
+    return pa.concat_tables(tables, promote_options="permissive")
+
+
 def to_frame(tables: Sequence[pa.Table]) -> pd.DataFrame:
-    """A column that only some of the tables have is null in the others' rows."""
-    return pa.concat_tables(tables, promote_options="permissive").to_pandas(use_threads=False)
+    return concat(tables).to_pandas(use_threads=False)
 
 
-def write(files: Files, name: str, table: pa.Table) -> None:
+def save(files: Files, kind: FileKind, revision: int, table: pa.Table, **bounds: Any) -> StoredFile:
+    """Write a file made from this revision of the ledger. It counts once the ledger names it."""
+    name = f"{new_name('rows', revision)}.parquet"
+    content = write(files, name, table)
+    return StoredFile(kind, name, len(content), crc32(content), len(table), **bounds)
+
+
+def load(files: Files, file: StoredFile, columns: Sequence[str] | None = None) -> pa.Table:
+    """Read a stored file, or raise `DamagedStoreError` if it is not as it was written."""
+    content = _content(files, file)
+    if found := _fault(file, content):
+        raise damaged(files, {file: found})
+    return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+
+
+def load_frame(files: Files, file: StoredFile) -> pd.DataFrame:
+    return to_frame([load(files, file)])
+
+
+def fault(files: Files, file: StoredFile) -> str | None:
+    """What is wrong with a stored file, if anything is."""
+    return _fault(file, _content(files, file))
+
+
+def _content(files: Files, file: StoredFile) -> bytes | None:
+    try:
+        return files.read(file.name)
+    except FileNotFoundError:
+        return None
+
+
+def _fault(file: StoredFile, content: bytes | None) -> str | None:
+    if content is None:
+        return "is missing"
+    return None if crc32(content) == file.checksum else "has changed since it was written"
+
+
+def write(files: Files, name: str, table: pa.Table) -> bytes:
+    """Write a table under this name, and return the file's content."""
     buffer = BytesIO()
     pq.write_table(table, buffer, write_statistics=False, use_dictionary=["group", "model"])
-    files.write(name, buffer.getvalue())
+    files.write(name, content := buffer.getvalue())
+    return content
 
 
-def read(files: Files, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+def read(files: Files, name: str) -> pa.Table:
+    """Read a file that has no checksum, such as a staged one."""
     with files.reader(name) as file:
-        return pq.ParquetFile(file).read(columns, use_threads=False)
+        return pq.ParquetFile(file).read(use_threads=False)
 
 
 def read_frame(files: Files, name: str) -> pd.DataFrame:

@@ -1,23 +1,30 @@
-"""Append-only files of rows, read as the current version of each.
+"""Keep every version of each lead or outcome, and read the current ones.
 
-A changed lead is appended again, and its last version counts. If its time changed, a row with
-`live` false is left at the old time, so that a read of the old span does not find it there.
+Each append has a number, its `sequence`, and a key's highest counts. If a lead's time or key
+changed, a row with `live` false is left behind, so that a read of the old place does not find it.
+The newest files are merged as they are written, until one is large enough to be indexed.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from calfair import schema
 from calfair.store import parquet
 from calfair.store.files import Files
-from calfair.store.records import StoredFile
+from calfair.store.key_index import KeyIndex
+from calfair.store.manifest import FileKind, StoredFile, Swap
 
 ColumnNames = Sequence[str] | None
+FULL_FILE = 32_768
+"""A file with this many rows is indexed, and not merged again."""
+
+_INDEXES: dict[str, FileKind] = {"leads": "leads_index", "outcomes": "outcomes_index"}
 
 
 def keys_of(ids: pd.Series) -> np.ndarray:
@@ -25,45 +32,67 @@ def keys_of(ids: pd.Series) -> np.ndarray:
     return pd.util.hash_array(ids.fillna("").to_numpy(object), categorize=False).view(np.int64)
 
 
-def _id_bounds(ids: pd.Series) -> tuple[str, str]:
-    """Padding puts 9 before 10, so counted ids give each file a range of its own."""
-    bounds = pc.min_max(pc.utf8_lpad(pa.array(ids.fillna("")), 24, " "))
-    return bounds["min"].as_py(), bounds["max"].as_py()
-
-
 class RowLog:
     def __init__(
-        self, files: Files, kind: Literal["leads", "outcomes"], stored: Iterable[StoredFile]
+        self, files: Files, kind: Literal["leads", "outcomes"], stored: Sequence[StoredFile]
     ) -> None:
-        self.files = files
-        self.kind = kind
-        self.stored = [file for file in stored if file.kind == kind]
+        self.files, self.kind = files, kind
+        self.index = KeyIndex(files, _INDEXES[kind], stored)
+        self.stored = sorted((file for file in stored if file.kind == kind), key=_sequence)
+        """With a stand-in for each append that has not been saved."""
+        self._unsaved: dict[str, pa.Table] = {}
         self._cached: dict[str, tuple[pa.Table, bool]] = {}
         self._used: set[str] = set()
 
-    def write(self, rows: pd.DataFrame, revision: int, quiet_after: datetime | None) -> StoredFile:
-        """Write a file, which counts for others only once the ledger names it."""
-        rows = rows.sort_values("time", kind="stable")
-        first_id, last_id = _id_bounds(rows["id"])
-        file = StoredFile(
-            self.kind,
-            parquet.new_file(revision),
-            first_time=rows["time"].iloc[0].to_pydatetime(),
-            last_time=rows["time"].iloc[-1].to_pydatetime(),
-            quiet_after=quiet_after,
-            first_id=first_id,
-            last_id=last_id,
-        )
-        table = parquet.to_table(rows)
-        parquet.write(self.files, file.name, table)
-        self._cached[file.name] = table, True
-        return file
+    @property
+    def sequence(self) -> int:
+        """The number of the last append."""
+        return max([self.index.through, *map(_sequence, self.stored[-1:])])
 
-    def append(
-        self, rows: pd.DataFrame, revision: int, quiet_after: datetime | None = None
-    ) -> StoredFile:
-        self.stored.append(self.write(rows, revision, quiet_after))
-        return self.stored[-1]
+    def append(self, rows: pd.DataFrame) -> None:
+        """Add rows, which this object reads at once and `save` writes."""
+        schema.STORED.check(rows)
+        sequence = self.sequence + 1
+        table = parquet.to_table(rows.assign(sequence=sequence).sort_values("time", kind="stable"))
+        name = f"unsaved-{sequence}"
+        self.stored.append(StoredFile(self.kind, name, rows=len(rows), **_bounds(table, sequence)))
+        self._unsaved[name] = table
+
+    @property
+    def unsaved_rows(self) -> int:
+        return sum(map(len, self._unsaved.values()))
+
+    def save(self, revision: int) -> list[Swap]:
+        """Write what was appended, and return the changes for the ledger."""
+        waiting = [self.stored.pop() for _ in self._unsaved][::-1]
+        swaps: list[Swap] = []
+        while waiting:
+            run = [waiting.pop(0)]
+            while waiting and sum(file.rows for file in run) < FULL_FILE:
+                run.append(waiting.pop(0))
+            swaps += self._merge(run, revision)
+        self._unsaved.clear()
+        return swaps
+
+    def rewrite(self, file: StoredFile, rows: pd.DataFrame, revision: int) -> Swap:
+        """Put other rows, or none, in a saved file's place. Their keys must be among its own."""
+        new = (
+            [self._write([parquet.to_table(rows)], _sequence(file), revision)] if len(rows) else []
+        )
+        at = self.stored.index(file)
+        self.stored[at : at + 1] = new
+        self._cached.clear()
+        return file, next(iter(new), None)
+
+    def reindex(self, revision: int) -> list[Swap]:
+        """Make the index again from the rows."""
+        through = self.index.through
+        swaps: list[Swap] = [(file, None) for file in self.index.stored]
+        self.index = KeyIndex(self.files, _INDEXES[self.kind], [])
+        for file in self.stored:
+            if _sequence(file) <= through:
+                swaps += self._index(file, revision)
+        return swaps
 
     def between(
         self, after: datetime, through: datetime, columns: ColumnNames = None
@@ -79,21 +108,42 @@ class RowLog:
         return _current(tables)
 
     def find(
-        self, keys: np.ndarray, among: Iterable[StoredFile], columns: ColumnNames = None
+        self,
+        keys: np.ndarray,
+        columns: ColumnNames = None,
+        among: Iterable[StoredFile] | None = None,
     ) -> pd.DataFrame:
-        """The current rows with these keys."""
-        return _current(self._matches(keys, among, columns))
+        """The current rows with these keys. `among` spares the index if their files are known."""
+        return _current(self._matches(keys, columns, among))
 
-    def versions(self, rows: pd.DataFrame, columns: ColumnNames) -> pd.DataFrame:
-        """Every stored version of these rows' ids, oldest first."""
-        tables = self._matches(rows["key"].to_numpy(), self.may_hold(rows["id"]), columns)
+    def versions(self, keys: np.ndarray, columns: ColumnNames) -> pd.DataFrame:
+        """Every version of the current rows with these keys, oldest first."""
+        tables = self._matches(keys, columns, None)
         if not tables:
             return pd.DataFrame()
-        # A key whose last version is not live has been given up for another.
-        versions = parquet.to_frame(tables)
+        versions = parquet.to_frame(tables).sort_values("sequence", kind="stable")
         if versions["live"].all():
             return versions
         return versions[versions["live"] & versions["key"].isin(_current(tables).get("key", []))]
+
+    def keys_after(self, sequence: int) -> np.ndarray:
+        """The keys of the appends after that one."""
+        tables = [self.table(file, ["key"]) for file in self.stored if _sequence(file) > sequence]
+        keys = [
+            table["key"].to_numpy()[table["sequence"].to_numpy() > sequence] for table in tables
+        ]
+        return np.concatenate([np.empty(0, np.int64), *keys])
+
+    def by_file(self) -> Iterator[tuple[StoredFile, pd.DataFrame, np.ndarray]]:
+        """Yield each file with all its rows, and which of them are current."""
+        files = list(self.stored)
+        keys = [self.table(file, ["key"]) for file in files]
+        current = np.zeros(sum(map(len, keys)), bool)
+        current[_current_positions(parquet.concat(keys)) if files else []] = True
+        ends = np.cumsum([len(table) for table in keys], dtype=int)
+        for file, own in zip(files, np.split(current, ends), strict=False):
+            self._cached.clear()
+            yield file, parquet.to_frame([self.table(file)]), own
 
     def overlapping(self, start: datetime, end: datetime) -> list[StoredFile]:
         return [
@@ -103,55 +153,99 @@ class RowLog:
             if file.first_time <= end and file.last_time >= start
         ]
 
-    def may_hold(self, ids: pd.Series) -> list[StoredFile]:
-        if ids.empty or not self.stored:
+    def may_hold(self, keys: np.ndarray) -> list[StoredFile]:
+        if not len(keys):
             return []
-        first, last = _id_bounds(ids)
+        indexed, through = self.index.sequences(keys), self.index.through
         return [
-            file
-            for file in self.stored
-            if file.first_id and file.last_id and file.first_id <= last and file.last_id >= first
+            file for file in self.stored if _sequence(file) > through or file.sequence in indexed
         ]
 
     def table(self, file: StoredFile, columns: ColumnNames = None) -> pa.Table:
-        """A file's rows, with `key` and `live` whatever `columns` names."""
-        wanted = columns and list(dict.fromkeys(["key", "live", *columns]))
-        table, whole = self._cached.get(file.name, (pa.table({}), False))
-        if not whole and not (wanted and set(wanted) <= set(table.column_names)):
-            reading = wanted and list(dict.fromkeys([*table.column_names, *wanted]))
-            table = parquet.read(self.files, file.name, reading)
-            self._cached[file.name] = table, not wanted
-        self._used.add(file.name)
-        return (
-            table.select([name for name in wanted if name in table.schema.names])
-            if wanted
-            else table
-        )
+        """A file's rows, with `key`, `sequence` and `live` whatever `columns` names."""
+        wanted = columns and list(dict.fromkeys(["key", "sequence", "live", *columns]))
+        table = self._unsaved[file.name] if file.name in self._unsaved else self._load(file, wanted)
+        names = table.schema.names
+        return table.select([name for name in wanted if name in names]) if wanted else table
 
     def release(self) -> None:
         """Free the files that have not been read since the last call."""
-        self._cached = {name: self._cached[name] for name in self._used}
+        self._cached = {name: kept for name, kept in self._cached.items() if name in self._used}
         self._used = set()
 
+    def _load(self, file: StoredFile, wanted: ColumnNames) -> pa.Table:
+        schema.STORED.check(wanted or ())
+        table, whole = self._cached.get(file.name, (pa.table({}), False))
+        if not whole and not (wanted and set(wanted) <= set(table.column_names)):
+            reading = wanted and list(dict.fromkeys([*table.column_names, *wanted]))
+            table = parquet.load(self.files, file, reading)
+            self._cached[file.name] = table, not wanted
+        self._used.add(file.name)
+        return table
+
     def _matches(
-        self, keys: np.ndarray, among: Iterable[StoredFile], columns: ColumnNames
+        self, keys: np.ndarray, columns: ColumnNames, among: Iterable[StoredFile] | None
     ) -> list[pa.Table]:
         wanted = pd.Index(keys).unique()
         tables = []
-        for file in among:
+        for file in self.may_hold(keys) if among is None else among:
             found = wanted.get_indexer(self.table(file, ["key"])["key"].to_numpy()) >= 0
             if found.any():
                 tables.append(self.table(file, columns).filter(found))
         return tables
 
+    def _merge(self, run: list[StoredFile], revision: int) -> list[Swap]:
+        """Write unsaved appends as one file, with the saved ones that are not much larger."""
+        size, merged = sum(file.rows for file in run), []
+        while (
+            self.stored
+            and _sequence(self.stored[-1]) > self.index.through
+            and (self.stored[-1].rows <= 2 * size or size >= FULL_FILE)
+        ):
+            merged.append(self.stored.pop())
+            size += merged[-1].rows
+        tables = [self.table(file) for file in (*reversed(merged), *run)]
+        file = self._write(tables, _sequence(run[-1]), revision)
+        self.stored.append(file)
+        swaps: list[Swap] = [*((old, None) for old in merged), (None, file)]
+        return swaps + (self._index(file, revision) if size >= FULL_FILE else [])
+
+    def _write(self, tables: list[pa.Table], sequence: int, revision: int) -> StoredFile:
+        table = parquet.concat(tables).sort_by("time")
+        file = parquet.save(self.files, self.kind, revision, table, **_bounds(table, sequence))
+        self._cached[file.name] = table, True
+        self._used.add(file.name)
+        return file
+
+    def _index(self, file: StoredFile, revision: int) -> list[Swap]:
+        keys = self.table(file, ["key"])["key"].to_numpy()
+        return self.index.add(keys, _sequence(file), revision, list(map(_sequence, self.stored)))
+
+
+def _sequence(file: StoredFile) -> int:
+    return file.sequence or 0
+
+
+def _bounds(table: pa.Table, sequence: int) -> dict[str, Any]:
+    return {
+        "sequence": sequence,
+        "first_time": table["time"][0].as_py(),
+        "last_time": table["time"][-1].as_py(),
+        "last_outcome_time": pc.max(table["outcome_time"]).as_py(),
+    }
+
+
+def _current_positions(table: pa.Table) -> np.ndarray:
+    """The position of each key's last version, less those that have moved away."""
+    live = table["live"].to_numpy()
+    order = np.argsort(2 * table["sequence"].to_numpy() + live, kind="stable")
+    last = order[~pd.Index(table["key"].to_numpy()[order]).duplicated(keep="last")]
+    return last[live[last]]
+
 
 def _current(tables: list[pa.Table]) -> pd.DataFrame:
-    """The last version of each key, less those that have moved away. Empty has no columns."""
+    """An empty frame has no columns."""
     if not sum(map(len, tables)):
         return pd.DataFrame()
-    table = pa.concat_tables(tables, promote_options="permissive")
-    live = table["live"].to_numpy()
-    age = 2 * np.repeat(np.arange(len(tables)), [len(each) for each in tables]) + live
-    order = np.argsort(age, kind="stable")
-    last = order[~pd.Index(table["key"].to_numpy()[order]).duplicated(keep="last")]
-    return parquet.to_frame([table.take(last[live[last]])])
+    table = parquet.concat(tables)
+    return parquet.to_frame([table.take(_current_positions(table))])

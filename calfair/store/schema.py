@@ -18,7 +18,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-FORMAT = "1"
+FORMAT = "2"
 """The store's format version, which is the id of its newest migration."""
 FORMAT_TABLE = "calfair_format"
 
@@ -70,9 +70,11 @@ files = _table(
     Column("name", Text, nullable=False),
     Column("first_time", Instant),
     Column("last_time", Instant),
-    Column("quiet_after", Instant),
-    Column("first_id", Text),
-    Column("last_id", Text),
+    Column("last_outcome_time", Instant),
+    Column("size", BigInteger, nullable=False),
+    Column("checksum", BigInteger, nullable=False),
+    Column("rows", BigInteger, nullable=False),
+    Column("sequence", Integer),
     Column("block", Integer),
 )
 deployments = _table("switches", Column("body", Text, nullable=False))

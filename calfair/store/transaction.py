@@ -9,10 +9,12 @@ from sqlalchemy import Connection, Table, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from calfair.errors import LedgerMovedError
+from calfair.results.deployments import Deployment, StoredCalibrator
 from calfair.results.incidents import Incident
 from calfair.results.run import Event, Point, Run
 from calfair.store import schema
-from calfair.store.records import Deployment, State, StoredCalibrator, StoredFile
+from calfair.store.manifest import StoredFile
+from calfair.store.state import State
 
 
 class Transaction:
@@ -76,16 +78,22 @@ class Transaction:
         for event in events:
             self._insert(schema.events, at=event.at, body=event.model_dump_json())
 
-    def add_deployment(self, deployment: Deployment) -> None:
-        self._insert(schema.deployments, body=deployment.model_dump_json())
+    def add(self, *records: Deployment | Event | StoredCalibrator) -> None:
+        for record in records:
+            if isinstance(record, Deployment):
+                self._insert(schema.deployments, body=record.model_dump_json())
+            elif isinstance(record, Event):
+                self.record(record)
+            else:
+                self._put_calibrator(record)
 
-    def put_calibrator(self, calibrator: StoredCalibrator) -> None:
+    def _put_calibrator(self, calibrator: StoredCalibrator) -> None:
         values = vars(calibrator) | {"evidence": calibrator.evidence.model_dump_json()}
         if not self._update(schema.calibrators, {"version": calibrator.version}, **values):
             self._insert(schema.calibrators, **values)
 
     def swap_file(self, old: StoredFile | None, new: StoredFile | None) -> None:
-        """Add, drop or replace a file. A replacement keeps the old file's place in the order."""
+        """Add, drop or replace a file."""
         if old and new:
             self._update(schema.files, {"name": old.name}, **asdict(new))
         elif new:

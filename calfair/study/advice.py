@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from math import inf
 
 from calfair.report.ranking import CHECKED, with_verdict
-from calfair.report.words import decimal, listing, metric_name
 from calfair.results.remedies import Candidate, Mitigation
+from calfair.words import decimal, listing, metric_name
 
 
 def rank(candidate: Candidate) -> tuple[int, float]:

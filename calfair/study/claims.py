@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from calfair.report.words import decimal
 from calfair.results.study import Calibrated, Claim, Finalist, Level
+from calfair.words import decimal
 
 _PAPERS_WORST_DROP = 0.04
 """Of F2, under the strongest noise or corruption."""

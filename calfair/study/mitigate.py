@@ -14,7 +14,6 @@ from calfair.metrics.quality import log_loss
 from calfair.models.model import Model
 from calfair.remedies.base import log_odds
 from calfair.remedies.gaps import cut_for_share
-from calfair.report.words import listing, plural
 from calfair.results.remedies import Candidate, Mitigation, Sweep
 from calfair.study import advice
 from calfair.study.evaluator import Evaluator, Groups
@@ -29,6 +28,7 @@ from calfair.study.recipes import (
 )
 from calfair.study.search import stratified_folds
 from calfair.study.table import StudyProgress, Table
+from calfair.words import listing, plural
 
 HELD_OUT, FOLDS = 0.3, 3
 _COMMON = 0.2

@@ -13,7 +13,6 @@ from calfair.calibration.cut import best_cut
 from calfair.errors import ConfigError
 from calfair.models.layout import Layout
 from calfair.models.model import Model
-from calfair.report.words import percent, plural
 from calfair.results.study import Calibrated, Finalist, Study, Trial
 from calfair.study import calibrators, claims, robustness
 from calfair.study.bootstrap import DRAWS
@@ -27,6 +26,7 @@ from calfair.study.search import (
     stratified_folds,
 )
 from calfair.study.table import StudyProgress, Table
+from calfair.words import percent, plural
 
 TEST_SHARE = 0.2
 _SEARCH_ROWS, _SEARCH_CASES, _MOST_SEARCH_ROWS = 5_000, 100, 20_000

@@ -22,7 +22,6 @@ from calfair.results.run import Run
 from calfair.schedule import to_moment
 from calfair.scoring.predict import model_inputs
 from calfair.spelling import Spellings
-from calfair.store.models import stored_model
 from calfair.store.store import Store
 from calfair.study.recipes import learner_named, train
 from calfair.study.table import Table, only_groups
@@ -40,9 +39,7 @@ def read_monitor(
         raise ConfigError("Remedies need scores. Add `columns.score` or `model` to the monitor.")
     with Store.open(monitor, connect) as store:
         run = store.ledger.stored_run()
-        live = (
-            stored_model(store, run.serving.model) if monitor.model and run.serving.model else None
-        )
+        live = store.models.load(run.serving.model) if monitor.model and run.serving.model else None
     rows = _judgeable(from_store(monitor, connect), monitor, run)
     if since:
         rows = rows[rows["time"] >= to_moment(monitor, since)].reset_index(drop=True)

@@ -19,7 +19,6 @@ from calfair.metrics.ratios import RULES
 from calfair.models.layout import Layout
 from calfair.models.loading import from_estimator
 from calfair.models.model import Model
-from calfair.report.words import listing, plural
 from calfair.results.study import Data
 from calfair.sources.parsing.cells import to_text
 from calfair.sources.parsing.files import read_features, typed
@@ -27,6 +26,7 @@ from calfair.spelling import Spellings
 from calfair.study import columns
 from calfair.study.search import stratified_folds
 from calfair.study.train_leaks import find_leaks
+from calfair.words import listing, plural
 
 LEAST_CASES = 10
 MAX_COLUMNS = 1_000

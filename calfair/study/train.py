@@ -23,6 +23,7 @@ from calfair.models.loading import from_estimator
 from calfair.models.model import Model
 from calfair.monitor.operations.leads import from_source
 from calfair.schedule import Moment, now, to_moment
+from calfair.schema import FEATURE
 from calfair.study.train_leaks import Folds, find_leaks
 
 _FOLDS, _STRETCHES = 5, 200
@@ -65,7 +66,7 @@ def train(
     last = None if until is None else to_moment(monitor, until, end_of_day=True)
     source = from_source(monitor, settings.features, connect)
     rows, labels = _judged(monitor, source, last)
-    leads = pd.DataFrame({name: rows[f"x:{name}"] for name in settings.features})
+    leads = pd.DataFrame({name: rows[FEATURE(name)] for name in settings.features})
     layout = _layout(leads, settings)
     matrix = layout.matrix(leads)
     # Folds are made of short stretches of time, so leads that came in a bunch stay together.

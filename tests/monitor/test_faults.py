@@ -17,7 +17,7 @@ from calfair.demo.receivers import Reply
 from calfair.errors import DeliveryError
 from calfair.monitor import steps
 from calfair.monitor.operations.lookup import set_aside
-from calfair.monitor.period.advance import Advance
+from calfair.monitor.period import advance
 from calfair.monitor.run import run
 from calfair.store.ledger import Ledger
 from tests import servers
@@ -154,14 +154,14 @@ def test_a_batch_that_another_run_overtook_is_pulled_again(new_shop, hook, undis
 
 
 def test_a_backfill_that_tidies_up_spares_a_catch_up_in_progress(new_shop, hook, undisturbed):
-    shop, advance = new_shop(), Advance._period
+    shop, compute = new_shop(), advance.compute_period
 
-    def backfill_first(self, rows, as_of):
-        if as_of == APRIL:
+    def backfill_first(*arguments):
+        if arguments[-1] == APRIL:
             run(shop.monitor, as_of=MARCH, send=False)
-        return advance(self, rows, as_of)
+        return compute(*arguments)
 
-    with mock.patch.object(Advance, "_period", backfill_first):
+    with mock.patch.object(advance, "compute_period", backfill_first):
         for as_of in (FEBRUARY, APRIL):
             export(shop, as_of)
             run(shop.monitor, as_of=as_of)

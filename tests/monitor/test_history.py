@@ -254,3 +254,26 @@ def test_training_does_not_read_forgotten_leads(shop):
     forget(shop.monitor, [FRAME["id"][3]], by="dana")
     ids = set(from_source(shop.monitor, {})["id"])
     assert ids == set(as_exported(FRAME, week(6))["id"]) - {FRAME["id"][3]}
+
+
+def test_an_export_of_changes_alone_may_be_empty_on_a_quiet_day(tmp_path):
+    frame, shop = leads(weeks=2), Shop(tmp_path)
+    for number in (1, 2):
+        shop.export(frame[frame["created"].between(week(number - 1), week(number))])
+        shop.run(number)
+    shop.export(frame[:0])
+    assert shop.run(2.1).stopped is None
+
+
+def test_a_win_that_arrives_during_a_repeatable_run_is_not_lost(tmp_path):
+    frame = leads(3000, weeks=9)
+    shop = Shop(tmp_path, columns={"outcome": None}, outcomes={"source": {"path": "wins.csv"}})
+    wins = frame.loc[frame["won"] == 1, ["id", "closed"]]
+    for number, cut in ((6, 6), (7, 7), (8, 7), (9, 9)):
+        known = frame[frame["created"] <= week(cut)].drop(columns=["won", "closed"])
+        shop.export(known)
+        new = wins["closed"].between(week(number - 1 if number > 6 else 0), week(number))
+        shop.export(wins[new], "wins.csv")
+        result = shop.run(number)
+        assert (result.status == "no_data") == (cut < number)
+    assert counts(result) == recount(frame, week(9))

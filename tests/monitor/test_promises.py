@@ -189,12 +189,13 @@ def test_a_run_stopped_by_bad_data_learns_nothing_and_can_be_retried(tmp_path, s
 
 
 def test_a_run_reads_neither_unchanged_exports_nor_old_stored_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr("calfair.store.rows.FULL_FILE", 150)
     frame = leads(3000, weeks=30).assign(closed=lambda rows: rows["created"])
     shop = Shop(tmp_path, frame[frame["created"] <= week(29)], calibration={"holdout": "28d"})
     shop.run(29)
     new = frame[frame["created"] > week(29)]
     shop.export(new, "leads-30.csv")
-    oldest, read = [], parquet.read
+    oldest, read = [], parquet.load
 
     def spy(*arguments):
         table = read(*arguments)
@@ -202,9 +203,9 @@ def test_a_run_reads_neither_unchanged_exports_nor_old_stored_rows(tmp_path, mon
             oldest.append(min(table["time"].to_pylist()))
         return table
 
-    monkeypatch.setattr(parquet, "read", spy)
+    monkeypatch.setattr(parquet, "load", spy)
     assert shop.run(30).rows.read == len(new)
-    assert min(oldest) > week(22)
+    assert min(oldest) > week(20)
 
 
 def test_undeclared_columns_are_never_stored(tmp_path):

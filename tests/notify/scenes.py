@@ -61,10 +61,10 @@ def commit(monitor, run):
     """Store a run and its messages in one transaction, as the run loop does."""
     with Ledger.open(monitor, create=True) as ledger:
         state = ledger.state()
-        envelopes, memory = announce(monitor, run, state.announced)
+        envelopes, memory = announce(monitor, run, state.told)
         with ledger.change(state) as change:
             change.add_run(run, provisional=bool(run.stopped), live=True)
-            change.set_state(announced=memory)
+            change.set_state(told=memory)
             enqueue(change.connection, monitor.name, envelopes)
 
 

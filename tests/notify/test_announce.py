@@ -1,4 +1,3 @@
-import json
 from datetime import timedelta
 from pathlib import Path
 
@@ -6,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from calfair.memory.delivery import DeliveryMemory
 from calfair.notify.message import Message
 from calfair.notify.plan import announce
 from calfair.results.incidents import Waiver
@@ -18,9 +18,11 @@ PAGER = {"type": "pagerduty", "conn_id": "pager"}
 
 def messages(runs, *channels, **settings):
     """For each run, the message of each type of channel."""
-    monitor, memory, said = monitor_with(Path(), *channels, **settings), {}, []
+    monitor, memory, said = monitor_with(Path(), *channels, **settings), DeliveryMemory(), []
     for run in runs:
-        envelopes, memory = announce(monitor, run, json.loads(json.dumps(memory)))
+        envelopes, memory = announce(
+            monitor, run, DeliveryMemory.model_validate_json(memory.model_dump_json())
+        )
         said.append({each.channel.split(":")[0]: Message(**each.body) for each in envelopes})
     return said
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from calfair import words
 from calfair.metrics.rates import RATES
-from calfair.report import words
 from calfair.results.run import Rows
 
 

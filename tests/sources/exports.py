@@ -1,6 +1,5 @@
 """A small export, and ways to read one."""
 
-import json
 import os
 import time
 
@@ -8,6 +7,7 @@ import pandas as pd
 import yaml
 
 from calfair.config import load_monitor
+from calfair.memory.cursor import Cursor
 from calfair.sources.reader import LeadReader
 
 HEADER = ["lead_id", "created_at", "country", "won", "score"]
@@ -57,9 +57,10 @@ class Read:
     """One pass of a reader. Its cursor has been through JSON, as it would in the store."""
 
     def __init__(self, monitor, after=None, reader=LeadReader, **options):
-        reading = reader(monitor, cursor=after.cursor if after else {}, **options)
+        reading = reader(monitor, cursor=after.cursor if after else None, **options)
         self.chunks = list(reading)
-        self.cursor, self.notes = json.loads(json.dumps(reading.cursor)), " ".join(reading.notes)
+        self.cursor = Cursor.model_validate_json(reading.cursor.model_dump_json())
+        self.notes = " ".join(reading.notes)
         good = [chunk.rows.drop(chunk.problems.index) for chunk in self.chunks]
         self.rows = pd.concat(good, ignore_index=True) if good else pd.DataFrame({"id": []})
         self.ids = list(self.rows["id"])

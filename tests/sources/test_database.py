@@ -135,7 +135,7 @@ def test_a_change_that_left_updated_at_alone_is_found_by_the_next_full_read(crm,
     first = Read(incremental)
     commit(crm, TABLE.update().filter_by(lead_id="7").values(won=True))
     assert "7" not in Read(incremental, first).ids
-    first.cursor["position"]["read_all_at"] = "2026-01-01T00:00:00+00:00"
+    first.cursor.position["read_all_at"] = "2026-01-01T00:00:00+00:00"
     assert Read(incremental, first).rows.set_index("id")["outcome"]["7"] == 1
 
 

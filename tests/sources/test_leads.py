@@ -1,10 +1,9 @@
-import json
-
 import pandas as pd
 import pytest
 
 from calfair.config.model import Feature
 from calfair.errors import ConfigError, DataError
+from calfair.memory.cursor import Cursor
 from calfair.sources.parsing.files import read_table
 from calfair.sources.reader import OutcomeReader, to_leads
 from tests.sources.exports import HEADER, ROWS, Read, csv, monitor, save
@@ -41,7 +40,7 @@ def test_no_address_leaves_the_reader_whichever_column_it_is_in(tmp_path):
     kinds = {"form": "category", "visits": "number", "email": "email"}
     features = {name: Feature(encoding=kind) for name, kind in kinds.items()}
     read = Read(monitor(tmp_path), features=features)
-    everything = read.chunks[0].rows.to_csv() + str(read.problems) + json.dumps(read.cursor)
+    everything = read.chunks[0].rows.to_csv() + str(read.problems) + read.cursor.model_dump_json()
     assert "@" not in everything
     assert (len(read.ids), list(read.rows["x:email"])) == (2, [1, 1])
 
@@ -140,7 +139,7 @@ def test_a_second_table_with_an_outcome_column_also_holds_losses(tmp_path):
 
 def test_a_file_to_score_needs_only_the_given_roles(tmp_path):
     table = read_table(save(tmp_path / "new.csv", "Country;Score\nnorway;0,5\nDE;high\n"))
-    cursor = {"spellings": {"country": {"no": "NO"}}}
+    cursor = Cursor(spellings={"country": {"no": "NO"}})
     rows, problems = to_leads(table, monitor(tmp_path), cursor=cursor, roles=["group", "score"])
     assert dict(rows.iloc[0]) == {"group": "NO", "score": 0.5}
     assert list(problems.index) == [1]

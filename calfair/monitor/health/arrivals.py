@@ -3,8 +3,8 @@
 import numpy as np
 
 from calfair.drift.weeks import Floats
+from calfair.memory.health import Arrivals, Recorded
 from calfair.monitor.health.daily import DAYS, Daily
-from calfair.monitor.health.records import Arrivals, Recorded
 from calfair.monitor.health.silence import HISTORY_DAYS
 
 _COUNTED_DAYS = 270

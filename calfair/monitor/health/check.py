@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from calfair.memory.health import HealthMemory, Shortfall, Silence
 from calfair.monitor.health.daily import Daily
 from calfair.monitor.health.outcomes import OutcomeFeed, is_everyones
-from calfair.monitor.health.records import CAUSES, Hold, Memory, Shortfall, Silence, Subject, Terms
+from calfair.monitor.health.records import CAUSES, Hold, Subject, Terms
 from calfair.monitor.health.volume import shortfalls, subject_of
 
 
@@ -12,7 +13,7 @@ from calfair.monitor.health.volume import shortfalls, subject_of
 class Health:
     faults: dict[Subject, Silence | Shortfall]
     holds: list[Hold]
-    memory: Memory
+    memory: HealthMemory
 
     def goes_on(self, about: Subject) -> bool:
         """Whether it is a fault still, even one that is not reported because another covers it."""
@@ -23,7 +24,7 @@ class Health:
         )
 
 
-def check_health(daily: Daily, terms: Terms, memory: Memory) -> Health:
+def check_health(daily: Daily, terms: Terms, memory: HealthMemory) -> Health:
     if terms.read_on and memory.caught_up[1] != terms.read_on - 1:
         after = max(terms.read_on - terms.matures_after, memory.last_day or 0) - 1
         memory = memory.model_copy(update={"caught_up": (after, terms.read_on - 1)})
@@ -31,7 +32,7 @@ def check_health(daily: Daily, terms: Terms, memory: Memory) -> Health:
     absent = {each.group for each in short if each.group and not each.accepted}
     feeds = {kind: OutcomeFeed(daily, kind, terms, memory, absent) for kind in terms.watched}
     silences = [each for feed in feeds.values() for each in feed.silences]
-    kept = Memory(
+    kept = HealthMemory(
         last_day=daily.today,
         silences=silences,
         rhythms=[each for feed in feeds.values() for each in feed.rhythms],
@@ -42,7 +43,7 @@ def check_health(daily: Daily, terms: Terms, memory: Memory) -> Health:
     return recalled(kept, terms)
 
 
-def recalled(memory: Memory, terms: Terms) -> Health:
+def recalled(memory: HealthMemory, terms: Terms) -> Health:
     """The findings of the run that left this memory."""
     silences = [each for each in memory.silences if not each.accepted]
     faults: dict[Subject, Silence | Shortfall] = {

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from calfair.drift.weeks import Floats
+from calfair.schema import COUNTS
 
 DAYS = 364
 _COLUMNS = (
@@ -26,6 +27,7 @@ class Daily:
     @classmethod
     def of(cls, counts: pd.DataFrame, today: int) -> Self:
         """From the main view's count table. A column that the store lacks counts as 0."""
+        COUNTS.check(_COLUMNS)
         row = counts["day"].to_numpy() - (today - DAYS)
         kept = (row >= 0) & (row <= DAYS)
         codes, groups = pd.factorize(counts["group"][kept], sort=True)

@@ -4,13 +4,14 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
+from calfair import words
 from calfair.config import Monitor
+from calfair.memory.health import Shortfall, Silence
 from calfair.monitor.health.incidents import Fault
-from calfair.monitor.health.records import Shortfall, Silence, Subject
+from calfair.monitor.health.records import Subject
 from calfair.monitor.health.volume import stale_after
 from calfair.monitor.ingest.batch import Batch
 from calfair.monitor.period.measure import Measurement
-from calfair.report import words
 from calfair.schedule import start_of
 
 STALE = Subject("stale")
@@ -33,7 +34,7 @@ def stops_judging(faults: list[Fault]) -> bool:
 def _staleness(
     monitor: Monitor, batch: Batch, measured: Measurement, newest: datetime | None
 ) -> str | None:
-    if newest is None and batch.rows.in_training:
+    if newest is None and batch.intake.rows.in_training:
         return "The source has no lead newer than the model's training data."
     if newest is None:
         return " ".join(["The source has given no leads so far.", *batch.notes])

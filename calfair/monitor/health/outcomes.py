@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from calfair.drift.weeks import Floats
+from calfair.memory.health import HealthMemory, Recorded, Rhythm, Silence
 from calfair.monitor.health.arrivals import by_day, note_arrivals
 from calfair.monitor.health.daily import DAYS, Daily
-from calfair.monitor.health.records import CAUSES, Memory, Recorded, Rhythm, Silence, Subject, Terms
+from calfair.monitor.health.records import CAUSES, Subject, Terms
 from calfair.monitor.health.silence import surprise
 
 _HOLD_DAYS, _HOLD_SURPRISE = 4, 6.0
@@ -35,7 +36,7 @@ class OutcomeFeed:
     """One kind of outcome at one run. `silences` and `rhythms` are what the next run is told."""
 
     def __init__(
-        self, daily: Daily, recorded: Recorded, terms: Terms, memory: Memory, absent: set[str]
+        self, daily: Daily, recorded: Recorded, terms: Terms, memory: HealthMemory, absent: set[str]
     ) -> None:
         self._daily, self._recorded, self._terms, self._absent = daily, recorded, terms, absent
         self._memory = memory

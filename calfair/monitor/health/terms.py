@@ -6,8 +6,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from calfair.config import Monitor
+from calfair.memory.health import Recorded
 from calfair.monitor.health.incidents import subject
-from calfair.monitor.health.records import Recorded, Terms
+from calfair.monitor.health.records import Terms
 from calfair.results.incidents import Incident
 from calfair.schedule import day_of
 

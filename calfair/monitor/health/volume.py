@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import pdtr, pdtrc
 
 from calfair.drift.weeks import Floats, share
+from calfair.memory.health import Shortfall
 from calfair.monitor.health.daily import DAYS, Daily
-from calfair.monitor.health.records import Shortfall, Subject, Terms
+from calfair.monitor.health.records import Subject, Terms
 from calfair.spelling import MISSING
 
 _WINDOWS = np.array([1, 3, 7, 14, 21, 28, 42, 56, 70, 91, 126])

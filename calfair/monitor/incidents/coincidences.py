@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calfair import words
 from calfair.config import Monitor
 from calfair.drift.weeks import Floats, share
 from calfair.monitor.incidents.views import View
-from calfair.report import words
 from calfair.results.run import Event
 from calfair.schedule import day_of
+from calfair.schema import SAMPLED_DELTA_P
 
 _DAYS_BEFORE = 182
 _NEAR_DAYS = 21
@@ -99,10 +100,12 @@ def _features(onset: Onset, most: int = 3) -> Iterator[str]:
         return
     changes = []
     for column in onset.view.counts.columns:
-        if column.startswith("dp_all:"):
+        if column in SAMPLED_DELTA_P:
             means = share(onset.totals(column), weight)
             own, others = np.diff(means)[:, 0]
-            changes.append((min(abs(own), abs(own - others)), column.partition(":")[2], means[0]))
+            changes.append(
+                (min(abs(own), abs(own - others)), SAMPLED_DELTA_P.name(column), means[0])
+            )
     positive = onset.totals("tp", "fn").sum() / max(onset.totals("tp", "fp", "fn", "tn").sum(), 1)
     for size, feature, (before, since) in sorted(changes, key=lambda each: -each[0])[:most]:
         if size > max(_NOTABLE_DELTA_P * positive, _SMALLEST_DELTA_P):

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +12,12 @@ from calfair.drift.panel import Panel
 from calfair.drift.scan import WARM_UP_WEEKS, Rate, Rule
 from calfair.drift.sensitivity import detectable
 from calfair.drift.weeks import WEEKS
+from calfair.memory.drift import DriftMemory, Episode
 from calfair.metrics.ratios import RULES, choose_reference
 from calfair.monitor.incidents.lifecycle import resolved, with_live_waivers
 from calfair.monitor.incidents.models import judge_models
-from calfair.monitor.incidents.rates import Episode, RateIncidents
+from calfair.monitor.incidents.rates import RateIncidents
 from calfair.monitor.incidents.views import View
-from calfair.results.base import Result
 from calfair.results.incidents import Incident, Sensitivity
 from calfair.results.run import Event
 from calfair.results.serving import Serving
@@ -32,13 +31,7 @@ class Judgement:
     """All that are open, and those that this run resolved."""
     sensitivity: list[Sensitivity]
     warming_up: bool
-    memory: dict[str, Any]
-
-
-class _Memory(Result):
-    last_day: int | None = None
-    references: dict[str, str | None] = {}
-    episodes: dict[str, list[Episode]] = {}
+    memory: DriftMemory
 
 
 def judge(
@@ -50,7 +43,7 @@ def judge(
     mature_through_day: int,
     settled_through_day: int,
     open_incidents: list[Incident],
-    memory: dict[str, Any],
+    memory: DriftMemory,
     events: list[Event],
     serving: Serving,
     missing: dict[Rate, set[str]] | None = None,
@@ -60,7 +53,7 @@ def judge(
     Only whole days count, so a second run on the same day sees the same leads. `missing` names the
     main view's groups whose leads or outcomes are not arriving.
     """
-    past, main = _Memory.model_validate(memory), next(iter(counts))
+    past, main = memory, next(iter(counts))
     views = {name: View(None if name == main else name, table) for name, table in counts.items()}
     last_days: dict[Rate, int] = {
         "ppv": min(mature_through_day, settled_through_day),
@@ -99,12 +92,12 @@ def judge(
     incidents += [resolved(each, as_of, changed) for each in current if each.key not in judged]
     slowest = last_days["ppv" if monitor.has_outcomes else "selection_rate"]
     episodes = {name: watch.episodes for name, watch in watches.items() if watch.episodes}
-    kept = _Memory(last_day=settled_through_day, references=reference, episodes=episodes)
+    kept = DriftMemory(last_day=settled_through_day, references=reference, episodes=episodes)
     return Judgement(
         incidents=sorted((_dated(monitor, each, events) for each in incidents), key=_urgency),
         sensitivity=_sensitivity(watches[f"ppv/{main}"]),
         warming_up=bool(views[main].weeks_until(slowest) < WARM_UP_WEEKS),
-        memory=kept.model_dump(mode="json"),
+        memory=kept,
     )
 
 

@@ -3,15 +3,16 @@
 import math
 from datetime import datetime
 
+from calfair import words
 from calfair.config import Monitor
 from calfair.metrics.assess import influence
 from calfair.monitor.incidents.lifecycle import escalated, incident_key, next_step, resolved
 from calfair.monitor.incidents.views import View
-from calfair.report import words
 from calfair.report.ranking import proven_gap
 from calfair.results.assessment import Metric
 from calfair.results.incidents import Incident
 from calfair.schedule import start_of
+from calfair.schema import INFLUENCE
 
 _FEWEST_LEADS = 10
 """The mean over fewer says more about those leads than about their group."""
@@ -60,7 +61,7 @@ def _influence(
     monitor: Monitor, view: View, version: str | None, reference: str | None
 ) -> dict[str, Metric]:
     """Over all of a version's leads: influence is a fact about the model, so none grow stale."""
-    needed = [name for name in view.counts if name.startswith("influence:")]
+    needed = INFLUENCE.columns(view.counts)
     if not needed:
         return {}
     cells = view.counts[["group", "n", *needed]][view.counts["model"] == version]

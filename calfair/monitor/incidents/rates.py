@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from calfair.drift.findings import Finding, next_finding
 from calfair.drift.panel import Panel
 from calfair.drift.scan import SELDOM
 from calfair.drift.windows import Windows
+from calfair.memory.drift import Episode
 from calfair.monitor.incidents.coincidences import Onset, moved_with
 from calfair.monitor.incidents.lifecycle import escalated, incident_key, next_step, resolved
 from calfair.monitor.incidents.summaries import (
@@ -26,14 +27,6 @@ from calfair.monitor.incidents.views import View
 from calfair.results.incidents import Incident, RecoveryBounds
 from calfair.results.run import Event
 from calfair.schedule import day_of, start_of
-
-
-class Episode(NamedTuple):
-    """The days of leads behind a resolved incident."""
-
-    group: str
-    first_day: int
-    last_day: int
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from calfair.report import words
+from calfair import words
 from calfair.results.incidents import Incident
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from calfair.drift.scan import Rate
 from calfair.drift.weeks import YEAR, Floats, Weekly
+from calfair.schema import COUNTS
 
 
 class View:
@@ -17,6 +18,7 @@ class View:
         self.days = self.counts["day"].to_numpy(np.int64)
 
     def __getitem__(self, column: str) -> Floats:
+        COUNTS.check([column])
         present = column in self.counts
         return self.counts[column].to_numpy(float) if present else np.zeros(len(self.days))
 

@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 
 from calfair.errors import DataError
-from calfair.store import parquet
-from calfair.store.records import FileKind
 from calfair.store.rows import keys_of
 from calfair.store.store import Store
 
@@ -16,18 +14,13 @@ _FEW_ROWS = 30
 """A smaller batch is judged as if it had this many rows, so one typo does not stop a small shop."""
 
 
-def read_single(store: Store, kind: FileKind) -> pd.DataFrame:
-    file = store.single(kind)
-    return parquet.read_frame(store.files, file.name) if file else pd.DataFrame()
-
-
 class Aside:
     """The bad rows of one pull."""
 
     def __init__(self, store: Store, as_of: datetime) -> None:
         self._as_of = as_of
         self._limit = store.monitor.validation.max_bad_share
-        self._stored = read_single(store, "aside")
+        self._stored = store.read_list("aside")
         self._before = pd.Index(self._stored.get("mark", []), dtype=np.int64).unique()
         self._found: list[pd.DataFrame] = []
         self.count = 0

@@ -1,12 +1,13 @@
 """A staged batch: what one step leaves in the store for the next."""
 
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from calfair.errors import LedgerMovedError
+from calfair.memory.cursor import Cursor
 from calfair.results.base import Result
-from calfair.results.run import Check, Event, Rows
-from calfair.store.records import Deployment, StoredFile
+from calfair.results.deployments import Deployment
+from calfair.results.run import Event, Intake
 from calfair.store.store import Store
 
 
@@ -23,14 +24,10 @@ class Batch(Result):
     revision: int
     parts: int = 0
     due: int = 0
-    """Rows in the parts. `rows` accounts for all the others."""
+    """Rows in the parts. `intake` accounts for all the others."""
     earliest: datetime | None = None
-    rows: Rows = Rows()
-    checks: list[Check] = []
-    reasons: dict[str, int] = {}
+    intake: Intake = Intake()
     notes: list[str] = []
-    ignored: dict[str, int] = {}
-    unmatched_wins: int = 0
     stopped: str | None = None
     cause: str = "invalid"
     """Of the `DataError` that stopped it."""
@@ -38,11 +35,12 @@ class Batch(Result):
     """For the journal: the changes to history that someone accepted."""
     model: Deployment | None = None
     """A model file that the store has not served yet."""
-    cursors: dict[str, dict[str, Any]] = {}
+    cursors: dict[str, Cursor] = {}
     logs_refusals: bool = False
     lists: list[str] = []
     """Which of the waiting, set-aside and refused rows it has staged."""
-    outcome_files: list[StoredFile] = []
+    outcome_parts: int = 0
+    """Of new rows of `outcomes.source`."""
 
     def file(self, name: str, part: int | None = None) -> str:
         return f"{self.folder}/{name}{'' if part is None else f'-{part}'}.parquet"

@@ -8,8 +8,10 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 
+from calfair import schema
 from calfair.monitor.ingest import corrections
-from calfair.monitor.ingest.corrections import OUTCOME, differs
+from calfair.monitor.ingest.corrections import differs
+from calfair.schema import OUTCOME
 from calfair.store.rows import RowLog, keys_of
 
 IGNORED = {"score": "score", "model": "model version", "feature_digest": "features"}
@@ -30,7 +32,9 @@ def identify(rows: pd.DataFrame, source: str) -> pd.DataFrame:
 
     Features are left out, since a CRM's counters keep moving after a lead was scored.
     """
-    facts = [name for name in rows if name not in ("id", "line", *OUTCOME) and name[:2] != "x:"]
+    facts = [
+        name for name in rows if name not in ("id", "line", *OUTCOME) and name not in schema.FEATURE
+    ]
     rows = rows.assign(key=keys_of(rows["id"]))
     rows["facts"] = hash_rows(rows[["key", *sorted(facts)]])
     return rows.assign(digest=hash_rows(rows[["facts", *OUTCOME]]), source=source)
@@ -44,7 +48,7 @@ def hash_rows(rows: pd.DataFrame) -> np.ndarray:
 
 def with_feature_digest(rows: pd.DataFrame) -> pd.DataFrame:
     """Add a hash of the features' values, above which is one of their names. A float holds it."""
-    names = sorted(name for name in rows if name.startswith("x:"))
+    names = sorted(schema.FEATURE.columns(rows))
     if not names:
         return rows
     of_names = crc32("\n".join(names).encode()) % 2**20
@@ -82,7 +86,7 @@ def compare(
     Only a row whose digest has changed is compared cell by cell. `old_files` were read before.
     """
     rows = with_feature_digest(rows)
-    versions = log.versions(rows, ["digest", "source", "feature_digest"])
+    versions = log.versions(rows["key"].to_numpy(), ["digest", "source", "feature_digest"])
     if versions.empty:
         return Compared(rows.assign(known=False, news=True), pd.DataFrame(), pd.DataFrame())
     last, known, same = _last_versions(rows, versions)
@@ -91,14 +95,16 @@ def compare(
         rows = rows[same | ~_last_versions(rows, versions[versions["source"] == sources[0]])[2]]
 
     claims = rows[rows["known"] & rows["news"]]
-    stored = _stored(log, claims, [*corrections.correctable_columns(claims), *IGNORED, "source"])
+    correctable = [*schema.CORRECTABLE.columns(claims), *schema.SEGMENT.columns(claims)]
+    stored = _stored(log, claims, [*correctable, *IGNORED, "source"])
+    stored = stored.assign(**{name: None for name in correctable if name not in stored})
     # An old file that is saved again need not know of the outcomes that a newer one brought.
     behind = claims["source"].isin(old_files) & (claims["source"] != stored["source"])
     silent = (behind & claims["outcome"].isna()) | (not claims_outcomes)
     claims = claims.assign(**{name: claims[name].mask(silent, stored[name]) for name in OUTCOME})
     rescored = frozen_differences(claims, stored)
     merged = corrections.reconcile(claims, stored, rescored.any(axis=1).to_numpy())
-    changed = differs(merged, stored, corrections.correctable_columns(claims))
+    changed = differs(merged, stored, correctable)
     kinds = corrections.corrections(merged[changed], stored[changed], settled_through)
 
     unchanged = rows[~rows["news"]]
@@ -126,11 +132,11 @@ def _stored(log: RowLog, claims: pd.DataFrame, columns: list[str]) -> pd.DataFra
     """The stored copy of each claim, under the claim's index."""
     if claims.empty:
         return claims.filter(columns).assign(time=claims.get("time", claims["outcome_time"]))
-    found = log.find(claims["key"].to_numpy(), log.may_hold(claims["id"]), [*columns, "time"])
+    found = log.find(claims["key"].to_numpy(), [*columns, "time"])
     return found.set_index("key").loc[claims["key"]].set_axis(claims.index)
 
 
 def _as_first_seen(log: RowLog, updates: pd.DataFrame) -> pd.DataFrame:
     """So that validation sees the score and features that will be kept."""
-    frozen = corrections.frozen_columns(updates)
+    frozen = schema.SCORING.columns(updates)
     return updates.assign(**_stored(log, updates, frozen).filter(frozen)) if frozen else updates

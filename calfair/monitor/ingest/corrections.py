@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from calfair.metrics.labels import instant, instants
+from calfair.schema import GROUPS, OUTCOME, SEGMENT
 from calfair.spelling import MISSING
 
-OUTCOME = ["outcome", "outcome_time"]
 _MINUTE = np.timedelta64(60, "s")
 _WIDEST_ZONE_SHIFT = np.timedelta64(14, "h")
 
@@ -49,18 +49,6 @@ CORRECTIONS = {
 OF_OUTCOME = ("win", "loss", "win_time", "new_win")
 
 
-def frozen_columns(rows: pd.DataFrame) -> list[str]:
-    return [name for name in rows if is_frozen(name)]
-
-
-def is_frozen(column: str) -> bool:
-    return column in ("score", "model") or column.startswith("x:")
-
-
-def correctable_columns(rows: pd.DataFrame) -> list[str]:
-    return [name for name in rows if name in ("time", "decision", *OUTCOME) or _is_group(name)]
-
-
 def differs(one: pd.DataFrame, other: pd.DataFrame, columns: list[str]) -> np.ndarray:
     """Whether each row has another value in any of the columns. Two blanks are equal."""
     found = np.zeros(len(one), bool)
@@ -79,6 +67,9 @@ def reconcile(claims: pd.DataFrame, earlier: pd.DataFrame, rescored: np.ndarray)
         # A spreadsheet drops the seconds, by cutting or by rounding.
         same = abs(instants(claims[name]) - instants(earlier[name])) < _MINUTE
         merged[name] = claims[name].mask(same, earlier[name])
+    for name in SEGMENT.columns(claims):
+        # It stands as first seen, as a feature does, but may be filled in.
+        merged[name] = earlier[name].fillna(claims[name]) if name in earlier else claims[name]
     if "time" in claims:
         again = _scored_again(instants(merged["time"]) - instants(earlier["time"]), rescored)
         for name in {"time", "decision"}.intersection(claims):
@@ -127,7 +118,7 @@ def corrections(
         found["regrouped"] = np.any(
             [
                 (merged[name] != stored[name]) & (stored[name].fillna(MISSING) != MISSING)
-                for name in filter(_is_group, merged)
+                for name in GROUPS.columns(merged)
             ],
             axis=0,
         )
@@ -138,7 +129,3 @@ def corrections(
         found["no"] = settled & (was == 0) & now.isna()
         found["new_yes"] = settled & (was != 1) & (now == 1)
     return pd.DataFrame(found, index=merged.index)
-
-
-def _is_group(column: str) -> bool:
-    return column.partition(":")[0] == "group"

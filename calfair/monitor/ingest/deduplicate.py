@@ -18,7 +18,8 @@ from calfair.monitor.ingest.compare import (
     hash_rows,
     with_feature_digest,
 )
-from calfair.monitor.ingest.corrections import OF_OUTCOME, frozen_columns, reconcile
+from calfair.monitor.ingest.corrections import OF_OUTCOME, reconcile
+from calfair.schema import GROUPS, SCORING
 from calfair.store import parquet
 from calfair.store.files import Files
 
@@ -56,6 +57,11 @@ class Deduplicator:
         """Of every readable, valid row."""
         keys = self._column("key")
         return keys if waiting else keys[self._column("origin") != WAITING]
+
+    def share_of_news(self) -> float | None:
+        """The share of the source's rows that are new or corrected, if it gave any."""
+        news = self._column("news")[self._column("origin") != WAITING]
+        return float(news.mean()) if len(news) else None
 
     def ignored(self) -> dict[str, int]:
         """How many leads came with another score, model version or features than at first."""
@@ -113,7 +119,7 @@ class Deduplicator:
         rescored = frozen_differences(claims, first)
         self._ignored.append(rescored[rescored.any(axis=1)].join(claims["key"]))
         merged = reconcile(claims, first, rescored.any(axis=1).to_numpy())
-        merged = with_feature_digest(merged.assign(**first.filter(frozen_columns(claims))))
+        merged = with_feature_digest(merged.assign(**first.filter(SCORING.columns(claims))))
         return pd.concat([rows.drop(first.index), merged]).sort_index()
 
     @cached_property
@@ -136,7 +142,7 @@ class Deduplicator:
 
 
 def _summary(rows: pd.DataFrame) -> dict[str, np.ndarray]:
-    groups = sorted(name for name in rows if name.partition(":")[0] == "group")
+    groups = sorted(GROUPS.columns(rows))
     flags = rows.reindex(columns=["outcome", "decision"]).fillna(-1)
     return {
         "key": rows["key"].to_numpy(copy=True),

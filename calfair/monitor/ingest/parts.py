@@ -10,7 +10,10 @@ import pyarrow as pa
 from calfair.metrics.labels import instant
 from calfair.monitor.ingest.batch import Batch
 from calfair.schedule import scheduled
-from calfair.scoring import explain, predict
+from calfair.schema import SHAP
+from calfair.scoring.explain import with_shap, with_weights
+from calfair.scoring.predict import predict, with_raw
+from calfair.scoring.stated import follow_settings
 from calfair.store import parquet
 from calfair.store.store import Store
 
@@ -27,16 +30,13 @@ def score_part(store: Store, batch: Batch, part: int) -> None:
     if batch.model:
         store.timeline.add_model(batch.model, batch.as_of)
     rows = parquet.read_frame(store.files, batch.file("part", part))
-    new = predict.with_raw(store, rows[~rows["known"]])
+    new, scorer = with_raw(store.scorer, rows[~rows["known"]]), store.scorer
     start = head or batch.earliest or batch.as_of
     if len(new) and next(scheduled(monitor, start, batch.as_of), batch.as_of) == batch.as_of:
-        store.timeline.follow_settings(monitor, new["model"].unique(), head, batch.as_of)
-        new = predict.with_probability(store, new)
-        new = predict.with_decision(store, new, logs_refusals=batch.logs_refusals)
-        new, _ = explain.with_contributions(
-            store, new.assign(weight=explain.influence_weights(new))
-        )
-    scored = rows.join(new.filter(regex="^(margin$|phi:)"))
+        follow_settings(store.timeline, monitor, new["model"].unique(), head, batch.as_of)
+        new = with_weights(predict(scorer, new, logs_refusals=batch.logs_refusals))
+        new, _ = with_shap(scorer, new)
+    scored = rows.join(new[["margin", *SHAP.columns(new)]])
     parquet.write(store.files, batch.file("scored", part), parquet.to_table(scored))
 
 

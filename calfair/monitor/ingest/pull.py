@@ -11,15 +11,15 @@ import pandas as pd
 from calfair.config.model import Feature
 from calfair.errors import DataError
 from calfair.monitor.ingest.batch import Batch
+from calfair.monitor.ingest.corrections import differs
 from calfair.monitor.ingest.deduplicate import CONFLICT, Deduplicator
 from calfair.monitor.ingest.read import Export
 from calfair.monitor.ingest.scrutiny import Scrutiny
-from calfair.results.run import Event, Rows
+from calfair.results.run import Event, Intake, Rows
 from calfair.schedule import now
-from calfair.scoring.predict import lead_columns
+from calfair.schema import LEAD, OUTCOME
 from calfair.store import parquet
 from calfair.store.files import new_name
-from calfair.store.records import StoredFile
 from calfair.store.store import Store
 
 
@@ -49,7 +49,7 @@ class Pull:
             required=required,
         )
         self._rows, self._aside = self._export.rows, self._export.aside
-        self._news = 0
+        self._news = self._unmatched_wins = 0
         self._logs_refusals = store.state.logs_refusals
 
     def stage(self) -> Batch:
@@ -58,39 +58,36 @@ class Pull:
         try:
             export.read()
             scrutiny = self._believed()
-            outcome_files = self._store_outcomes()
-            self._write_parts(self._with_outcomes(outcome_files, scrutiny.former_keys))
+            self._stage_outcomes()
+            self._write_parts(self._with_outcomes(scrutiny.former_keys))
             # A first load is judged as a whole, as `check` and `train` judge it.
             trained_on = 0 if self._store.state.newest else self._rows["in_training"]
             self._aside.refuse_too_many(self._news + trained_on)
         except DataError as error:
             self._write("refused", self._aside.found())
-            rows = Rows(read=self._rows["read"], set_aside=self._rows["read"])
-            return self._finish(
-                stopped=str(error), cause=error.cause, parts=0, rows=rows, events=[]
-            )
+            read, bad = self._rows["read"], self._aside.count
+            read = max(read, bad)
+            rows = Rows(read=read, set_aside=bad, refused=read - bad)
+            nothing = {"parts": 0, "outcome_parts": 0, "events": []}
+            return self._finish(rows, stopped=str(error), cause=error.cause, **nothing)
         good = {"leads": export.leads.keys(), "outcomes": export.outcomes.keys()}
         if (listed := self._aside.updated_list(good)) is not None:
             self._write("aside", listed)
         return self._finish(
-            rows=self._account(),
-            ignored=export.leads.ignored(),
-            cursors=export.cursors,
-            logs_refusals=self._logs_refusals,
-            outcome_files=outcome_files,
+            self._account(), cursors=export.cursors, logs_refusals=self._logs_refusals
         )
 
     def _believed(self) -> Scrutiny:
         """Refuse a doubtful export unless someone has accepted it, which the journal records."""
         scrutiny = Scrutiny(self._store, self._export)
-        self._update(unmatched_wins=scrutiny.unmatched_wins)
+        self._unmatched_wins = scrutiny.unmatched_wins
         if not self._accepted_by:
             for doubt in scrutiny.doubts:
                 self._aside.list_doubted(doubt.rows, doubt.reason)
             scrutiny.refuse()
             return scrutiny
         if scrutiny.unmatched_share is not None:
-            self._export.cursors["outcomes"]["unmatched_share"] = scrutiny.unmatched_share
+            self._export.cursors["outcomes"].unmatched_share = scrutiny.unmatched_share
         by, findings = self._accepted_by, (doubt.finding for doubt in scrutiny.doubts)
         self._update(
             events=[
@@ -110,48 +107,41 @@ class Pull:
             if len(rows):
                 yield rows
 
-    def _store_outcomes(self) -> list[StoredFile]:
-        """They are kept apart from leads, since an outcome may arrive before its lead does."""
+    def _stage_outcomes(self) -> None:
+        """Outcomes are kept apart from leads, since one may arrive before its lead does."""
         as_of = pd.Timestamp(self._batch.as_of)
-        return [
-            self._store.outcomes.append(
-                rows.assign(time=rows["outcome_time"].fillna(as_of), live=True).drop(
-                    columns="known"
-                ),
-                self._batch.revision,
-            )
-            for rows in self._settled(self._export.outcomes, "outcomes")
-        ]
+        for part, rows in enumerate(self._settled(self._export.outcomes, "outcomes")):
+            rows = rows.drop(columns=["known", "facts", "line"])
+            rows = rows.assign(time=rows["outcome_time"].fillna(as_of), received=as_of, live=True)
+            self._store.outcomes.append(rows)
+            name = self._batch.file("outcomes", part)
+            parquet.write(self._store.files, name, parquet.to_table(rows))
+            self._update(outcome_parts=part + 1)
 
-    def _with_outcomes(
-        self, outcome_files: list[StoredFile], former_keys: pd.Series
-    ) -> Iterator[pd.DataFrame]:
-        """The new and changed leads, then the stored leads whose outcome alone has changed."""
-        store = self._store
-        staged = [former_keys.to_numpy()]
+    def _with_outcomes(self, former_keys: pd.Series) -> Iterator[pd.DataFrame]:
+        """Yield the new and changed leads, then the stored ones whose outcome alone has changed."""
+        store, staged = self._store, [former_keys.to_numpy()]
         for rows in self._settled(self._export.leads, "leads"):
             staged.append(rows["key"].to_numpy(copy=True))
             yield self._join_outcomes(_under_new_ids(rows, former_keys))
-        for file in outcome_files:
-            changed = parquet.to_frame([store.outcomes.table(file, ["id"])])
-            changed = changed[~changed["key"].isin(np.concatenate(staged))]
-            rows = store.leads.find(changed["key"].to_numpy(), store.leads.may_hold(changed["id"]))
-            if len(rows):
-                self._rows["from_store"] += len(rows)
-                kept = [*lead_columns(rows), "key", "digest", "source"]
-                yield _under_new_ids(
-                    self._join_outcomes(rows[kept].assign(known=True)), former_keys
-                )
+        fresh = store.outcomes.keys_after(store.state.outcomes_joined)
+        rows = store.leads.find(
+            fresh[~pd.Index(fresh).isin(np.concatenate(staged))] if len(fresh) else fresh
+        )
+        if len(rows):
+            joined = self._join_outcomes(rows[[*LEAD.columns(rows), "key", "digest", "source"]])
+            changed = joined[differs(joined, rows, OUTCOME)].assign(known=True)
+            self._rows["from_store"] += len(changed)
+            yield _under_new_ids(changed, former_keys)
 
     def _join_outcomes(self, rows: pd.DataFrame) -> pd.DataFrame:
-        stored, columns = self._store.outcomes, ["outcome", "outcome_time"]
-        found = stored.find(rows["key"].to_numpy(), stored.may_hold(rows["id"]), columns)
+        found = self._store.outcomes.find(rows["key"].to_numpy(), OUTCOME)
         if found.empty:
             return rows
-        joined = found.set_index("key")[columns].reindex(rows["key"]).set_axis(rows.index)
+        joined = found.set_index("key")[OUTCOME].reindex(rows["key"]).set_axis(rows.index)
         has_outcome = rows["key"].isin(found["key"])
         return rows.assign(
-            **{name: joined[name].where(has_outcome, rows[name]) for name in columns}
+            **{name: joined[name].where(has_outcome, rows[name]) for name in OUTCOME}
         )
 
     def _write_parts(self, frames: Iterable[pd.DataFrame]) -> None:
@@ -194,10 +184,17 @@ class Pull:
     def _update(self, **fields: Any) -> None:
         self._batch = self._batch.model_copy(update=fields)
 
-    def _finish(self, **fields: Any) -> Batch:
+    def _finish(self, rows: Rows, **fields: Any) -> Batch:
         export = self._export
-        self._update(checks=export.checks, reasons=self._aside.reasons(), notes=export.notes)
-        return self._batch.model_copy(update=fields)
+        intake = Intake(
+            rows=rows,
+            checks=export.checks,
+            set_aside=self._aside.reasons(),
+            ignored=export.leads.ignored(),
+            unmatched_wins=self._unmatched_wins,
+        )
+        self._update(intake=intake, notes=export.notes, **fields)
+        return self._batch
 
 
 def _under_new_ids(rows: pd.DataFrame, former_keys: pd.Series) -> pd.DataFrame:

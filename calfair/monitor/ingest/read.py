@@ -3,20 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from calfair.config.model import Feature
 from calfair.config.source import Source
+from calfair.memory.cursor import Cursor
 from calfair.monitor.groups import refuse_unknown_reference
 from calfair.monitor.ingest import new_ids
-from calfair.monitor.ingest.aside import Aside, read_single
+from calfair.monitor.ingest.aside import Aside
 from calfair.monitor.ingest.compare import Compared, compare, identify
 from calfair.monitor.ingest.deduplicate import WAITING, Deduplicator
 from calfair.results.run import Check
-from calfair.scoring.predict import blank_features, lead_columns
+from calfair.schema import LEAD
+from calfair.scoring.predict import blank_features
 from calfair.sources.reader import Chunk, LeadReader, OutcomeReader
 from calfair.sources.validation import Suite
 from calfair.store.files import Files
@@ -55,7 +56,7 @@ class Export:
         self.leads = Deduplicator(files, f"{folder}/read-leads")
         self.outcomes = Deduplicator(files, f"{folder}/read-outcomes")
         self.rows: Counter[str] = Counter()
-        self.cursors: dict[str, dict[str, Any]] = {}
+        self.cursors: dict[str, Cursor] = {}
         self.notes: list[str] = []
         self._unused_keys: list[np.ndarray] = []
         self.has_moved = False
@@ -79,7 +80,7 @@ class Export:
 
     def _read_leads(self) -> None:
         store, monitor = self._store, self._store.monitor
-        waiting = read_single(store, "waiting")
+        waiting = store.read_list("waiting")
         if len(waiting):
             self.leads.add(self._compare(self._in_scope(waiting)[0], store.leads), WAITING)
         cursor, self.has_moved = self._cursor("leads", monitor.source)
@@ -88,7 +89,7 @@ class Export:
             self.leads.add(self._validated(self._readable_leads(chunk)), chunk.origin)
             if self.aside.newly_bad > _HOPELESS:
                 self.aside.refuse_too_many(self.rows["read"] - self.aside.newly_bad)
-        self.cursors["leads"] = reader.cursor
+        self.cursors["leads"] = _noting_changes_only(reader.cursor, self.leads, store.leads)
         self.notes += reader.notes
         if not store.state.head and self.rows["read"] >= _ENOUGH_TO_SHOW_REFERENCE:
             refuse_unknown_reference(monitor, reader.cursor)
@@ -115,7 +116,7 @@ class Export:
 
     def _compare(self, rows: pd.DataFrame, log: RowLog) -> Compared:
         store, monitor = self._store, self._store.monitor
-        position = store.state.cursors.get(log.kind, {}).get("position", {})
+        position = store.state.cursors.get(log.kind, Cursor()).position
         return compare(
             rows,
             log,
@@ -141,7 +142,7 @@ class Export:
         news = rows[rows["news"]]
         if news.empty:
             return compared
-        problems, checks = self._suite.check(news[lead_columns(news)])
+        problems, checks = self._suite.check(news[LEAD.columns(news)])
         for check in checks:
             self._checked[check.name] += check.checked
             self._failed[check.name] += check.failed
@@ -160,16 +161,26 @@ class Export:
             rows = self._not_erased(identify(chunk.rows, chunk.source), chunk.rows["outcome_time"])
             rows = self.aside.add(rows, chunk.problems, "outcomes")
             self.outcomes.add(self._compare(rows, store.outcomes), chunk.origin)
-        self.cursors["outcomes"] = reader.cursor
+        self.cursors["outcomes"] = _noting_changes_only(
+            reader.cursor, self.outcomes, store.outcomes
+        )
         self.notes += reader.notes
         self.rows["read"] += self.aside.count
 
-    def _cursor(self, table: str, source: Source) -> tuple[dict[str, Any], bool]:
+    def _cursor(self, table: str, source: Source) -> tuple[Cursor, bool]:
         """Where to read on from, and whether the source has moved. If so, all of it is read."""
-        cursor = self._store.state.cursors.get(table, {})
+        cursor = self._store.state.cursors.get(table, Cursor())
         here = new_ids.addresses(source, self._store.monitor.file.parent)
-        moved = not set(here) & set(cursor.get("addresses", here))
-        return cursor | {"addresses": here} | ({"position": {}} if moved else {}), moved
+        moved = not set(here) & set(cursor.addresses or here)
+        position = {} if moved else cursor.position
+        return cursor.model_copy(update={"addresses": here, "position": position}), moved
 
     def news(self, table: Deduplicator) -> Iterator[pd.DataFrame]:
         return (rows for rows, _ in table.settle() if len(rows))
+
+
+def _noting_changes_only(cursor: Cursor, read: Deduplicator, log: RowLog) -> Cursor:
+    """Note whether the source gives little but changes, and so may be empty on a quiet day."""
+    if log.stored and (share := read.share_of_news()) is not None:
+        cursor.position["changes_only"] = share > 0.9
+    return cursor

@@ -7,11 +7,11 @@ import pandas as pd
 
 from calfair.errors import DataError
 from calfair.monitor.ingest import new_ids
-from calfair.monitor.ingest.corrections import OUTCOME
 from calfair.monitor.ingest.leakage import doubt_scores
 from calfair.monitor.ingest.read import Export
 from calfair.monitor.ingest.rewrites import Doubt, rewrites
 from calfair.monitor.ingest.unmatched import doubt_wins
+from calfair.schema import OUTCOME
 from calfair.store.store import Store
 
 _NAMED = ["key", "id", "line"]
@@ -84,7 +84,7 @@ class Scrutiny:
         wins = self._outcomes[self._outcomes["outcome"] == 1]
         matched = wins["key"].isin(export.every_key())
         rest = wins[~matched]
-        stored = store.leads.find(rest["key"].to_numpy(), store.leads.may_hold(rest["id"]), ["key"])
+        stored = store.leads.find(rest["key"].to_numpy(), ["key"])
         matched |= wins["key"].isin(stored.get("key", []))
         self.unmatched_wins = int((~matched).sum())
         doubt = doubt_wins(
@@ -92,7 +92,7 @@ class Scrutiny:
             leads_from=min(times),
             leads_through=max(times),
             matures_after=store.monitor.outcomes.matures_after,
-            accepted_share=export.cursors["outcomes"].get("unmatched_share"),
+            accepted_share=export.cursors["outcomes"].unmatched_share,
         )
         if doubt:
             self.unmatched_share = self.unmatched_wins / len(wins)

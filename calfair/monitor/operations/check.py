@@ -16,20 +16,20 @@ from calfair.config.model import Feature
 from calfair.config.notify import Channel
 from calfair.connections import Connect, from_environment
 from calfair.errors import CalfairError, DataError, StoreError
-from calfair.models.loading import load_model
 from calfair.models.model import Model
 from calfair.monitor import settings
 from calfair.monitor.ingest.batch import Batch
 from calfair.monitor.operations.leads import trial_pull, try_next_pull
+from calfair.monitor.release import current_model
 from calfair.notify import sender
 from calfair.notify.routing import routed, unheard
 from calfair.schedule import now, period_around
 from calfair.scoring.predict import model_inputs
 from calfair.sources.validation import Suite
 from calfair.store import parquet
+from calfair.store.damage import check_folder
 from calfair.store.database import open_engine, stored_format
 from calfair.store.files import Files
-from calfair.store.ledger import Ledger
 from calfair.store.schema import FORMAT
 from calfair.store.store import Store
 
@@ -82,9 +82,8 @@ class _Trial:
         yield "ok", [f"{self.monitor.name} is next due on {due:%Y-%m-%d at %H:%M %Z}."]
 
     def load_model(self) -> Said:
-        if self.monitor.model:
-            attributes = [self.monitor.columns.group, *self.monitor.other_attributes]
-            self.model = load_model(self.monitor.model, attributes=attributes)
+        self.model = current_model(self.monitor)
+        if self.model:
             yield "ok", [f"Version {self.model.version}, with {len(self.features)} features."]
 
     def suite(self) -> Said:
@@ -108,8 +107,8 @@ class _Trial:
         """Whether a run would go on from stored leads. `store` reports a faulty store."""
         with suppress(CalfairError):
             if _format_of_ledger(self.monitor, self.connect) == FORMAT:
-                with Ledger.open(self.monitor, self.connect) as ledger:
-                    state = ledger.state()
+                with Store.open(self.monitor, self.connect) as store:
+                    state = store.state
                 settings.refuse_incompatible(self.monitor, state.settings)
                 return state.newest is not None
         return False
@@ -144,12 +143,14 @@ class _Trial:
         _refuse_unusable_folder(monitor, self.connect)
         found = _format_of_ledger(monitor, self.connect)
         if found is None:
+            check_folder(Files.open(monitor, self.connect), 0, [])
             yield "ok", ["It is empty; the first run creates it."]
         elif int(found) < int(FORMAT):
             yield "ok", [f"The next run upgrades it from format {found} to {FORMAT}."]
         else:
-            with Ledger.open(monitor, self.connect) as ledger:
-                state = ledger.state()
+            with Store.open(monitor, self.connect) as store:
+                store.verify()
+            state = store.state
             if state.newest:
                 settings.refuse_incompatible(monitor, state.settings)
             last = f"{state.head:%Y-%m-%d %H:%M} UTC" if state.head else "none yet"
@@ -183,12 +184,12 @@ def _summary(leads: pd.DataFrame) -> list[str]:
 
 
 def _concerns(monitor: Monitor, batch: Batch, leads: pd.DataFrame) -> Iterator[str]:
-    for reason, count in batch.reasons.items():
+    for reason, count in batch.intake.set_aside.items():
         yield f"{count:,} set aside: {reason}."
-    if batch.unmatched_wins:
-        yield f"{batch.unmatched_wins:,} wins match no lead."
-    if batch.rows.not_yet_due:
-        yield f"{batch.rows.not_yet_due:,} leads are dated in the future, and wait until then."
+    if batch.intake.unmatched_wins:
+        yield f"{batch.intake.unmatched_wins:,} wins match no lead."
+    if early := batch.intake.rows.not_yet_due:
+        yield f"{early:,} leads are dated in the future, and wait until then."
     if monitor.has_outcomes and not (leads["outcome"] == 1).any():
         yield "No lead is won. Check `outcomes.positive`, and that both tables share their ids."
     if leads["group"].nunique() < 2:

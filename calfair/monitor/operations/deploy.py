@@ -7,18 +7,19 @@ from datetime import datetime
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError
+from calfair.memory.cursor import Cursor
 from calfair.monitor.incidents.approvals import approval_incidents
-from calfair.monitor.period.holdout import read_holdout
-from calfair.monitor.period.measure import Measurement
+from calfair.monitor.period import stored
+from calfair.monitor.period.measure import Measurement, first_day_measured
 from calfair.monitor.period.recalibrate import f2_cut
 from calfair.monitor.period.selection import Selection
 from calfair.results.calibration import Refit
+from calfair.results.deployments import Deployment, ShareLimit, StoredCalibrator
 from calfair.results.run import Event
 from calfair.results.serving import Serving
 from calfair.schedule import now
 from calfair.scoring.timeline import Timeline, cut_deployment
 from calfair.store.ledger import Ledger
-from calfair.store.records import Deployment, ShareLimit, StoredCalibrator
 from calfair.store.store import Store
 
 
@@ -93,7 +94,7 @@ def _previous(store: Store, model: str) -> int:
 def waiting(monitor: Monitor, connect: Connect = from_environment) -> list[tuple[int, Refit]]:
     """The calibrators that wait for a person, and the live ones whose selection does (`held`)."""
     with Ledger.open(monitor, connect) as ledger:
-        timeline = Timeline(ledger)
+        timeline = Timeline(ledger.deployments(), ledger)
         held = [
             (each.version, timeline.stored(each.version).evidence.model_copy(update=dict(each)))
             for each in timeline.requests(monitor).values()
@@ -193,23 +194,30 @@ def set_cut(
 
 
 def _best_cut(store: Store, as_of: datetime, model: str, at: datetime) -> Deployment:
-    measured = Measurement(store, as_of, store.state.cursors.get("leads", {}))
+    counts = store.counts.since(first_day_measured(store.monitor, as_of))
+    cursor = store.state.cursors.get("leads", Cursor())
+    measured = Measurement(store.monitor, counts, store.state, as_of, cursor)
     if measured.observed_for == "selected":
         raise ConfigError("Outcomes are seen only for selected leads, so no best cut can be found.")
-    holdout = read_holdout(store, measured, model) if measured.views else None
-    cut = None if holdout is None or holdout.empty else f2_cut(store, holdout, model, at)
+    holdout = stored.holdout(store, measured, model) if measured.views else None
+    cut = (
+        None
+        if holdout is None or holdout.empty
+        else f2_cut(store.monitor, store.timeline, holdout, model, at)
+    )
     if cut is None:
         raise ConfigError("The hold-out has too few mature wins to choose a cut. Give a value.")
     return cut
 
 
 def _selection(store: Store, model: str) -> Selection:
-    return Selection(store, model, store.state.head or now())
+    newest = stored.newest_leads(store, model, store.state.head or now())
+    return Selection(store.monitor, store.timeline, model, newest)
 
 
 def _publish(store: Store, at: datetime) -> None:
     """Commit a command, with what it makes of the tickets that wait for approval."""
     tickets = [each for each in store.ledger.open_incidents() if each.kind == "approval"]
     with store.commit() as change:
-        change.put_incidents(approval_incidents(store, tickets, at))
+        change.put_incidents(approval_incidents(store.monitor, store.timeline, tickets, at))
     write_calibrators(store)

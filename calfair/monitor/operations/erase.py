@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from typing import get_args
 
-import numpy as np
 import pandas as pd
 
 from calfair.config import Monitor
@@ -12,12 +12,11 @@ from calfair.results.run import Event
 from calfair.schedule import BEGINNING, now
 from calfair.sources.parsing.cells import to_ids
 from calfair.store import parquet
-from calfair.store.records import StoredFile
+from calfair.store.manifest import ListKind, StoredFile, Swap
 from calfair.store.rows import RowLog, keys_of
 from calfair.store.store import Store
 
-Doomed = Callable[[pd.DataFrame], pd.Series]
-Swap = tuple[StoredFile, StoredFile | None]
+IsErased = Callable[[pd.DataFrame], pd.Series]
 
 
 def forget(
@@ -25,9 +24,10 @@ def forget(
 ) -> int:
     """Erase leads and keep them out for good. Gives how many of the ids were in the store."""
     cleaned = to_ids(pd.Series(ids, dtype="str")).dropna()
-    keys, found = set(keys_of(cleaned).tolist()), set()
+    wanted = keys_of(cleaned)
+    keys, found = set(wanted.tolist()), set()
 
-    def doomed(rows: pd.DataFrame) -> pd.Series:
+    def is_erased(rows: pd.DataFrame) -> pd.Series:
         hits = rows["key"].isin(keys)
         found.update(rows["key"][hits])
         return hits
@@ -35,14 +35,12 @@ def forget(
     with Store.open(monitor, connect) as store:
         store.ledger.stored_run()
         swaps = [
-            *_rewrite(store, store.leads, store.leads.may_hold(cleaned), doomed),
-            *_rewrite(store, store.outcomes, store.outcomes.may_hold(cleaned), doomed),
-            *_rewrite_singles(store, doomed),
+            *_rewrite(store, store.leads, store.leads.may_hold(wanted), is_erased),
+            *_rewrite(store, store.outcomes, store.outcomes.may_hold(wanted), is_erased),
+            *_rewrite_lists(store, is_erased),
         ]
         new_keys = keys - set(store.ledger.forgotten())
-        with store.commit() as change:
-            for old, new in swaps:
-                change.swap_file(old, new)
+        with store.commit(swaps) as change:
             change.forget(new_keys)
             change.record(
                 Event(at=now(), kind="forget", by=by, summary=f"{len(keys):,} ids forgotten")
@@ -60,46 +58,33 @@ def apply_retention(store: Store, as_of: datetime) -> None:
     if horizon <= (store.state.horizon or BEGINNING):
         return
 
-    def doomed(rows: pd.DataFrame) -> pd.Series:
+    def is_erased(rows: pd.DataFrame) -> pd.Series:
         times = rows.reindex(columns=["time", "seen"]).astype("datetime64[us, UTC]")
         return times["time"].fillna(times["seen"]) <= horizon
 
     swaps = [
-        *_rewrite(store, store.leads, store.leads.overlapping(BEGINNING, horizon), doomed),
-        *_rewrite(store, store.outcomes, store.outcomes.overlapping(BEGINNING, horizon), doomed),
-        *_rewrite_singles(store, doomed),
+        *_rewrite(store, store.leads, store.leads.overlapping(BEGINNING, horizon), is_erased),
+        *_rewrite(store, store.outcomes, store.outcomes.overlapping(BEGINNING, horizon), is_erased),
+        *_rewrite_lists(store, is_erased),
     ]
     # Leads after the head have not been counted yet, so a mended export may still bring them.
     ignored_through = head and min(horizon, head)
     if swaps or ignored_through != store.state.horizon:
-        with store.commit() as change:
-            for old, new in swaps:
-                change.swap_file(old, new)
+        with store.commit(swaps) as change:
             change.set_state(horizon=ignored_through)
 
 
-def _rewrite(store: Store, rows: RowLog, files: list[StoredFile], doomed: Doomed) -> Iterator[Swap]:
+def _rewrite(
+    store: Store, log: RowLog, files: list[StoredFile], is_erased: IsErased
+) -> Iterator[Swap]:
     for file in files:
-        if (kept := _survivors(store, file, doomed)) is not None:
-            yield (
-                file,
-                rows.write(kept, store.state.revision, file.quiet_after) if len(kept) else None,
-            )
-            rows.release()
+        rows = parquet.load_frame(store.files, file)
+        if (erased := is_erased(rows)).any():
+            yield log.rewrite(file, rows[~erased], store.state.revision)
 
 
-def _rewrite_singles(store: Store, doomed: Doomed) -> Iterator[Swap]:
-    for file in filter(
-        None, [store.single("waiting"), store.single("aside"), store.single("refused")]
-    ):
-        if (kept := _survivors(store, file, doomed)) is not None:
-            copy = StoredFile(file.kind, parquet.new_file(store.state.revision))
-            parquet.write(store.files, copy.name, parquet.to_table(kept))
-            yield file, copy
-
-
-def _survivors(store: Store, file: StoredFile, doomed: Doomed) -> pd.DataFrame | None:
-    """None if the file loses nothing."""
-    rows = parquet.read_frame(store.files, file.name)
-    erased = np.asarray(doomed(rows))
-    return rows[~erased] if erased.any() else None
+def _rewrite_lists(store: Store, is_erased: IsErased) -> Iterator[Swap]:
+    for kind in get_args(ListKind):
+        rows = store.read_list(kind)
+        if len(rows) and (erased := is_erased(rows)).any():
+            yield store.replace_list(kind, rows[~erased])

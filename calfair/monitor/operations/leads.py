@@ -16,7 +16,7 @@ from calfair.monitor.ingest.pull import Pull
 from calfair.monitor.ingest.read import Export
 from calfair.monitor.ingest.scrutiny import Scrutiny
 from calfair.schedule import BEGINNING, now
-from calfair.scoring.predict import lead_columns
+from calfair.schema import LEAD
 from calfair.store import parquet
 from calfair.store.files import Files
 from calfair.store.ledger import Ledger
@@ -75,9 +75,9 @@ def from_source(
     if not parts:
         raise DataError(batch.stopped or " ".join(["The source has no leads.", *batch.notes]))
     rows = parquet.to_frame(parts)
-    rows = rows[lead_columns(rows)].sort_values("time", kind="stable", ignore_index=True)
-    unmatched = f"{batch.unmatched_wins:,} wins match no lead, and are left out."
-    rows.attrs["notes"] = [unmatched] if batch.unmatched_wins else []
+    rows = rows[LEAD.columns(rows)].sort_values("time", kind="stable", ignore_index=True)
+    unmatched = f"{batch.intake.unmatched_wins:,} wins match no lead, and are left out."
+    rows.attrs["notes"] = [unmatched] if batch.intake.unmatched_wins else []
     return rows
 
 
@@ -87,5 +87,5 @@ def from_store(monitor: Monitor, connect: Connect = from_environment) -> pd.Data
         rows = store.leads.between(BEGINNING, now())
     if rows.empty:
         raise DataError(f"{monitor.name} has no stored leads. Start with `calfair run`.")
-    columns = [*lead_columns(rows), "raw", "probability", "selected"]
+    columns = [*LEAD.columns(rows), "raw", "probability", "selected"]
     return rows[columns].sort_values(["time", "id"], ignore_index=True)

@@ -11,12 +11,12 @@ from calfair.errors import DataError
 from calfair.metrics.counting import as_known
 from calfair.metrics.labels import instants
 from calfair.metrics.tally import PENDING, UNRESOLVED
-from calfair.monitor.ingest.aside import LISTED, read_single
+from calfair.monitor.ingest.aside import LISTED
 from calfair.results.explanation import Contribution, Explanation
+from calfair.scoring.decide import compared_with_cut
 from calfair.scoring.delta_p import delta_p
-from calfair.scoring.predict import compared_with_cut, model_inputs
+from calfair.scoring.predict import model_inputs
 from calfair.sources.parsing.cells import to_ids
-from calfair.store.models import stored_model
 from calfair.store.rows import keys_of
 from calfair.store.store import Store
 
@@ -31,7 +31,7 @@ def set_aside(monitor: Monitor, connect: Connect = from_environment) -> pd.DataF
 
 
 def _bad_rows(store: Store) -> pd.DataFrame:
-    aside, refused = read_single(store, "aside"), read_single(store, "refused")
+    aside, refused = store.read_list("aside"), store.read_list("refused")
     if len(aside) and len(refused):
         aside = aside[~aside["mark"].isin(refused["mark"])]
     return pd.concat([aside, refused], ignore_index=True)
@@ -41,7 +41,7 @@ def explain(monitor: Monitor, lead: str, connect: Connect = from_environment) ->
     ids = to_ids(pd.Series([lead], dtype="str"))
     with Store.open(monitor, connect) as store:
         store.ledger.stored_run()
-        rows = store.leads.find(keys_of(ids), store.leads.may_hold(ids))
+        rows = store.leads.find(keys_of(ids))
         if rows.empty or not store.state.head:
             raise DataError(
                 f"Lead {lead!r} is not in the store: {_why_absent(store, keys_of(ids)[0])}."
@@ -50,7 +50,7 @@ def explain(monitor: Monitor, lead: str, connect: Connect = from_environment) ->
 
 
 def _why_absent(store: Store, key: int) -> str:
-    bad, waiting = _bad_rows(store), read_single(store, "waiting")
+    bad, waiting = _bad_rows(store), store.read_list("waiting")
     if key in store.ledger.forgotten():
         return "it was forgotten"
     if len(bad) and (found := bad["key"] == key).any():
@@ -90,7 +90,7 @@ def _explain(store: Store, rows: pd.DataFrame) -> Explanation:
 def _contributions(store: Store, rows: pd.DataFrame) -> list[Contribution]:
     """Largest first."""
     lead = rows.iloc[0]
-    model = stored_model(store, lead["model"])
+    model = store.models.load(lead["model"])
     inputs = model_inputs(rows, model)
     served = store.timeline.served(lead["calibrator"], lead["group"])
     [changes] = delta_p(rows["margin"].to_numpy(), model.contributions(inputs).to_numpy(), served)

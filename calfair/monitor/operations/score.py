@@ -3,21 +3,24 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
 from calfair.errors import DataError
+from calfair.metrics.tally import UNDECIDED
+from calfair.monitor.release import current_model, release_of
 from calfair.schedule import now
-from calfair.scoring import predict
+from calfair.scoring.decide import Capacity
+from calfair.scoring.predict import blank_features, model_versions, predict, unseen_values
+from calfair.scoring.scorer import as_notes
+from calfair.scoring.stated import follow_settings
 from calfair.sources.parsing.files import read_table
 from calfair.sources.reader import to_leads
-from calfair.store import models
 from calfair.store.store import Store
 
 _ADDED = ("probability", "selected", "problem")
-_AFTER_EVERY_SWITCH = datetime(9999, 1, 1, tzinfo=UTC)
+_AFTER_EVERY_DEPLOYMENT = datetime(9999, 1, 1, tzinfo=UTC)
 
 
 def score_file(
@@ -33,8 +36,8 @@ def score_file(
     with Store.open(monitor, connect) as store:
         leads, problems = _read(store, table)
         scored = _serve(store, leads)
-        notes = predict.as_notes(predict.unseen_values(store, scored)) if monitor.model else []
-    selected = scored["selected"].astype("Int8").mask(scored["selected"] == predict.UNDECIDED)
+        notes = as_notes(unseen_values(store.scorer, scored)) if monitor.model else []
+    selected = scored["selected"].astype("Int8").mask(scored["selected"] == UNDECIDED)
     table = table.rename(columns={name: f"{name} (input)" for name in _ADDED})
     table = table.assign(probability=scored["probability"], selected=selected)
     if selected.isna().any():
@@ -48,9 +51,9 @@ def score_file(
 
 def _read(store: Store, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     """The rows that can be scored, and the reason for each that cannot."""
-    model = models.current_model(store)
-    if model and (deployment := models.deployment_of(store, model)):
-        models.remember(store, model)
+    model = current_model(store.monitor)
+    if model and (deployment := release_of(store, model)):
+        store.models.remember(model)
         store.timeline.add_model(deployment, now())
     leads, problems = to_leads(
         table,
@@ -59,23 +62,17 @@ def _read(store: Store, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
         cursor=store.state.cursors.get("leads"),
         roles=["score", "model", *["group"] * store.monitor.calibration.by_group],
     )
-    problems = pd.concat(
-        [problems, predict.blank_features(leads, model.needs_values if model else [])]
-    )
+    problems = pd.concat([problems, blank_features(leads, model.needs_values if model else [])])
     reasons = problems["reason"][~problems.index.duplicated()]
     if len(reasons) == len(leads) > 0:
         raise DataError(f"No row can be scored. In the first, {reasons.iloc[0]}.")
-    leads = leads.drop(reasons.index).assign(time=pd.Timestamp(_AFTER_EVERY_SWITCH))
+    leads = leads.drop(reasons.index).assign(time=pd.Timestamp(_AFTER_EVERY_DEPLOYMENT))
     return leads.assign(group=leads.get("group", "")), reasons
 
 
 def _serve(store: Store, leads: pd.DataFrame) -> pd.DataFrame:
-    monitor = store.monitor
-    leads = predict.with_raw(store, leads)
-    store.timeline.follow_settings(monitor, leads["model"].unique(), store.state.head, now())
-    leads = predict.with_probability(store, leads)
-    if not monitor.decision.top:
-        return predict.with_decision(store, leads, logs_refusals=False)
-    values = predict.compared_with_cut(leads, monitor.applies_to)
-    cut = predict.top_cut(values, monitor.decision.top)
-    return leads.assign(selected=values >= (np.inf if cut is None else cut))
+    monitor, scorer = store.monitor, store.scorer
+    versions = model_versions(scorer, leads).unique()
+    follow_settings(store.timeline, monitor, versions, store.state.head, now())
+    capacity = Capacity(monitor.decision.top) if monitor.decision.top else None
+    return predict(scorer, leads, logs_refusals=False, capacity=capacity)

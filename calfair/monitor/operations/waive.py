@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Literal
 
+from calfair import words
 from calfair.config import Monitor
 from calfair.config.base import parse_duration
 from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError
-from calfair.report import words
 from calfair.results.incidents import Incident, Waiver
 from calfair.results.run import Event
 from calfair.schedule import now, to_moment

@@ -1,13 +1,16 @@
 """From the stored count table to a run's tables and status."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
+from calfair.config import Monitor
 from calfair.drift.scan import Rate
+from calfair.memory.cursor import Cursor
 from calfair.metrics.assess import assess, unobserved_below_cut
+from calfair.metrics.count_table import CountTable
 from calfair.metrics.groups import JOIN
 from calfair.metrics.ratios import RULES
 from calfair.metrics.tally import as_pending
@@ -15,20 +18,27 @@ from calfair.monitor import groups
 from calfair.monitor.health.check import check_health, recalled
 from calfair.monitor.health.daily import Daily
 from calfair.monitor.health.holds import days_held, is_held, lags
-from calfair.monitor.health.records import Memory, Terms
+from calfair.monitor.health.records import Terms
 from calfair.monitor.health.terms import terms_of
-from calfair.monitor.incidents.judge import LOOKBACK_DAYS, Judgement
+from calfair.monitor.incidents.judge import LOOKBACK_DAYS
 from calfair.results.assessment import Assessment
-from calfair.results.incidents import Incident
-from calfair.results.run import Lag, Span, Status
+from calfair.results.run import Lag, Span
 from calfair.schedule import day_of, start_of
 from calfair.spelling import MISSING
-from calfair.store.counts import CountTable
-from calfair.store.store import Store
+from calfair.store.state import State
 
 _LEADS_TO_FIX_REFERENCE = 100
-_WATCHED_SHARE = 0.9
-_WATCHED_WEEKS = 13
+
+
+def first_day_measured(monitor: Monitor, as_of: datetime) -> int:
+    """The oldest day of the count table that a run's table, hold-out or tests read."""
+    longest = max(monitor.fairness.window, monitor.calibration.holdout)
+    oldest = _mature_through(monitor, as_of) - longest
+    return min(day_of(monitor, as_of) - LOOKBACK_DAYS, day_of(monitor, oldest))
+
+
+def _mature_through(monitor: Monitor, as_of: datetime) -> datetime:
+    return as_of - monitor.outcomes.matures_after if monitor.has_outcomes else as_of
 
 
 class Measurement:
@@ -38,23 +48,22 @@ class Measurement:
     """
 
     def __init__(
-        self, store: Store, as_of: datetime, cursor: dict, terms: Terms | None = None
+        self,
+        monitor: Monitor,
+        table: CountTable | None,
+        state: State,
+        as_of: datetime,
+        cursor: Cursor,
+        terms: Terms | None = None,
     ) -> None:
-        monitor = self._monitor = store.monitor
-        mature_through = as_of - (
-            monitor.outcomes.matures_after if monitor.has_outcomes else timedelta(0)
-        )
+        self.monitor, mature_through = monitor, _mature_through(monitor, as_of)
         self._first_day = day_of(monitor, mature_through - monitor.fairness.window)
         self.span = Span(
             start=start_of(monitor, self._first_day), mature_through=mature_through, end=as_of
         )
-        earliest = day_of(monitor, mature_through - monitor.calibration.holdout)
-        table = store.counts.since(
-            min(day_of(monitor, as_of) - LOOKBACK_DAYS, self._first_day, earliest)
-        )
         self._regions = groups.regions(monitor, cursor)
         tables = _split(table, list(monitor.views), self._regions) if table else {}
-        memory = Memory.model_validate(store.state.judged.get("health", {}))
+        memory = state.health
         if terms and tables:
             daily = Daily.of(tables[monitor.columns.group], day_of(monitor, as_of))
             self.health = check_health(daily, terms, memory)
@@ -62,7 +71,7 @@ class Measurement:
             self.health = recalled(memory, terms_of(monitor))
         self.views, self.lags = self._complete(tables)
         self.main = self.views[monitor.columns.group] if self.views else pd.DataFrame()
-        self.fixed_references = dict(store.state.references)
+        self.fixed_references = dict(state.references)
         stated = groups.stated_reference(monitor, cursor)
         self.references = {view: self._reference(view, stated) for view in self.views}
         self.observed_for = monitor.outcomes.observed_for
@@ -81,13 +90,13 @@ class Measurement:
         faults = self.health.faults
         absent = {group for cause, group in faults if group and cause == "absent"}
         silent = {group for _, group in faults if group}
-        reference = self.references.get(self._monitor.columns.group)
+        reference = self.references.get(self.monitor.columns.group)
         late = {each.group for each in self.lags if each.group and not each.resumed_by}
         return {"selection_rate": absent, "ppv": silent | (late & {reference})}
 
     def assessments(self) -> list[Assessment]:
         """One for each view, the main one first."""
-        monitor = self._monitor
+        monitor = self.monitor
         if not self.views:
             return [Assessment(attribute=monitor.columns.group, band=monitor.fairness.band)]
         return [
@@ -126,12 +135,12 @@ class Measurement:
         }
         if not views or not self.health.holds:
             return views, []
-        attribute = self._monitor.columns.group
+        attribute = self.monitor.columns.group
         main = views[attribute]
         days = days_held(main, is_held(self.health.holds, main["day"].to_numpy(), main["group"]))
         complete = {}
         for view, table in views.items():
-            attributes, names = self._monitor.views[view], table["group"]
+            attributes, names = self.monitor.views[view], table["group"]
             if attribute not in attributes:
                 held = table["day"].isin(days).to_numpy()
             else:
@@ -143,7 +152,7 @@ class Measurement:
 
     def _reference(self, view: str, stated: str | None) -> str | None:
         """With none stated, the largest group; it is fixed once it is large enough to trust."""
-        if stated in RULES or (stated and view == self._monitor.columns.group):
+        if stated in RULES or (stated and view == self.monitor.columns.group):
             return stated
         sizes = self.views[view].groupby("group")["n"].sum()
         if self.fixed_references.get(view) in sizes:
@@ -165,47 +174,3 @@ def _split(cells: CountTable, views: list[str], regions: dict[str, str]) -> dict
     return {
         view: each.frame().drop(columns="view") for view, each in zip(views, tables, strict=True)
     }
-
-
-def is_alert(incidents: list[Incident]) -> bool:
-    """Whether any of these open incidents is about fairness and has not been accepted."""
-    return any(
-        each.kind in ("drift", "breach", "model") and not each.accepted for each in incidents
-    )
-
-
-def status_of(
-    table: Assessment, judgement: Judgement, *, has_outcomes: bool, has_fault: bool
-) -> Status:
-    """`ok` needs evidence: nine leads in ten must be in groups where a real gap would show."""
-    incidents = [each for each in judgement.incidents if each.state == "open"]
-    if is_alert(incidents):
-        return "alert"
-    if has_fault:
-        return "no_data"
-    if judgement.warming_up:
-        return "warming_up"
-    watched = {
-        each.group
-        for each in judgement.sensitivity
-        if (each.weeks_to_detect_half or np.inf) <= _WATCHED_WEEKS
-    }
-    accepted = {each.group for each in incidents}
-    cleared = set()
-    for group in table.groups:
-        metric = group.metrics["ppv" if has_outcomes else "selection_rate"]
-        if (
-            group.group in accepted
-            or metric.verdict == "pass"
-            or (metric.within_band and group.group in watched)
-        ):
-            cleared.add(group.group)
-        elif metric.verdict == "breach":
-            return "inconclusive"
-    others = [group for group in table.groups if group.group != table.reference]
-    covered = sum(group.n for group in others if group.group in cleared)
-    return (
-        "ok"
-        if covered and covered >= _WATCHED_SHARE * sum(group.n for group in others)
-        else "inconclusive"
-    )

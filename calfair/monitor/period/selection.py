@@ -1,25 +1,24 @@
 """Limit how far new calibrators move the share selected by a cut on the calibrated probability."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
 from calfair.calibration.share import cut_for_share, score_cut, within_band
+from calfair.config import Monitor
+from calfair.results.deployments import ApprovalRequest, Deployment, ShareLimit
 from calfair.results.run import Event
-from calfair.store.records import ApprovalRequest, Deployment, ShareLimit
-from calfair.store.store import Store
-
-_ENOUGH_LEADS = 10_000
-_REACHES = [timedelta(weeks=2**power) for power in range(10)]
+from calfair.scoring.timeline import Timeline
 
 
 class Selection:
     """One model's cut, and what each calibrator would select of the model's newest leads."""
 
-    def __init__(self, store: Store, model: str, through: datetime) -> None:
-        self._store, self._timeline, self._model = store, store.timeline, model
-        self._leads = _newest_leads(store, model, through)
+    def __init__(
+        self, monitor: Monitor, timeline: Timeline, model: str, newest: pd.DataFrame
+    ) -> None:
+        self._monitor, self._timeline, self._model, self._leads = monitor, timeline, model, newest
 
     def shares(self, version: int, limit: ShareLimit) -> tuple[float, float]:
         """The share that is selected now, and the one that calibrator `version` would select."""
@@ -43,7 +42,7 @@ class Selection:
         If not, the selection stays that of calibrator `limit.held`.
         """
         assert limit.held is not None
-        live, band = self._timeline.live("cut", self._model), self._store.monitor.fairness.band
+        live, band = self._timeline.live("cut", self._model), self._monitor.fairness.band
         before, after = self.shares(version, limit)
 
         def is_near(other: int) -> bool:
@@ -81,7 +80,7 @@ class Selection:
         if old.group_odds or new.group_odds:
             kept = cut_for_share(self._probability(version), self._share(held, cut))
             return live.model_copy(update={"cut": kept, "applies_to": "calibrated"})
-        kept = score_cut(old, cut, self._store.monitor.columns.score_range)
+        kept = score_cut(old, cut, self._monitor.columns.score_range)
         return live.model_copy(update={"cut": kept, "applies_to": "score"})
 
     def _share(self, version: int, cut: float) -> float:
@@ -89,18 +88,3 @@ class Selection:
 
     def _probability(self, version: int) -> np.ndarray:
         return self._timeline.calibrator(version).apply(self._leads["raw"], self._leads["group"])
-
-
-def _newest_leads(store: Store, model: str, through: datetime) -> pd.DataFrame:
-    """Pending and unselected leads too, which the hold-out may lack."""
-    found, end = [], through
-    for reach in _REACHES:
-        rows = store.leads.between(through - reach, end, ["model", "group", "raw"])
-        if len(rows) and (own := (rows["model"] == model) & rows["raw"].notna()).any():
-            found.append(rows[own])
-        if found and (
-            sum(map(len, found)) >= _ENOUGH_LEADS or reach >= store.monitor.calibration.holdout
-        ):
-            break
-        end = through - reach
-    return pd.concat(found) if found else pd.DataFrame(columns=["group", "raw"])

@@ -1,102 +1,122 @@
-"""Taking one period's leads into the store and the count table."""
+"""Turn one period's new and corrected leads into rows to store and changes to the counts."""
 
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import datetime
 
-import numpy as np
 import pandas as pd
 
+from calfair import schema
+from calfair.config import Monitor
 from calfair.metrics.bunches import bunch_sizes
-from calfair.metrics.counting import count, days_of, maturing, quiet_after
-from calfair.monitor.ingest.corrections import correctable_columns
+from calfair.metrics.count_table import CountTable
+from calfair.metrics.counting import count, days_of
+from calfair.results.deployments import Deployment
 from calfair.schedule import period_around
-from calfair.scoring import explain, predict
+from calfair.scoring.decide import Capacity, with_decision
+from calfair.scoring.explain import explain, with_weights
+from calfair.scoring.predict import predict, unseen_values
+from calfair.scoring.scorer import Remarks, Scorer
 from calfair.scoring.timeline import cut_deployment
-from calfair.store.counts import CountTable
-from calfair.store.records import StoredFile
-from calfair.store.store import Store
-
-_BUNCH_CONTEXT = timedelta(days=7)
 
 
-def upsert(
-    store: Store, rows: pd.DataFrame, as_of: datetime, *, logs_refusals: bool
-) -> tuple[StoredFile | None, predict.Remarks]:
-    """Judge `rows` as they were served, write them, and move the counts on to `as_of`.
+@dataclass(frozen=True)
+class PeriodLeads:
+    """The leads that one period is about."""
 
-    Gives the file for the commit to name, and what the reader should know of these leads.
-    """
-    monitor, head = store.monitor, store.state.head or as_of
-    aging = maturing(store, head, as_of)
-    old, file, remarks = pd.DataFrame(), None, predict.Remarks()
-    if len(rows):
-        old, corrected = _corrected(store, rows[rows["known"]], logs_refusals)
-        new, remarks = _served(store, rows[~rows["known"]], as_of, logs_refusals)
+    head: datetime | None
+    as_of: datetime
+    read_at: datetime
+    """The as-of of the run that read the export, which is later in a catch-up."""
+    arrived: pd.DataFrame
+    earlier: pd.DataFrame
+    """The stored versions of those of them that are `known`, under the same index."""
+    maturing: pd.DataFrame
+    """The stored leads that time alone moves to another count."""
+    neighbours: pd.DataFrame
+    logs_refusals: bool
+
+
+@dataclass(frozen=True)
+class Upserted:
+    rows: pd.DataFrame
+    counts: CountTable | None
+    """Signed: what the count table gains and loses."""
+    cuts: list[Deployment]
+    """Those that a call capacity set, by which a late lead of this period is decided."""
+    remarks: Remarks
+
+
+def upsert(scorer: Scorer, leads: PeriodLeads) -> Upserted:
+    """Serve the new leads as of their own time, correct the known ones, and count both."""
+    monitor, arrived, earlier = scorer.monitor, leads.arrived, leads.earlier
+    rows, stored, cuts, remarks = pd.DataFrame(), pd.DataFrame(), [], Remarks()
+    if len(arrived):
+        capacity = _capacity(monitor, leads)
+        new = _served(scorer, arrived[~arrived["known"]], leads, capacity)
+        corrected = _corrected(scorer, arrived[arrived["known"]], leads)
         rows = _stack(new, corrected).drop(columns=["known", "former_key"], errors="ignore")
-        if monitor.model:
-            rows, failures = explain.with_contributions(store, rows)
-            rows, remarks = explain.with_delta_p(store, rows), failures + remarks
-        aging = aging[~aging["key"].isin(old.get("key", []))] if len(aging) else aging
-        appended = _stack(rows, _moved_away(corrected, old))
-        file = store.leads.append(appended, store.state.revision, quiet_after(monitor, appended))
-    changes = (_stack(rows, aging), as_of, 1), (_stack(old, aging), head, -1)
-    deltas = [cells for change in changes if len(change[0]) for cells in count(monitor, *change)]
-    if deltas:
-        store.counts.add(CountTable.stack(deltas))
-    return file, remarks
-
-
-def _corrected(
-    store: Store, updates: pd.DataFrame, logs_refusals: bool
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The stored leads before and after their corrections. What they were served stays."""
-    if updates.empty:
-        return pd.DataFrame(), pd.DataFrame()
-    renamed = "former_key" in updates
-    keys = updates["former_key" if renamed else "key"]
-    files = store.leads.stored if renamed else store.leads.may_hold(updates["id"])
-    old = store.leads.find(keys.to_numpy(), files).set_index("key", drop=False).loc[keys]
-    old = old.set_axis(updates.index)
-    new = old.assign(**updates[[*correctable_columns(updates), "id", "key", "digest", "source"]])
-    if "decision" in new:
-        new["selected"] = predict.with_decision(store, new, logs_refusals=logs_refusals)["selected"]
-    return old, new
+        rows, remarks = explain(scorer, rows)
+        stored = _stack(rows, _moved_away(corrected, earlier))
+        if len(new):
+            remarks += unseen_values(scorer, new) if monitor.model else Remarks()
+            cuts = _capacity_cuts(monitor, new, capacity) if capacity else []
+    aging = leads.maturing
+    aging = aging[~aging["key"].isin(earlier.get("key", []))] if len(aging) else aging
+    gained = count(monitor, _stack(rows, aging), leads.as_of, sign=1)
+    lost = count(monitor, _stack(earlier, aging), leads.head or leads.as_of, sign=-1)
+    return Upserted(stored, CountTable.stack(gained + lost) if gained else None, cuts, remarks)
 
 
 def _served(
-    store: Store, rows: pd.DataFrame, as_of: datetime, logs_refusals: bool
-) -> tuple[pd.DataFrame, predict.Remarks]:
-    if rows.empty:
-        return rows, predict.Remarks()
-    rows = predict.with_raw(store, rows)
-    store.timeline.follow_settings(store.monitor, rows["model"].unique(), store.state.head, as_of)
-    rows = predict.with_probability(store, rows)
-    if store.monitor.decision.top:
-        _cut_at_capacity(store, rows, as_of, store.monitor.decision.top)
-    rows = predict.with_decision(store, rows, logs_refusals=logs_refusals)
-    rows = rows.assign(bunch=_bunches(store, rows, as_of), live=True)
-    if not store.monitor.model:
-        return rows, predict.Remarks()
-    return rows.assign(weight=explain.influence_weights(rows)), predict.unseen_values(store, rows)
+    scorer: Scorer, new: pd.DataFrame, leads: PeriodLeads, capacity: Capacity | None
+) -> pd.DataFrame:
+    if new.empty:
+        return new
+    rows = predict(scorer, new, logs_refusals=leads.logs_refusals, capacity=capacity)
+    together = _stack(rows[["time", "group", "raw"]], leads.neighbours)
+    days = days_of(scorer.monitor, together["time"])
+    received = pd.Series(pd.Timestamp(leads.read_at), rows.index)
+    rows = rows.assign(
+        bunch=bunch_sizes(days, together["group"], together["raw"].to_numpy())[: len(rows)],
+        received=received,
+        outcome_received=received.where(rows["outcome"].notna()),
+        live=True,
+    )
+    return with_weights(rows) if scorer.monitor.model else rows
 
 
-def _cut_at_capacity(store: Store, rows: pd.DataFrame, as_of: datetime, capacity: int) -> None:
-    """A run between two scheduled ones gets its share of the period's capacity."""
-    monitor, head = store.monitor, store.state.head
-    if head:
+def _corrected(scorer: Scorer, updates: pd.DataFrame, leads: PeriodLeads) -> pd.DataFrame:
+    """The stored leads with their corrections. What they were served stays."""
+    if updates.empty:
+        return pd.DataFrame()
+    earlier = leads.earlier
+    taken = [*schema.CORRECTABLE.columns(updates), *schema.SEGMENT.columns(updates)]
+    rows = earlier.assign(**updates[[*taken, "id", "key", "digest", "source"]])
+    is_news = rows["outcome"] != earlier["outcome"]
+    received = rows["outcome_received"].mask(is_news, pd.Timestamp(leads.read_at))
+    rows["outcome_received"] = received.where(rows["outcome"].notna())
+    if "decision" in updates:
+        rows["selected"] = with_decision(scorer, rows, logs_refusals=leads.logs_refusals)[
+            "selected"
+        ]
+    return rows
+
+
+def _capacity(monitor: Monitor, leads: PeriodLeads) -> Capacity | None:
+    """`decision.top`, of which a run between two scheduled ones gets its share."""
+    size, head = monitor.decision.top, leads.head
+    if size and head:
         start, end = period_around(monitor, head)
-        capacity = round(capacity * min((as_of - head) / (end - start), 1))
-        rows = rows[rows["time"] > head]
-    cut = predict.top_cut(predict.compared_with_cut(rows, monitor.applies_to), capacity)
-    for model in rows["model"].unique() if cut is not None else ():
-        store.timeline.add(cut_deployment(monitor, model, head, cut=cut, decided_by="top"))
+        size = round(size * min((leads.as_of - head) / (end - start), 1))
+    return Capacity(size, head) if size else None
 
 
-def _bunches(store: Store, rows: pd.DataFrame, as_of: datetime) -> np.ndarray:
-    columns = ["time", "group", "raw"]
-    head = store.state.head or as_of
-    leads = _stack(rows[columns], store.leads.between(head - _BUNCH_CONTEXT, head, columns))
-    days = days_of(store.monitor, leads["time"])
-    return bunch_sizes(days, leads["group"], leads["raw"].to_numpy())[: len(rows)]
+def _capacity_cuts(monitor: Monitor, new: pd.DataFrame, capacity: Capacity) -> list[Deployment]:
+    cuts = new.loc[capacity.covers(new), ["model", "cut"]].dropna().drop_duplicates()
+    return [
+        cut_deployment(monitor, model, capacity.after, cut=cut, decided_by="top")
+        for model, cut in cuts.itertuples(index=False)
+    ]
 
 
 def _moved_away(new: pd.DataFrame, old: pd.DataFrame) -> pd.DataFrame:

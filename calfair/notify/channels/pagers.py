@@ -14,8 +14,9 @@ from calfair.config.notify import Channel
 from calfair.connections import Connection
 from calfair.errors import ConfigError
 from calfair.notify.channels.transport import Endpoint, endpoint
-from calfair.notify.message import Alert, Notice
+from calfair.notify.message import Notice
 from calfair.notify.wording import Entry, MessageContext, is_web, line
+from calfair.results.incidents import Alert
 
 _PAGERDUTY = "https://events.pagerduty.com/v2/enqueue"
 _ALERTS_PATH = "/api/v2/alerts"

@@ -1,4 +1,3 @@
-import json
 import shlex
 from datetime import timedelta
 
@@ -212,7 +211,7 @@ def test_a_second_run_on_the_same_day_changes_nothing():
     before = watcher.through(30, 35)
 
     assert watcher.run(35.01).incidents == before
-    assert json.loads(json.dumps(watcher.memory)) == watcher.memory
+    assert watcher.memory.model_validate_json(watcher.memory.model_dump_json()) == watcher.memory
 
 
 def test_the_band_decides_what_is_large_enough():

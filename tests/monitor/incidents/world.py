@@ -7,6 +7,7 @@ import pandas as pd
 
 from calfair.config import Monitor
 from calfair.demo.leads import COUNTRIES
+from calfair.memory.drift import DriftMemory
 from calfair.monitor.incidents.judge import LOOKBACK_DAYS, judge
 from calfair.results.serving import Serving
 
@@ -61,7 +62,7 @@ class Watcher:
         self.reference = dict.fromkeys(self.tables) | {"country": reference}
         self.lag, self.events = lag, list(events)
         self.missing = None
-        self.open, self.memory, self.log, self.serving = [], {}, {}, Serving()
+        self.open, self.memory, self.log, self.serving = [], DriftMemory(), {}, Serving()
 
     def run(self, week):
         today = FIRST_DAY + round(7 * week)

@@ -1,4 +1,4 @@
-"""What the ledger keeps besides results."""
+"""A model, calibrator or cut that went live, and the calibrators on record."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,45 +7,6 @@ from typing import Any, Literal, Self
 from calfair.results.base import Result
 from calfair.results.calibration import Refit
 from calfair.results.serving import Basis, DecidedBy
-
-FileKind = Literal["leads", "outcomes", "counts", "waiting", "aside", "refused"]
-
-
-class State(Result):
-    """Where a monitor stands. Every commit raises `revision` by one."""
-
-    revision: int = 0
-    head: datetime | None = None
-    """The as-of of the last run that took its rows in."""
-    newest: datetime | None = None
-    """The time of the newest lead."""
-    horizon: datetime | None = None
-    """Leads up to here have been dropped by `store.retention`."""
-    catching_up: str | None = None
-    """The staging folder of a batch that has more periods to commit."""
-    cursors: dict[str, dict[str, Any]] = {}
-    settings: dict[str, Any] = {}
-    references: dict[str, str] = {}
-    logs_refusals: bool = False
-    """Whether the decision column has ever held a no."""
-    judged: dict[str, Any] = {}
-    announced: dict[str, Any] = {}
-
-
-@dataclass(frozen=True)
-class StoredFile:
-    """A Parquet file, with the bounds that let a reader skip it."""
-
-    kind: FileKind
-    name: str
-    first_time: datetime | None = None
-    last_time: datetime | None = None
-    quiet_after: datetime | None = None
-    """From here on, time alone changes nothing about its leads."""
-    first_id: str | None = None
-    last_id: str | None = None
-    block: int | None = None
-    """For counts: which run of days it holds."""
 
 
 class ApprovalRequest(Result):

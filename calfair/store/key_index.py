@@ -1,0 +1,59 @@
+"""Find the files that hold some keys, without opening the others.
+
+An entry is one number: a key's upper 40 bits, then the sequence of the file that holds it. Entries
+are kept sorted in a few files, each over twice as long as the next.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from calfair.store import parquet
+from calfair.store.files import Files
+from calfair.store.manifest import FileKind, StoredFile, Swap
+
+_SEQUENCE = np.int64(2**24 - 1)
+
+
+class KeyIndex:
+    def __init__(self, files: Files, kind: FileKind, stored: Iterable[StoredFile]) -> None:
+        self._files, self._kind = files, kind
+        self.stored = sorted(
+            (file for file in stored if file.kind == kind), key=lambda file: file.sequence or 0
+        )
+        self._loaded: dict[str, np.ndarray] = {}
+
+    @property
+    def through(self) -> int:
+        """The sequence of the last file that is indexed."""
+        return (self.stored[-1].sequence or 0) if self.stored else 0
+
+    def sequences(self, keys: np.ndarray) -> set[int]:
+        """The sequences of the indexed files that may hold any of these keys."""
+        prefixes, found = np.sort(keys & ~_SEQUENCE), set()
+        for entries in map(self._entries, self.stored):
+            starts = np.searchsorted(entries, prefixes)
+            lengths = np.searchsorted(entries, prefixes | _SEQUENCE, side="right") - starts
+            offsets = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
+            hits = entries[offsets + np.arange(len(offsets))]
+            found.update(np.unique(hits & _SEQUENCE).tolist())
+        return found
+
+    def add(self, keys: np.ndarray, sequence: int, revision: int, live: list[int]) -> list[Swap]:
+        """Index a file's keys. Entries of files that are not among the `live` sequences go."""
+        entries, merged = [np.unique(keys & ~_SEQUENCE | sequence)], []
+        while self.stored and self.stored[-1].rows <= 2 * sum(map(len, entries)):
+            older = self._entries(self.stored[-1])
+            entries.append(older[np.isin(older & _SEQUENCE, live)])
+            merged.append(self.stored.pop())
+            del self._loaded[merged[-1].name]
+        table = pa.table({"entry": np.sort(np.concatenate(entries), kind="stable")})
+        file = parquet.save(self._files, self._kind, revision, table, sequence=sequence)
+        self.stored.append(file)
+        return [*((old, None) for old in merged), (None, file)]
+
+    def _entries(self, file: StoredFile) -> np.ndarray:
+        if file.name not in self._loaded:
+            self._loaded[file.name] = parquet.load(self._files, file)["entry"].to_numpy()
+        return self._loaded[file.name]

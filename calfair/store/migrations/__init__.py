@@ -1,0 +1,1 @@
+"""Bring a store of an earlier format up to date."""

@@ -64,7 +64,13 @@ def monitor_dag(monitor: Monitor, **task_args: Any) -> DAG:
                 type="boolean",
                 description="Take this export as the truth, though it rewrites history. "
                 "The journal records your name.",
-            )
+            ),
+            names.REBUILD: Param(
+                False,
+                type="boolean",
+                description="First derive the counts again from the stored leads, under the "
+                "monitor file as it is now.",
+            ),
         },
     )
     with dag:

@@ -5,7 +5,8 @@ TAG = "calfair"
 BROKEN = "broken_calfair_"
 PAGE = "/calfair"
 ACCEPT_CHANGES = "accept_changes"
-"""The parameter of a manual run."""
+REBUILD = "rebuild"
+"""The parameters of a manual run."""
 
 
 def dag_id(monitor_name: str) -> str:

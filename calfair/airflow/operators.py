@@ -42,6 +42,7 @@ class RunMonitorOperator(tasks.MonitorTask):
         from calfair.monitor.run import run
         from calfair.report.verdict import headline
 
+        tasks.rebuild_if_asked(monitor, context)
         accepted_by = tasks.accepted_by(context)
         result = run(
             monitor,

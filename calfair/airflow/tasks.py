@@ -14,12 +14,19 @@ from calfair.airflow.bundles import refuse_store_in_bundle
 from calfair.airflow.connections import from_airflow
 from calfair.airflow.links import ReportLink, report_url
 from calfair.config import Monitor, load_monitor
-from calfair.errors import CalfairError, ConfigError, DataError, ModelError, UnreachableSourceError
+from calfair.errors import (
+    CalfairError,
+    ConfigError,
+    DamagedStoreError,
+    DataError,
+    ModelError,
+    UnreachableSourceError,
+)
 
 if TYPE_CHECKING:
     from calfair.results.run import Run
 
-LASTING = (ConfigError, DataError, ModelError)
+LASTING = (ConfigError, DamagedStoreError, DataError, ModelError)
 """Errors that another try cannot mend."""
 MAX_SCORE_TASKS = 64
 """Parts beyond this many share tasks, since Airflow fails a run that maps over more than 1,024."""
@@ -37,12 +44,24 @@ def sends(context: Context) -> bool:
     return context["dag_run"].run_type != "backfill"
 
 
-def accepted_by(context: Context) -> str | None:
-    """Who triggered this manual run with `accept_changes`. A default value accepts nothing."""
+def asked_by(context: Context, parameter: str) -> str | None:
+    """Who triggered this manual run with that parameter set. A default value asks nothing."""
     run = context["dag_run"]
-    if run.run_type != "manual" or (run.conf or {}).get(names.ACCEPT_CHANGES) is not True:
+    if run.run_type != "manual" or (run.conf or {}).get(parameter) is not True:
         return None
     return run.triggering_user_name or f"the DAG run {run.run_id}"
+
+
+def accepted_by(context: Context) -> str | None:
+    return asked_by(context, names.ACCEPT_CHANGES)
+
+
+def rebuild_if_asked(monitor: Monitor, context: Context) -> None:
+    if by := asked_by(context, names.REBUILD):
+        from calfair.monitor.operations.rebuild import rebuild
+
+        for note in rebuild(monitor, by=by, connect=from_airflow).notes:
+            logging.getLogger(__name__).warning("%s", note)
 
 
 def is_last_try(context: Context) -> bool:
@@ -113,6 +132,7 @@ class PullTask(MonitorTask):
 
         # Importing it logs 200 lines about its own docstrings.
         logging.getLogger("great_expectations").setLevel(logging.WARNING)
+        rebuild_if_asked(monitor, context)
         pulled = steps.pull(
             monitor,
             as_of(context),
@@ -126,7 +146,7 @@ class PullTask(MonitorTask):
 
 
 class ScoreTask(MonitorTask):
-    custom_operator_name = "ScoreTask"
+    custom_operator_name = "Score"
     template_fields: Sequence[str] = ("monitor", "batch")
 
     def __init__(self, *, batch: Any, parts: list[int], **kwargs: Any) -> None:

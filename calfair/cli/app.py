@@ -18,6 +18,7 @@ from calfair.cli import (
     metrics,
     mitigate,
     notify,
+    rebuild,
     report,
     run,
     score,
@@ -41,7 +42,7 @@ _COMMANDS: list[Any] = [
     *(run.run, run.replay, status.status, status.history, report.report, metrics.metrics),
     *(incidents.accept, incidents.silence, notify.notify_test),
     *(score.score, score.explain, serving.rollback, serving.approve, serving.cut),
-    *(leads.set_aside, leads.forget),
+    *(leads.set_aside, leads.forget, rebuild.rebuild),
     *(audit.audit, study.study, mitigate.mitigate),
 ]
 for command in _COMMANDS:

@@ -1,4 +1,4 @@
-"""Which changes to a monitor file its history can absorb."""
+"""Record a monitor's settings, and tell which changes to them need a rebuild."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -45,11 +45,11 @@ def events(monitor: Monitor, stored: dict[str, Any], at: datetime) -> list[Event
             summary=f"{name} changed from {old} to {new}",
             detail={"setting": name, "old": old, "new": new},
         )
-        for name, (old, new) in _changes(monitor, stored).items()
+        for name, (old, new) in changes(monitor, stored).items()
     ]
 
 
-def _changes(monitor: Monitor, stored: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+def changes(monitor: Monitor, stored: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
     """Each changed setting's old and new value."""
     before, after = dict(_flatten(stored)), dict(_flatten(describe(monitor)))
     return {
@@ -58,18 +58,19 @@ def _changes(monitor: Monitor, stored: dict[str, Any]) -> dict[str, tuple[Any, A
 
 
 def refuse_incompatible(monitor: Monitor, stored: dict[str, Any]) -> None:
-    for name, (old, new) in _changes(monitor, stored).items():
-        if name.startswith(_FIXED):
-            renamed = name.startswith("columns.") and isinstance(old, str) and new
+    """Raise if the stored counts would mean something else under the present settings."""
+    free = ["columns.segments"]
+    if bool(stored.get("model")) != bool(monitor.model):
+        # Going from logged scores to a model file, or back, is a release like any other.
+        free += ["columns.score", "columns.score_range", "columns.model_version"]
+    for name, (old, new) in changes(monitor, stored).items():
+        if name.startswith(_FIXED) and name not in free:
+            advice = "Restore it, or run `calfair rebuild`, which derives the history again."
+            if name.startswith("columns.") and isinstance(old, str) and new:
+                advice += f" If only the header changed, use `source.rename: {{{new}: {old}}}`."
             raise ConfigError(
                 f"`{name}` was {old!r} when the stored history was made and is now {new!r}; "
-                "the two cannot be mixed. Restore it, or set a new `store.path` and run again, "
-                "which rebuilds the history from the source."
-                + (
-                    f" If only the header changed, use `source.rename: {{{new}: {old}}}`."
-                    if renamed
-                    else ""
-                )
+                f"the two cannot be mixed. {advice}"
             )
 
 

@@ -80,7 +80,7 @@ def show_audit(audit: Audit) -> None:
     _show_verdict(audit_verdict(audit))
     show_assessment(audit)
     if audit.criteria:
-        show_table(["Criterion", "Summary", "Breached for"], map(_criterion_row, audit.criteria))
+        show_table(["Criterion", "Verdict", "Breached for"], map(_criterion_row, audit.criteria))
     for table in audit.breakdowns:
         fresh = [note for note in table.notes if note not in audit.notes]
         show_assessment(table.model_copy(update={"notes": fresh}))

@@ -22,6 +22,10 @@ class StoredCounts:
         self._blocks: dict[int, CountTable] = {}
         self._changed: set[int] = set()
 
+    @staticmethod
+    def first_day_of(file: StoredFile) -> int:
+        return (file.block or 0) * _BLOCK_DAYS
+
     def add(self, delta: CountTable) -> None:
         """Add a table of signed counts, which this object reads at once and `save` writes."""
         blocks = delta.keys["day"].to_numpy() // _BLOCK_DAYS

@@ -1,6 +1,6 @@
 """All of a monitor's leads as one frame, for training and for trying remedies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
@@ -11,6 +11,7 @@ from calfair.config.model import Feature
 from calfair.config.monitor import StoreSettings
 from calfair.connections import Connect, from_environment
 from calfair.errors import DataError
+from calfair.memory.cursor import Cursor
 from calfair.monitor.ingest.batch import Batch
 from calfair.monitor.ingest.pull import Pull
 from calfair.monitor.ingest.read import Export
@@ -31,17 +32,24 @@ def trial_pull(
     required: Sequence[str] = (),
     *,
     forgotten: Sequence[int] = (),
+    cursors: Mapping[str, Cursor] | None = None,
     doubts: bool = True,
 ) -> Iterator[tuple[Store, Batch]]:
     """Read the whole source as a first run would, into a store that is thrown away.
 
-    Without `doubts`, what would stop a first run is only noted in the batch's `events`.
+    Without `doubts`, what would stop a first run is only noted in the batch's `events`. The
+    spellings and formats that `cursors` have settled hold for it.
     """
+    settled = {
+        table: Cursor(spellings=cursor.spellings, formats=cursor.formats)
+        for table, cursor in (cursors or {}).items()
+    }
     with TemporaryDirectory() as scratch:
         empty = monitor.model_copy(update={"store": StoreSettings(path=scratch)})
         with Store.open(empty, connect) as store:
             with store.commit() as change:
                 change.forget(forgotten)
+                change.set_state(cursors=settled)
             by = None if doubts else "calfair"
             pull = Pull(store, now(), features=features, required=required, accepted_by=by)
             yield store, pull.stage()
@@ -58,6 +66,24 @@ def try_next_pull(monitor: Monitor, features: dict[str, Feature], connect: Conne
         Scrutiny(store, export).refuse()
 
 
+def read_source(
+    monitor: Monitor,
+    features: dict[str, Feature],
+    connect: Connect,
+    cursors: Mapping[str, Cursor],
+    forgotten: Sequence[int] = (),
+) -> tuple[pd.DataFrame, Batch]:
+    """Read every valid lead of the source, and return them with the batch that they made."""
+    trial = trial_pull(
+        monitor, features, connect, forgotten=forgotten, cursors=cursors, doubts=False
+    )
+    with trial as (store, batch):
+        parts = [parquet.read(store.files, batch.file("part", part)) for part in range(batch.parts)]
+    if not parts:
+        raise DataError(batch.stopped or " ".join(["The source has no leads.", *batch.notes]))
+    return parquet.to_frame(parts), batch
+
+
 def from_source(
     monitor: Monitor, features: dict[str, Feature], connect: Connect = from_environment
 ) -> pd.DataFrame:
@@ -66,18 +92,13 @@ def from_source(
     `attrs["notes"]` says how many wins match no lead.
     """
     with Ledger.open(monitor, connect) as ledger:
-        forgotten = ledger.forgotten()
-    with trial_pull(monitor, features, connect, forgotten=forgotten, doubts=False) as (
-        store,
-        batch,
-    ):
-        parts = [parquet.read(store.files, batch.file("part", part)) for part in range(batch.parts)]
-    if not parts:
-        raise DataError(batch.stopped or " ".join(["The source has no leads.", *batch.notes]))
-    rows = parquet.to_frame(parts)
+        forgotten, cursors = ledger.forgotten(), ledger.state().cursors
+    rows, batch = read_source(monitor, features, connect, cursors, forgotten)
     rows = rows[LEAD.columns(rows)].sort_values("time", kind="stable", ignore_index=True)
-    unmatched = f"{batch.intake.unmatched_wins:,} wins match no lead, and are left out."
-    rows.attrs["notes"] = [unmatched] if batch.intake.unmatched_wins else []
+    unmatched = batch.intake.unmatched_wins
+    rows.attrs["notes"] = (
+        [f"{unmatched:,} wins match no lead, and are left out."] if unmatched else []
+    )
     return rows
 
 

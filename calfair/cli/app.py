@@ -11,7 +11,9 @@ import typer
 from calfair.cli import (
     audit,
     check,
+    compare,
     demo,
+    export,
     incidents,
     init,
     leads,
@@ -43,6 +45,7 @@ _COMMANDS: list[Any] = [
     *(incidents.accept, incidents.silence, notify.notify_test),
     *(score.score, score.explain, serving.rollback, serving.approve, serving.cut),
     *(leads.set_aside, leads.forget, rebuild.rebuild),
+    *(*compare.COMMANDS, *export.COMMANDS),
     *(audit.audit, study.study, mitigate.mitigate),
 ]
 for command in _COMMANDS:

@@ -11,6 +11,8 @@ from pydantic import AfterValidator, Field, PrivateAttr, field_validator, model_
 from calfair.config.airflow import AirflowSettings
 from calfair.config.alerts import Alerts
 from calfair.config.base import Duration, Location, Section
+from calfair.config.export import ExportSettings
+from calfair.config.fairness import Fairness
 from calfair.config.model import Calibration, ModelSettings
 from calfair.config.notify import Channel, distinct
 from calfair.config.source import Columns, Outcomes, Source, Validation
@@ -21,16 +23,6 @@ class Decision(Section):
     applies_to: Literal["score", "calibrated"] | None = None
     top: int | None = Field(None, ge=1)
     settles_after: Duration = timedelta(0)
-
-
-class Fairness(Section):
-    reference: str | None = None
-    band: float = Field(0.8, gt=0, lt=1)
-    window: Duration = timedelta(days=90)
-    also: list[str | list[str]] = []
-    """More columns to compare by. A list of columns is their intersection."""
-    regions: dict[str, list[str]] = {}
-    """Groups to merge under one name."""
 
 
 class Report(Section):
@@ -65,6 +57,7 @@ class Monitor(Section):
     alerts: Alerts = Alerts()
     notify: Annotated[list[Channel], AfterValidator(distinct)] = []
     report: Report = Report()
+    export: ExportSettings | None = None
     store: StoreSettings = StoreSettings()
     airflow: AirflowSettings = AirflowSettings()
 

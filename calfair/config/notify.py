@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_v
 
 from calfair.config.base import Section
 
-Topic = Literal["drift", "breach", "model", "approval", "data", "failure"]
+Topic = Literal["drift", "breach", "model", "performance", "approval", "data", "failure"]
 """The kinds of incident, and a run that failed."""
 Cadence = Literal["every_run", "daily", "weekly", "monthly", "quarterly", "never"]
 

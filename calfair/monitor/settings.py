@@ -9,7 +9,7 @@ from calfair.errors import ConfigError
 from calfair.results.run import Event
 
 _PRIVATE: dict[str, Any] = {
-    **dict.fromkeys(["source", "notify", "store", "airflow"], True),
+    **dict.fromkeys(["source", "notify", "store", "airflow", "export"], True),
     "model": {"path", "background"},
     "outcomes": {"source"},
     "validation": {"suite"},

@@ -7,6 +7,7 @@ from calfair.notify.message import Notice
 _SEVERITIES = {
     "drift": ["page"],
     "breach": ["ticket"],
+    "performance": ["ticket"],
     "approval": ["ticket"],
     "model": ["page", "ticket"],
     "data": ["ticket"],

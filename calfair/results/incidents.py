@@ -5,8 +5,10 @@ from typing import Literal
 
 from calfair.config.notify import Topic
 from calfair.results.base import Result
+from calfair.results.causes import Cause, Diagnosis
+from calfair.results.verification import Verification
 
-Kind = Literal["drift", "breach", "model", "data", "approval"]
+Kind = Literal["drift", "breach", "model", "performance", "data", "approval"]
 Severity = Literal["page", "ticket"]
 
 
@@ -61,6 +63,10 @@ class Incident(Result):
     ratio_high: float | None = None
     baseline: float | None = None
     moved_with: list[str] = []
+    causes: list[Cause] = []
+    """Likeliest first. Empty when nothing stands out."""
+    diagnosis: Diagnosis | None = None
+    verification: Verification | None = None
     escalations: int = 0
     """Goes up each time the incident gets worse, which is announced again."""
     verifiable_from: datetime | None = None

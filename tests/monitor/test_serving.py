@@ -58,6 +58,7 @@ def test_a_command_in_an_overdue_monitor_is_not_backdated_or_undone(tmp_path, cl
     result = shop.run(8)
     assert (result.refit.decision, "A command" in result.refit.reason) == ("skipped", True)
     assert (shop.published()["version"], shop.published()["cut"]) == (1, 0.9)
+    assert [each.serving for each in shop.history() if each.as_of == week(7)] == [before]
     assert shop.run(9).refit.decision == "promoted"
     earlier, later = (explain(shop.monitor, a_lead_of(number)) for number in (8.5, 9))
     assert (earlier.calibrator, earlier.cut) == (before.calibrator, before.cut)

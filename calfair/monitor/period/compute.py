@@ -16,7 +16,9 @@ from calfair.monitor.health.incidents import Fault, data_incidents, subject
 from calfair.monitor.health.records import OF_THE_COUNTS, Subject
 from calfair.monitor.health.terms import terms_of_run
 from calfair.monitor.incidents.approvals import approval_incidents
+from calfair.monitor.incidents.causes import with_causes
 from calfair.monitor.incidents.judge import Judgement, judge
+from calfair.monitor.incidents.verify import with_verifications
 from calfair.monitor.ingest.batch import Batch
 from calfair.monitor.period import stored
 from calfair.monitor.period.measure import Measurement, first_day_measured
@@ -190,11 +192,14 @@ def _conclude(
         for model in models
     ]
     judgement = _judge(store, earlier, measured, models[-1])
+    incidents, journal = judgement.incidents, [*earlier.journal, *timeline.unsaved_events()]
+    for add in (with_causes, with_verifications):
+        incidents = add(store, measured, incidents, earlier.open_incidents, journal)
     approvals = approval_incidents(monitor, timeline, earlier.of_kind("approval"), as_of)
     has_fault = any(each.state == "open" for each in data)
     return Conclusion(
         status=status_of(table, judgement, has_outcomes=monitor.has_outcomes, has_fault=has_fault),
-        incidents=[*judgement.incidents, *approvals, *data],
+        incidents=[*incidents, *approvals, *data],
         memory=judgement.memory,
         refit=refits[-1],
         sensitivity=judgement.sensitivity,

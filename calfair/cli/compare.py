@@ -1,0 +1,5 @@
+"""`calfair compare`."""
+
+from typing import Any
+
+COMMANDS: list[Any] = []

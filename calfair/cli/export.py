@@ -1,0 +1,5 @@
+"""`calfair export`."""
+
+from typing import Any
+
+COMMANDS: list[Any] = []

@@ -1,0 +1,1 @@
+"""Find the causes of a gap. Nothing here opens a store."""

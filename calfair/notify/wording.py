@@ -15,7 +15,12 @@ _CHANGES: dict[Change, str] = {
     "held": "On hold",
     "resolved": "Resolved",
 }
-_KINDS = {"model": "model influence", "data": "data problem", "failure": "failed run"}
+_KINDS = {
+    "model": "model influence",
+    "performance": "decline of the model",
+    "data": "data problem",
+    "failure": "failed run",
+}
 _IN_SUBJECT = 3
 
 

@@ -37,8 +37,9 @@ class Trends:
         return bool(self._earlier and self._groups)
 
     def shows(self, incident: Incident) -> bool:
-        """Only the main comparison has a history."""
-        return bool(self) and incident.group in self._groups and not incident.view
+        """Whether the runs' history holds its ratio: only the main comparison's is kept."""
+        kept = incident.metric in self._now.ratios and not incident.view
+        return bool(self) and incident.group in self._groups and kept
 
     def rival(self, group: str) -> str:
         """Whom a trend is relative to. For the reference itself, the largest other group."""

@@ -37,6 +37,7 @@ FIRST_STEPS = {
     "drift": "Find what changed for this group or in the model at that time, and undo or fix it.",
     "breach": "Have the model's owner compare remedies, or record why the gap is accepted.",
     "model": "Go back to the earlier model or train one without the attribute, unless intended.",
+    "performance": "Have the model's owner find what changed for everyone, and retrain if it lasts.",
     "data": "Repair the export, then run again. What is missing is not judged until then.",
     "approval": "Read what would change, then answer with `calfair approve`.",
 }
@@ -115,6 +116,8 @@ def incident_title(incident: Incident, favourable: bool = True) -> str:
         return f"{incident.group}: {title.lower()}" if incident.group else title
     if incident.kind == "approval":
         return "A change in who is selected waits for approval"
+    if incident.kind == "performance":
+        return "The model has got worse for everyone"
     if incident.marks:
         lower = incident.marks.side < 0
     elif incident.ratio is not None:
@@ -123,9 +126,12 @@ def incident_title(incident: Incident, favourable: bool = True) -> str:
         return f"{_who(incident)}: {metric_name(incident.metric or '')} differs from the others'"
     now, way = "now " * (incident.kind == "drift"), "less" if lower else "more"
     rival = f"those of {incident.compared_with}" if incident.compared_with else "others"
-    if incident.kind == "model":
+    if incident.metric == "influence":
         scores = "lower" if lower else "higher"
-        finding = f"the model gives {scores} scores just for being in this group"
+        finding = f"the model {now}gives {scores} scores just for being in this group"
+    elif incident.metric == "tpr":
+        who, way = "convert" if favourable else "turn out positive", "more" if lower else "less"
+        finding = f"leads that {who} are {now}missed {way} often than {rival}"
     elif incident.metric == "ppv":
         verb = "convert" if favourable else "turn out positive"
         finding = f"selected leads {now}{verb} {way} often than {rival}"
@@ -141,6 +147,8 @@ def incident_name(incident: Incident) -> str:
         return f"data incident for {incident.group}" if incident.group else "data incident"
     if incident.kind == "approval":
         return "request for approval"
+    if incident.kind == "performance":
+        return "decline of the model"
     what = f"{metric_name(incident.metric or '')} {incident.kind}"
     return f"{'model influence' if incident.kind == 'model' else what} for {_who(incident)}"
 

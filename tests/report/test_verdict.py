@@ -29,6 +29,12 @@ def test_the_headline_names_the_group_that_pages_before_one_with_a_ticket():
             {"kind": "data", "key": "leads/data/outcomes/Serbia"},
             "Serbia: wins have stopped arriving",
         ),
+        ({"metric": "tpr"}, "Serbia: leads that convert are now missed more often than others"),
+        (
+            {"metric": "influence"},
+            "Serbia: the model now gives lower scores just for being in this group",
+        ),
+        ({"kind": "performance", "group": None}, "The model has got worse for everyone"),
         ({"kind": "approval"}, "A change in who is selected waits for approval"),
         ({"ratio": None, "marks": None}, "Serbia: PPV differs from the others'"),
     ],

@@ -12,6 +12,7 @@ from scipy.special import bdtrik
 from benchmarks.alert_worlds import AFFECTED, UNEQUAL, World, runs
 from calfair.drift.evidence import RatePair
 from calfair.drift.scan import WARM_UP_WEEKS, Rule, scan
+from calfair.drift.watched import WATCHED
 from calfair.drift.weeks import YEAR, Weekly, share
 from calfair.drift.windows import Windows
 from calfair.metrics.intervals import Z, wilson
@@ -64,7 +65,7 @@ def alarms(case: Case, monitors: int, rates: list[str], first_week: int) -> np.n
         counts = world.counts(_BATCH, rng)
         fired = np.zeros((len(RULES), *counts["ppv"].shape[1:]), bool)
         for rate in rates:
-            rule = Rule(rate, case.band, case.budget, 7 // world.runs_a_week)
+            rule = Rule(WATCHED[rate], case.band, case.budget, 7 // world.runs_a_week)
             for run, weekly in enumerate(runs(counts[rate], world.runs_a_week)):
                 if run + 1 >= first_week * world.runs_a_week:
                     fired[0, run] |= _scan(case, weekly, rule)

@@ -13,6 +13,7 @@ import numpy as np
 from benchmarks.alerts import chance, row
 from benchmarks.health_worlds import AFFECTED, GROUPS, MATURITY, MONDAY, Business, World
 from calfair.drift.scan import Rule, scan
+from calfair.drift.watched import PPV
 from calfair.drift.weeks import YEAR, Weekly
 from calfair.drift.windows import Windows
 from calfair.memory.health import HealthMemory
@@ -64,7 +65,7 @@ def pages(business: Business, run: int, holds: list[Hold]) -> bool:
     weekly = Weekly.from_days(run - MATURITY - 1 - day[judged], group[judged], len(GROUPS), columns)
     windows = Windows.of(weekly, 0, np.ones(len(GROUPS), bool))
     parts = business.n[:run].sum(0) / business.n[:run].sum()
-    return bool(np.max(scan(windows, Rule("ppv", 0.8, 0.05), parts).margins(0)) > 0)
+    return bool(np.max(scan(windows, Rule(PPV, 0.8, 0.05), parts).margins(0)) > 0)
 
 
 def businesses(world: World, volume: int, monitors: int, seed: int) -> Iterator[Business]:

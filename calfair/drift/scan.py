@@ -1,18 +1,16 @@
 """The sequential test: every group, over windows of the last 1 to 52 weeks, under one budget."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from calfair.drift.evidence import RatePair
+from calfair.drift.watched import WatchedRate
 from calfair.drift.weeks import Floats
 from calfair.drift.windows import Windows
 from calfair.metrics.intervals import Z
-
-Rate = Literal["ppv", "selection_rate"]
 
 WARM_UP_WEEKS = 8
 HARDLY_EVER = 0.1
@@ -34,7 +32,7 @@ _FOR_ADVANTAGE = 0.15
 class Rule:
     """What it takes to open an incident on one rate in one run."""
 
-    rate: Rate
+    rate: WatchedRate
     band: float
     budget: float
     days_since_look: int = 7
@@ -44,7 +42,7 @@ class Rule:
     @property
     def tolerance(self) -> float:
         """Gaps milder than this ratio are nobody's emergency, however many leads prove them."""
-        return self.band**0.5 if self.rate == "ppv" else self.band
+        return self.band if self.rate.follows_base_rate else self.band**0.5
 
     def limits(self, part: Floats, weeks: NDArray, ratio: Floats) -> Floats:
         """The z to pass, for groups with `part` of the leads and windows of so many `weeks`.
@@ -55,9 +53,9 @@ class Rule:
         """
         looks = (7 / min(max(self.days_since_look, 1), 7)) ** _FREQUENT_LOOKS
         weeks = weeks.reshape(-1, *[1] * (ratio.ndim - 1))
-        weight = np.sqrt(weeks) if self.rate == "ppv" else _FOR_SELECTION
+        weight = np.sqrt(weeks) if self.rate.needs_outcomes else _FOR_SELECTION
         chance = self.budget**_STEEPNESS * np.maximum(part, 1e-6) * weight / (_CHANCES * looks)
-        disadvantaged = (ratio < 1) == (self.favourable or self.rate == "ppv")
+        disadvantaged = (ratio < 1) == (self.favourable or not self.rate.leans)
         return np.where(disadvantaged, -ndtri(chance), -ndtri(chance * _FOR_ADVANTAGE))
 
     def evidence(
@@ -78,7 +76,7 @@ class Rule:
 class Scan:
     """Each z is windows × groups, and 0 where the estimate is not large enough to matter."""
 
-    rate: Rate
+    rate: WatchedRate
     limits: Floats
     breach: Floats
     change: Floats
@@ -91,7 +89,7 @@ class Scan:
     def margins(self, reference: int | None) -> tuple[Floats, Floats]:
         """By how much each group passes its limit for a drift, and for a breach."""
         breach = self.breach - self.limits
-        if reference is not None and self.rate == "ppv":
+        if reference is not None and not self.rate.follows_base_rate:
             # A gap between the reference and the rest is their breach, as in the report's table.
             breach[..., reference] = -np.inf
         # A breach that plainly began after a level baseline is a drift, and does not wait to page.
@@ -108,6 +106,8 @@ def scan(windows: Windows, rule: Rule, part: Floats) -> Scan:
     change = rule.evidence(now, baseline, doubt) * windows.has_baseline
     was_level = np.abs(np.log(baseline)) < np.maximum(Z * np.sqrt(doubt), -np.log(rule.tolerance))
     drift = np.minimum(gap, change) * ((ratio < 1) == (ratio < baseline))
-    breach = gap if rule.rate == "ppv" else np.where(ratio < HARDLY_EVER, -now.z(SELDOM), 0)
+    breach = (
+        np.where(ratio < HARDLY_EVER, -now.z(SELDOM), 0) if rule.rate.follows_base_rate else gap
+    )
     limits = rule.limits(part, windows.lengths, ratio)
     return Scan(rule.rate, limits, breach, change, drift, was_level)

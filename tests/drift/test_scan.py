@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.alert_worlds import AFFECTED, World, runs
 from calfair.drift.scan import Rule, scan
+from calfair.drift.watched import WATCHED
 from calfair.drift.windows import SPACED, Windows
 
 MONITORS = 100
@@ -13,7 +14,7 @@ MONITORS = 100
 def second_year(world, rate):
     """Weeks × monitors × countries."""
     counts = world.counts(MONITORS, np.random.default_rng(0))[rate]
-    parts, rule = np.array(world.sizes) / sum(world.sizes), Rule(rate, 0.8, 0.05)
+    parts, rule = np.array(world.sizes) / sum(world.sizes), Rule(WATCHED[rate], 0.8, 0.05)
     scans = (
         scan(Windows.of(each, 0, parts > 0), rule, parts) for each in list(runs(counts, 1))[52:]
     )
@@ -42,7 +43,9 @@ def test_a_gap_inside_the_band_never_pages_however_well_proven():
 
 
 def limit(part=0.1, ratio=0.5, rate="ppv", budget=0.05, **rule):
-    return Rule(rate, 0.8, budget, **rule).limits(np.float64(part), SPACED[:1], np.array([ratio]))
+    return Rule(WATCHED[rate], 0.8, budget, **rule).limits(
+        np.float64(part), SPACED[:1], np.array([ratio])
+    )
 
 
 def test_the_limit_rises_for_small_groups_small_budgets_and_frequent_runs():

@@ -9,8 +9,9 @@ import pandas as pd
 
 from calfair.config import Monitor
 from calfair.drift.panel import Panel
-from calfair.drift.scan import WARM_UP_WEEKS, Rate, Rule
+from calfair.drift.scan import WARM_UP_WEEKS, Rule
 from calfair.drift.sensitivity import detectable
+from calfair.drift.watched import WATCHED
 from calfair.drift.weeks import WEEKS
 from calfair.memory.drift import DriftMemory, Episode
 from calfair.metrics.ratios import RULES, choose_reference
@@ -19,7 +20,6 @@ from calfair.monitor.incidents.models import judge_models
 from calfair.monitor.incidents.rates import RateIncidents
 from calfair.monitor.incidents.views import View
 from calfair.results.incidents import Incident, Sensitivity
-from calfair.results.run import Event
 from calfair.results.serving import Serving
 
 LOOKBACK_DAYS = 7 * WEEKS
@@ -44,9 +44,8 @@ def judge(
     settled_through_day: int,
     open_incidents: list[Incident],
     memory: DriftMemory,
-    events: list[Event],
     serving: Serving,
-    missing: dict[Rate, set[str]] | None = None,
+    missing: dict[str, set[str]] | None = None,
 ) -> Judgement:
     """Open, follow and resolve the fairness incidents.
 
@@ -55,12 +54,8 @@ def judge(
     """
     past, main = memory, next(iter(counts))
     views = {name: View(None if name == main else name, table) for name, table in counts.items()}
-    last_days: dict[Rate, int] = {
-        "ppv": min(mature_through_day, settled_through_day),
-        "selection_rate": settled_through_day,
-    }
+    mature_through_day = min(mature_through_day, settled_through_day)
     gap = 7 if past.last_day is None else settled_through_day - past.last_day
-    events = _changes(events, as_of)
     current = [with_live_waivers(incident, as_of) for incident in open_incidents]
     incidents = judge_models(
         monitor,
@@ -76,12 +71,13 @@ def judge(
         # A reference that was replaced for having no leads left is nobody's decision.
         before = past.references.get(name, wanted)
         same_terms = before in (wanted, None) or before not in (*view.groups, *RULES)
-        for rate, last_day in last_days.items():
-            rule = Rule(rate, monitor.fairness.band, budget, gap, monitor.outcomes.favourable)
+        for rate, watched in WATCHED.items():
+            last_day = mature_through_day if watched.needs_outcomes else settled_through_day
+            rule = Rule(watched, monitor.fairness.band, budget, gap, monitor.outcomes.favourable)
             panel = _panel(view, rule, wanted, last_day)
             if missing and name == main:
                 panel.missing = {i for i, group in enumerate(view.groups) if group in missing[rate]}
-            watch = RateIncidents(monitor, as_of, view, panel, last_day, events)
+            watch = RateIncidents(monitor, as_of, view, panel, last_day)
             watches[f"{rate}/{name}"] = watch
             mine = [each for each in current if (each.view, each.metric) == (view.name, rate)]
             if same_terms:
@@ -90,21 +86,15 @@ def judge(
     judged = {incident.key for incident in incidents}
     changed = "Closed: the comparison that it was about has been changed or removed."
     incidents += [resolved(each, as_of, changed) for each in current if each.key not in judged]
-    slowest = last_days["ppv" if monitor.has_outcomes else "selection_rate"]
+    slowest = mature_through_day if monitor.has_outcomes else settled_through_day
     episodes = {name: watch.episodes for name, watch in watches.items() if watch.episodes}
     kept = DriftMemory(last_day=settled_through_day, references=reference, episodes=episodes)
     return Judgement(
-        incidents=sorted((_dated(monitor, each, events) for each in incidents), key=_urgency),
+        incidents=sorted(incidents, key=_urgency),
         sensitivity=_sensitivity(watches[f"ppv/{main}"]),
         warming_up=bool(views[main].weeks_until(slowest) < WARM_UP_WEEKS),
         memory=kept,
     )
-
-
-def _changes(events: list[Event], as_of: datetime) -> list[Event]:
-    """The journal so far. A monitor's first model replaced nothing."""
-    first = next((event for event in events if event.kind == "model"), None)
-    return [event for event in events if event.at <= as_of and event is not first]
 
 
 def _panel(view: View, rule: Rule, wanted: str | None, last_day: int) -> Panel:
@@ -144,21 +134,6 @@ def _sensitivity(watch: RateIncidents) -> list[Sensitivity]:
             view.groups, np.transpose(columns).tolist(), strict=True
         )
     ]
-
-
-def _dated(monitor: Monitor, incident: Incident, events: list[Event]) -> Incident:
-    """A model that shipped after the incident's first evidence may be the fix.
-
-    Nothing can be said of it until its first leads have their outcomes or decisions.
-    """
-    if incident.marks is None or incident.state == "resolved":
-        return incident
-    wait = monitor.decision.settles_after
-    if incident.metric == "ppv":
-        wait = max(wait, monitor.outcomes.matures_after)
-    shipped = [event.at + wait for event in events if event.kind == "model"]
-    fixes = [moment for moment in shipped if moment >= incident.opened_at]
-    return incident.model_copy(update={"verifiable_from": max(fixes, default=None)})
 
 
 def _urgency(incident: Incident) -> tuple:

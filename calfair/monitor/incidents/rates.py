@@ -15,7 +15,6 @@ from calfair.drift.panel import Panel
 from calfair.drift.scan import SELDOM
 from calfair.drift.windows import Windows
 from calfair.memory.drift import Episode
-from calfair.monitor.incidents.coincidences import Onset, moved_with
 from calfair.monitor.incidents.lifecycle import escalated, incident_key, next_step, resolved
 from calfair.monitor.incidents.summaries import (
     Figures,
@@ -25,7 +24,6 @@ from calfair.monitor.incidents.summaries import (
 )
 from calfair.monitor.incidents.views import View
 from calfair.results.incidents import Incident, RecoveryBounds
-from calfair.results.run import Event
 from calfair.schedule import day_of, start_of
 
 
@@ -36,7 +34,6 @@ class RateIncidents:
     view: View
     panel: Panel
     last_day: int
-    events: list[Event]
     episodes: list[Episode] = field(default_factory=list)
 
     def remember(self, episode: Episode) -> None:
@@ -62,7 +59,7 @@ class RateIncidents:
         return [incident for incident in incidents if incident.state == "open"]
 
     def _open(self, finding: Finding) -> Incident:
-        group, rate = self.view.groups[finding.group], self.panel.rule.rate
+        group, rate = self.view.groups[finding.group], self.panel.rule.rate.name
         subject = group if self.view.name is None else f"{self.view.name}={group}"
         key = incident_key(self.monitor, finding.kind, rate, subject)
         drift = finding.kind == "drift"
@@ -85,7 +82,6 @@ class RateIncidents:
             summary="",
             since=start_of(self.monitor, marks.first_day),
             baseline=finding.baseline if drift else None,
-            moved_with=self._moved_with(finding.group, marks) if drift else [],
             next_step=next_step(self.monitor, finding.kind, paged=drift),
             marks=marks,
         )
@@ -106,7 +102,7 @@ class RateIncidents:
         rule, part = self.panel.rule, self.panel.parts[group]
         if incident.kind == "drift" and (weeks := worse_for(windows, rule, side=side, part=part)):
             marks = marks.model_copy(update=self._announcement(recent[weeks - 1], weeks, side))
-            news = {"marks": marks, "moved_with": self._moved_with(group, marks)}
+            news = {"marks": marks}
             incident, recent = escalated(incident).model_copy(update=news), recent[:weeks]
         incident, reading = self._read(incident, recent[-1], len(recent.own))
         outside = side * (recent[-1].ratio - edge) > 0
@@ -161,13 +157,9 @@ class RateIncidents:
     def _first_day(self, weeks: int) -> int:
         return max(self.last_day + 1 - 7 * weeks, int(self.view.days.min()))
 
-    def _moved_with(self, group: int, marks: RecoveryBounds) -> list[str]:
-        onset = Onset(self.view, group, marks.first_day, self.last_day)
-        return moved_with(onset, self.events, self.monitor)
-
     def _edge(self, incident: Incident, marks: RecoveryBounds) -> float:
         """The ratio that a recovery must be inside of."""
-        if (incident.kind, incident.metric) == ("breach", "selection_rate"):
+        if incident.kind == "breach" and self.panel.rule.rate.follows_base_rate:
             return SELDOM
         return marks.target * self.panel.rule.band**-marks.side
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from calfair.drift.scan import Rate
+from calfair.drift.watched import WatchedRate
 from calfair.drift.weeks import YEAR, Floats, Weekly
 from calfair.schema import COUNTS
 
@@ -22,11 +22,11 @@ class View:
         present = column in self.counts
         return self.counts[column].to_numpy(float) if present else np.zeros(len(self.days))
 
-    def weekly(self, rate: Rate, last_day: int) -> Weekly:
-        if rate == "ppv":
-            columns = [self["tp"], self["tp"] + self["fp"], self["bunch_selected"]]
-        else:
-            columns = [self["selected"], self["decided"], self["bunch_decided"]]
+    def total(self, columns: tuple[str, ...]) -> Floats:
+        return np.sum([self[column] for column in columns], axis=0)
+
+    def weekly(self, rate: WatchedRate, last_day: int) -> Weekly:
+        columns = [self.total(names) for names in (rate.hits, rate.trials, rate.bunched)]
         return Weekly.from_days(last_day - self.days, self.codes, len(self.groups), columns)
 
     def leads(self, last_day: int) -> Floats:

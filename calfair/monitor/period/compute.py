@@ -218,6 +218,5 @@ def _judge(store: Store, earlier: Earlier, measured: Measurement, model: str) ->
         open_incidents=[each for each in earlier.but_data() if each.kind != "approval"],
         memory=store.state.drift,
         missing=measured.missing(),
-        events=[*earlier.journal, *store.timeline.unsaved_events()],
         serving=store.timeline.serving(monitor, model),
     )

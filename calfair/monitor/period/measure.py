@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from calfair.config import Monitor
-from calfair.drift.scan import Rate
+from calfair.drift.watched import WATCHED
 from calfair.memory.cursor import Cursor
 from calfair.metrics.assess import assess, unobserved_below_cut
 from calfair.metrics.count_table import CountTable
@@ -85,14 +85,17 @@ class Measurement:
             return np.zeros(len(days), bool)
         return is_held(self.health.holds, days, names.astype("str").replace(self._regions))
 
-    def missing(self) -> dict[Rate, set[str]]:
+    def missing(self) -> dict[str, set[str]]:
         """For each rate, the main view's groups that the others cannot be compared with now."""
         faults = self.health.faults
         absent = {group for cause, group in faults if group and cause == "absent"}
         silent = {group for _, group in faults if group}
         reference = self.references.get(self.monitor.columns.group)
         late = {each.group for each in self.lags if each.group and not each.resumed_by}
-        return {"selection_rate": absent, "ppv": silent | (late & {reference})}
+        incomplete = silent | (late & {reference})
+        return {
+            name: incomplete if rate.needs_outcomes else absent for name, rate in WATCHED.items()
+        }
 
     def assessments(self) -> list[Assessment]:
         """One for each view, the main one first."""

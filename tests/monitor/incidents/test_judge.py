@@ -1,14 +1,11 @@
 import shlex
-from datetime import timedelta
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from calfair.demo.leads import COUNTRIES
 from calfair.results.incidents import Waiver
-from calfair.results.run import Event
-from tests.monitor.incidents.world import FIRST_DAY, Watcher, counts, moment
+from tests.monitor.incidents.world import Watcher, counts, moment
 
 DRIFT, BREACH = "leads/drift/ppv/Serbia", "leads/breach/ppv/Serbia"
 DROP = ("ppv", "Serbia", 30, 999, 0.4)
@@ -269,30 +266,3 @@ def test_no_leads_or_one_group_is_nothing_to_page_about(reference, sizes):
     table = counts(20, sizes=sizes, selected=250 * sizes["Germany"])
 
     assert Watcher(table, reference=reference).through(19, 20) == []
-
-
-def model(week, version):
-    return Event(at=moment(week), kind="model", summary=f"Model {version} went live")
-
-
-def test_a_release_at_the_start_is_named_and_a_later_one_dates_the_check_of_the_fix():
-    refits = [Event(at=moment(week), kind="calibrator", summary="Refit") for week in range(45)]
-    events = [model(0, "a"), model(30, "b"), model(40, "c"), *refits]
-    watcher = Watcher(counts(45, changes=[DROP]), lag=30, events=events)
-
-    (incident,) = watcher.through(34, 39)
-    assert incident.moved_with == ["5 Aug 2024: Model b went live."]
-    assert incident.verifiable_from is None
-    assert watcher.run(41).incidents[0].verifiable_from == moment(40) + timedelta(days=30)
-
-
-def test_only_what_changed_differently_for_the_group_is_said_to_have_moved_with_it():
-    table = counts(36, changes=[DROP, ("leads", "Serbia", 30, 999, 2)])
-    late, serbia = table["day"] >= FIRST_DAY + 7 * 30, table["group"] == "Serbia"
-    each = pd.DataFrame({"weight": 1, "blank": 0.2 + 0.4 * late, "dp_all:logins": 0.05 * late})
-    each["dp_all:visits"] = 0.04 * (late & serbia)
-    (incident,) = Watcher(table.join(each.mul(table["n"], axis=0))).through(30, 36)
-
-    mix, feature = incident.moved_with
-    assert mix.startswith("The group's share of all leads went from 13% to 2")
-    assert feature == "The group's mean ΔP of visits went from 0.00 to +4.00 percentage points."

@@ -56,11 +56,11 @@ def counts(weeks, *, selected=250, sizes=COUNTRIES, changes=(), seed=0):
 class Watcher:
     """Keeps what the ledger would between runs. Outcomes mature at once unless `lag` says so."""
 
-    def __init__(self, table, *, reference="Germany", lag=0, events=(), **sections):
+    def __init__(self, table, *, reference="Germany", lag=0, **sections):
         self.monitor = monitor(**sections)
         self.tables = table if isinstance(table, dict) else {"country": table}
         self.reference = dict.fromkeys(self.tables) | {"country": reference}
-        self.lag, self.events = lag, list(events)
+        self.lag = lag
         self.missing = None
         self.open, self.memory, self.log, self.serving = [], DriftMemory(), {}, Serving()
 
@@ -78,7 +78,6 @@ class Watcher:
             settled_through_day=today - 1,
             open_incidents=self.open,
             memory=self.memory,
-            events=self.events,
             serving=self.serving,
             missing=self.missing,
         )

@@ -37,7 +37,7 @@ FIRST_STEPS = {
     "drift": "Find what changed for this group or in the model at that time, and undo or fix it.",
     "breach": "Have the model's owner compare remedies, or record why the gap is accepted.",
     "model": "Go back to the earlier model or train one without the attribute, unless intended.",
-    "performance": "Have the model's owner find what changed for everyone, and retrain if it lasts.",
+    "performance": "Have the model's owner find what changed for all, and retrain if it lasts.",
     "data": "Repair the export, then run again. What is missing is not judged until then.",
     "approval": "Read what would change, then answer with `calfair approve`.",
 }

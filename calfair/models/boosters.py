@@ -25,7 +25,8 @@ class XGBoost(Predictor):
         self.objective = learner["objective"]["name"]
         self.kind = learner["gradient_booster"]["name"]
         self.width, self.names = booster.num_features(), booster.feature_names
-        self.categories = _xgboost_categories(booster)
+        self._stored = _xgboost_categories(booster)
+        self.categories = {name: _stored_names(entry) for name, entry in self._stored.items()}
         self.whole = self.booster = booster
         best = booster.attr("best_iteration")
         if self.kind == "gblinear" or (self.kind == "dart" and (best or self.categories)):
@@ -41,6 +42,17 @@ class XGBoost(Predictor):
     @property
     def gives_log_odds(self) -> bool:
         return self.objective in ("binary:logistic", "binary:logitraw", "reg:logistic")
+
+    def could_be(self, name: str, categories: list[str]) -> bool | None:
+        """Compare with what the file kept: each name's length, and the start of their bytes."""
+        entry = self._stored.get(name, {})
+        if not entry.get("offsets"):
+            return None
+        kept = bytes(byte % 256 for byte in entry["values"])
+        lengths = np.diff(entry["offsets"]).tolist()
+        encoded = [category.encode() for category in categories]
+        same_lengths = lengths in (list(map(len, categories)), list(map(len, encoded)))
+        return same_lengths and b"".join(encoded).startswith(kept)
 
     def margins(self, matrix: Any) -> np.ndarray:
         margins = self.booster.inplace_predict(
@@ -89,14 +101,15 @@ class XGBoost(Predictor):
         )
 
 
-def _xgboost_categories(booster: Any) -> dict[str, list[str]]:
+def _xgboost_categories(booster: Any) -> dict[str, dict[str, Any]]:
+    """What the file holds about the values of each categorical input."""
     kinds = booster.feature_types or []
     if "c" not in kinds or not booster.feature_names:
         return {}
     model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
     stored = model.get("gbtree", model)["model"].get("cats", {}).get("enc") or [{}] * len(kinds)
     inputs = zip(booster.feature_names, kinds, stored, strict=True)
-    return {name: _stored_names(entry) for name, kind, entry in inputs if kind == "c"}
+    return {name: entry for name, kind, entry in inputs if kind == "c"}
 
 
 def _stored_names(entry: dict[str, Any]) -> list[str]:

@@ -9,6 +9,7 @@ from calfair.models.boosters import LightGBM, XGBoost, as_booster
 from calfair.models.predictor import Predictor
 
 PICKLES = (".pkl", ".pickle", ".joblib")
+_CONSENT = "`model.allow_pickle: true` (in an audit, `--allow-pickle`)"
 _WIN = re.compile(r"1|1\.0|true|yes|y|(closed.)?won", re.IGNORECASE)
 
 # What common pipelines hold beyond the types that skops trusts by itself. They are named one by
@@ -94,8 +95,8 @@ def _read_pickle(content: bytes, allowed: bool) -> Any:
     if not allowed:
         raise ModelError(
             "Loading a pickle runs whatever code is in it. If you trust the file, set "
-            "`model.allow_pickle: true`. Or save the model with `save_model` (XGBoost, LightGBM) "
-            "or `skops.io.dump` (scikit-learn)."
+            f"{_CONSENT}. Or save the model with `save_model` (XGBoost, LightGBM) or "
+            "`skops.io.dump` (scikit-learn)."
         )
     from joblib import load
 
@@ -109,6 +110,6 @@ def _read_skops(content: bytes, allowed: bool) -> Any:
     if (unknown := sorted(set(types) - _TRUSTED)) and not allowed:
         raise ModelError(
             f"The model holds {', '.join(unknown)}, which could run any code. If you trust the "
-            "file as you would a pickle, set `model.allow_pickle: true`."
+            f"file as you would a pickle, set {_CONSENT}."
         )
     return loads(content, trusted=types)

@@ -1,11 +1,12 @@
 """From a model folder, a user's own file or a fitted estimator to a `Model`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydantic import ValidationError
 
 from calfair.config.model import Feature, ModelSettings
 from calfair.errors import ModelError
@@ -18,8 +19,13 @@ from calfair.models.model import FORMAT, Manifest, Model, digest
 from calfair.models.naming import infer_layout
 
 
-def load_model(settings: ModelSettings, *, attributes: Collection[str] = ()) -> Model:
-    """`attributes` are the columns that groups are compared by, which are always categories."""
+def load_model(
+    settings: ModelSettings,
+    *,
+    attributes: Collection[str] = (),
+    sample: pd.DataFrame | None = None,
+) -> Model:
+    """Load the model at `settings.path`. `attributes` and `sample` are as in `from_fitted`."""
     path = Path(settings.path)
     if not (path.is_file() or (path / MANIFEST).is_file()):
         raise ModelError(
@@ -28,7 +34,7 @@ def load_model(settings: ModelSettings, *, attributes: Collection[str] = ()) -> 
         )
     try:
         model = (
-            _from_file(path, settings, attributes)
+            _from_file(path, settings, attributes, sample)
             if path.is_file()
             else _from_folder(path, settings)
         )
@@ -41,6 +47,34 @@ def load_model(settings: ModelSettings, *, attributes: Collection[str] = ()) -> 
     except Exception as error:  # Each library has its own errors for a damaged file.
         raise ModelError(f"Cannot load the model at {path}: {formats.first_line(error)}") from error
     return model
+
+
+def from_fitted(
+    estimator: Any,
+    features: Mapping[str, Feature | str | dict[str, Any]] | None = None,
+    *,
+    sample: pd.DataFrame | None = None,
+    attributes: Collection[str] = (),
+) -> Model:
+    """Wrap a user's fitted classifier, pipeline or booster, to score and explain leads with it.
+
+    `features` declares columns as `model.features` does in a monitor file. Other inputs are read
+    from the column of their name. `attributes` are the columns that groups are compared by, which
+    are always categories. `sample` is a table of leads, typed or as text, from which undeclared
+    categories are told: `plan` fills `plan_free` and `plan_pro` if only `plan` is a column of it.
+
+    The result's `features` names the columns that `margins` and `contributions` take. It has no
+    file, so it cannot be saved. Raises `ModelError` if the model cannot be used.
+    """
+    try:
+        manifest = Manifest.model_validate({"file": "", "features": features or {}})
+        return _assemble(estimator, b"", manifest, attributes, sample)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise ModelError(f"`{where}` is not valid: {problem['msg']}") from None
+    except Exception as error:  # A user's model can raise anything.
+        raise ModelError(f"Cannot use the model: {formats.first_line(error)}") from error
 
 
 def from_estimator(
@@ -72,7 +106,9 @@ def _from_folder(folder: Path, settings: ModelSettings) -> Model:
     return Adjusted.read(model, adjustments.read_bytes()) if adjustments.exists() else model
 
 
-def _from_file(file: Path, settings: ModelSettings, attributes: Collection[str]) -> Model:
+def _from_file(
+    file: Path, settings: ModelSettings, attributes: Collection[str], sample: pd.DataFrame | None
+) -> Model:
     content, suffix = file.read_bytes(), file.suffix.lower()
     estimator = formats.read(content, suffix, allow_pickle=settings.allow_pickle)
     converted = {}
@@ -86,20 +122,23 @@ def _from_file(file: Path, settings: ModelSettings, attributes: Collection[str])
         trained_through=settings.trained_through,
         converted=converted,
     )
-    model = _assemble(estimator, content, manifest, attributes)
-    if isinstance(model.predictor, XGBoost | LightGBM) and not model.predictor.gives_log_odds:
-        raise ModelError(
-            f"Its objective is {model.predictor.objective}, which does not give the probability of "
-            "one class of two."
-        )
-    return model
+    return _assemble(estimator, content, manifest, attributes, sample)
 
 
 def _assemble(
-    estimator: Any, content: bytes, manifest: Manifest, attributes: Collection[str] = ()
+    estimator: Any,
+    content: bytes,
+    manifest: Manifest,
+    attributes: Collection[str] = (),
+    sample: pd.DataFrame | None = None,
 ) -> Model:
     predictor = formats.as_predictor(estimator)
-    layout = infer_layout(predictor, manifest.features, attributes)
+    if isinstance(predictor, XGBoost | LightGBM) and not predictor.gives_log_odds:
+        raise ModelError(
+            f"Its objective is {predictor.objective}, which does not give the probability of one "
+            "class of two."
+        )
+    layout = infer_layout(predictor, manifest.features, attributes, sample)
     coded = {c.name: layout.features[c.feature] for c in layout.columns if c.level is None}
     predictor.declare({name: f.categories for name, f in coded.items() if f.categories})
     return Model(

@@ -121,6 +121,9 @@ class Model:
         return replace(self, manifest=self.manifest.model_copy(update={"background": background}))
 
     def files(self) -> dict[str, bytes]:
+        """The content of each file of the model's folder."""
+        if not self.content:
+            raise ModelError("This model was given as an object, and has no file to save.")
         manifest = self.manifest.model_dump_json(indent=1, exclude_defaults=True)
         return {self.manifest.file: self.content, MANIFEST: manifest.encode()}
 

@@ -1,6 +1,9 @@
 """Match a model's own input names to the features of a lead."""
 
 from collections.abc import Collection
+from dataclasses import replace
+
+import pandas as pd
 
 from calfair.config.model import Feature
 from calfair.errors import ModelError
@@ -9,30 +12,78 @@ from calfair.models.predictor import Predictor
 from calfair.spelling import MISSING
 
 _SEPARATORS = "_="
+_WHERE = "under `model.features` (in an audit, `--features`)"
 
 
 def infer_layout(
-    predictor: Predictor, declared: dict[str, Feature], attributes: Collection[str] = ()
+    predictor: Predictor,
+    declared: dict[str, Feature],
+    attributes: Collection[str] = (),
+    sample: pd.DataFrame | None = None,
 ) -> Layout:
-    """An input that is not declared is read from the column of its name.
+    """Work out which feature fills each of a model's inputs.
 
-    `attributes` are known to be categories, so their one-hot columns need no declaring.
+    An input that is not declared is read from the column of its name. `attributes` are known to be
+    categories, so their one-hot columns need no declaring; nor do those that a `sample` explains.
     """
     names = predictor.names
     if names is None:
         layout = _by_position(predictor.width, declared)
     else:
         guessed = {n: f for name in attributes for n, f in _guess(name, names, declared).items()}
+        if sample is not None:
+            guessed = _one_hot_sources(sample, names, guessed | declared) | guessed
         layout = _by_name(predictor, names, guessed | declared)
     for column in layout.columns:
         feature = layout.features[column.feature]
-        if feature.encoding == "category" and not feature.categories:
-            raise ModelError(
-                f"The model's file does not say which `{column.feature}` each of its codes stands "
-                f"for. List them in the order of training, under `model.features`, as "
-                f"`{column.feature}: {{encoding: category, categories: [...]}}`."
-            )
+        if feature.encoding == "category" and column.level is None:
+            listed = _categories(predictor, column, feature, sample)
+            features = {column.feature: feature.model_copy(update={"categories": listed})}
+            layout = replace(layout, features=layout.features | features)
     return layout
+
+
+def _categories(
+    predictor: Predictor, column: Column, feature: Feature, sample: pd.DataFrame | None
+) -> list[str]:
+    """The values behind an input's codes: the model's own, the declared ones or the sample's."""
+    name, listed = column.feature, feature.categories
+    if listed and predictor.could_be(column.name, listed) is False:
+        raise ModelError(
+            f"The model was not fitted on the `categories` that are listed for `{name}`, or not "
+            "in that order. List them as `.cat.categories` gave them in training."
+        )
+    if not listed and sample is not None and name in sample:
+        found = [str(value) for value in sample[name].astype("category").cat.categories]
+        found = [value for value in found if value]
+        listed = found if predictor.could_be(column.name, found) else []
+    if not listed:
+        raise ModelError(
+            f"The model's file does not say which `{name}` each of its codes stands for. List "
+            f"them in the order of training {_WHERE}, as "
+            f"`{name}: {{encoding: category, categories: [...]}}`."
+        )
+    return listed
+
+
+def _one_hot_sources(
+    sample: pd.DataFrame, names: list[str], declared: dict[str, Feature]
+) -> dict[str, Feature]:
+    """The sample's columns that are behind one-hot inputs which the sample itself lacks."""
+    columns = sorted(map(str, sample.columns), key=len, reverse=True)
+    present = {*columns, *(column.replace(" ", "_") for column in columns)}
+    sources: dict[str, list[str]] = {}
+    for name in names:
+        if name not in present and _owner(name, declared)[0] not in declared:
+            source = next((column for column in columns if _level(name, column)), None)
+            if source and source not in (*names, *declared):
+                sources.setdefault(source, []).append(_level(name, source) or "")
+    # `visits_log` is no category of `visits`, since no lead has the value `log`.
+    return {
+        source: Feature(encoding="category")
+        for source, levels in sources.items()
+        if sample[source].astype("str").isin(levels).any()
+    }
 
 
 def _guess(attribute: str, names: list[str], declared: dict[str, Feature]) -> dict[str, Feature]:
@@ -59,8 +110,8 @@ def _by_position(width: int, declared: dict[str, Feature]) -> Layout:
     if len(declared) == width:
         return Layout(declared, [Column(name, name) for name in declared])
     raise ModelError(
-        f"The model has {width} inputs with no names, and `model.features` describes "
-        f"{len(layout.columns)}. List the features in the order of training, each category with "
+        f"The model has {width} inputs with no names, and the declared features make "
+        f"{len(layout.columns)}. List them in the order of training {_WHERE}, each category with "
         "its `categories`, or fit the model on a data frame."
     )
 
@@ -79,7 +130,7 @@ def _by_name(predictor: Predictor, names: list[str], declared: dict[str, Feature
             columns.append(Column(name, owner, len(so_far.categories)))
     if unused := [name for name in declared if name not in features]:
         raise ModelError(
-            f"`model.features` declares {', '.join(unused)}, but the model has no such input. "
+            f"`features` declares {', '.join(unused)}, but the model has no such input. "
             f"Remove it, or give the model's name for it as `input`. Its inputs are: "
             f"{', '.join(names[:30])}{', ...' if len(names) > 30 else '.'}"
         )
@@ -120,7 +171,7 @@ def _whole(name: str, declared: Feature | None, predictor: Predictor) -> Feature
     feature = declared or Feature(encoding="category")
     if feature.encoding != "category":
         raise ModelError(
-            f"The model takes `{name}` as a category, but `model.features` declares it as "
+            f"The model takes `{name}` as a category, but `features` declares it as "
             f"`{feature.encoding}`. Declare it as `category`, or leave it out."
         )
     return feature.model_copy(

@@ -22,6 +22,10 @@ class Predictor(ABC):
     explains_probability = False
     """SHAP values of a forest add up to its probability, not to its log-odds."""
 
+    def could_be(self, name: str, categories: list[str]) -> bool | None:
+        """Whether an input was fitted on these categories in this order, or None if unknown."""
+        return None
+
     def declare(self, categories: dict[str, list[str]]) -> None:  # noqa: B027
         """Take note of the categories that the monitor file lists."""
 

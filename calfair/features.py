@@ -1,4 +1,4 @@
-"""The paper's encodings: from a source's text cells to the form that is stored and scored."""
+"""Encode a source's text cells as the paper does, in the form that is stored and scored."""
 
 import re
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from calfair.config.model import Feature
+from calfair.spelling import FLAGS, as_word
 
 # These brands use many national endings (yahoo.de, hotmail.co.uk), so they go by name.
 _CONSUMER_BRANDS = "gmail googlemail outlook hotmail live msn yahoo ymail aol gmx yandex protonmail"
@@ -25,9 +26,6 @@ _CONSUMER = "|".join(
     + [re.escape(domain) for domain in _CONSUMER_DOMAINS.split()]
 )
 _ALREADY_REDUCED = {"business": 1.0, "private": 0.0, "1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0}
-_FLAGS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], 1.0) | dict.fromkeys(
-    ["0", "0.0", "false", "f", "no", "n"], 0.0
-)
 
 
 def reduce(values: pd.Series, feature: Feature) -> pd.Series:
@@ -53,7 +51,7 @@ def _without_addresses(text: pd.Series, feature: Feature) -> pd.Series:
 
 def _flag(text: pd.Series, feature: Feature) -> pd.Series:
     if feature.equals is None:
-        return text.map(_FLAGS)
+        return text.map({cell: FLAGS.get(as_word(cell), np.nan) for cell in text.dropna().unique()})
     return (text == feature.equals.strip().lower()).where(text.notna())
 
 

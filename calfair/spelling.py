@@ -1,8 +1,9 @@
-"""One name per group, however the data spells it: `DE`, `DEU` and `germany ` are one country."""
+"""Recognise a group, a yes or a no, however it is spelled: `DE` and `germany ` are one country."""
 
 import gettext
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -19,6 +20,11 @@ MAX_GROUPS = 2_000
 # `NA` is not here: it is Namibia, or North America. Nor is `none`, a real level of many attributes.
 _BLANK = {"", "null", "n/a", "#n/a", "nan", "<na>", "\\n", "-", MISSING}
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u200b\ufeff]")
+_YES = "1|true|t|yes|y|won|win|closed won|closedwon|converted|selected|ja|wahr|oui|vrai|si|sí|sim"
+_NO = "0|false|f|no|n|lost|loss|closed lost|closedlost|not converted|not selected|nein|falsch|non"
+_NO += "|faux|nee|não"
+FLAGS = dict.fromkeys(_YES.split("|"), 1.0) | dict.fromkeys(_NO.split("|"), 0.0)
+"""By `as_word`."""
 _LANGUAGES = ("de", "es", "fr", "it", "nl", "pt")
 _EVERYDAY_NAMES = {
     "AE": "UAE",
@@ -28,6 +34,7 @@ _EVERYDAY_NAMES = {
     "CI": "Ivory Coast",
     "CV": "Cape Verde",
     "GB": "UK|Great Britain|Britain|Großbritannien",
+    "GR": "EL",
     "KR": "Republic of Korea",
     "MK": "Macedonia",
     "MM": "Burma",
@@ -50,21 +57,17 @@ class Spellings:
         self.known = dict(known or {})
 
     def unify(self, values: pd.Series) -> pd.Series:
-        """A new group takes its most frequent spelling; a blank is `(missing)`."""
-        groups = self.categorise(values)
-        return _spread(list(groups.categories), groups.codes, values)
-
-    def categorise(self, values: pd.Series) -> pd.Categorical:
-        """The same as `unify`, as codes of the groups that occur."""
+        """Give each value its group's name. A blank is `(missing)`."""
         codes, distinct = pd.factorize(values, use_na_sentinel=False)
-        self._refuse_too_many(len(distinct), values.name, allowance=5)
+        return _spread(self.names(distinct, np.bincount(codes), values.name), codes, values)
+
+    def names(self, distinct: Iterable[Any], counts: np.ndarray, column: object) -> list[str]:
+        """The group of each distinct value. A new group takes its most frequent spelling."""
+        self._refuse_too_many(len(counts), column, allowance=5)
         texts = ["" if pd.isna(value) else _tidy(value) for value in distinct]
-        counts = np.bincount(codes, minlength=len(texts))
         self._learn([text for _, text in sorted(zip(-counts, texts, strict=True))])
-        self._refuse_too_many(len(set(self.known.values())), values.name)
-        names = pd.Index([self.known.get(text.casefold(), MISSING) for text in texts], dtype="str")
-        merged, groups = names.factorize()
-        return pd.Categorical.from_codes(merged.astype(np.int16)[codes], groups, validate=False)
+        self._refuse_too_many(len(set(self.known.values())), column)
+        return [self.known.get(text.casefold(), MISSING) for text in texts]
 
     def find(self, name: str) -> str | None:
         """The group that `name` means, if the data has shown it."""
@@ -82,6 +85,8 @@ class Spellings:
             return
         merge = _are_countries([*self.known, *map(str.casefold, new)])
         by_country = self._by_country(map(str.casefold, new))
+        if merge:
+            new = _usual_style_first(new, [*self.known, *map(str.casefold, new)])
         for text in new:
             key = text.casefold()
             code = _country(key) if merge else None
@@ -114,6 +119,12 @@ def match(values: pd.Series, categories: Iterable[Any]) -> pd.Series:
     )
 
 
+def as_word(cell: str) -> str:
+    """A cell as it is compared with a yes, a no or a stage: `Closed_Won` is `closed won`."""
+    word = " ".join(re.sub(r"(?<=[a-z])\s*[_-]\s*", " ", cell.casefold()).split())
+    return re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", word)
+
+
 def share_of_countries(values: Iterable[str]) -> float:
     keys = {_tidy(value).casefold() for value in values} - _BLANK
     return sum(_country(key) is not None for key in keys) / max(len(keys), 1)
@@ -126,6 +137,12 @@ def _spread(names: list[Any], codes: np.ndarray, like: pd.Series) -> pd.Series:
 def _tidy(value: Any) -> str:
     text = unicodedata.normalize("NFC", _INVISIBLE.sub(" ", str(value)))
     return re.sub(r"^(-?\d+)\.0$", r"\1", " ".join(text.split()))
+
+
+def _usual_style_first(texts: list[str], keys: list[str]) -> list[str]:
+    """Among `PRT` and `ESP`, a reader searches for `CHN`, even if more rows say `CN`."""
+    styles = Counter(style for style, _ in {(min(len(k), 4), _country(k)) for k in keys})
+    return sorted(texts, key=lambda text: -styles[min(len(text), 4)])
 
 
 def _are_countries(keys: list[str]) -> bool:

@@ -1,14 +1,16 @@
-"""One table's fairness, with no store: `calfair audit` and `calfair.audit`."""
+"""Judge one table's fairness, with no store: `calfair audit` and `calfair.audit`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from calfair.auditing.arrays import holds_values, with_arrays
 from calfair.auditing.closer_look import Sample, swaps
-from calfair.auditing.columns import MAX_BAD_SHARE, load
 from calfair.auditing.criteria import CRITERIA, base_rates, criteria, impossibility, lucky_breaches
 from calfair.auditing.groupings import Grouping
 from calfair.auditing.options import Options
@@ -18,6 +20,9 @@ from calfair.metrics.assess import assess, unobserved_below_cut
 from calfair.metrics.tally import UNRESOLVED, tally
 from calfair.metrics.totals import ObservedFor
 from calfair.results.audit import Audit, AuditStatus, AuditTable, Individual
+from calfair.sources.table import MAX_BAD_SHARE, as_pandas, load_table
+
+P = ParamSpec("P")
 
 _UNOBSERVED = (
     "No unselected lead has a positive outcome, though their scores promised many. They were "
@@ -47,34 +52,72 @@ class NotebookAudit(Audit):
     __str__ = __repr__
 
 
+def _suggesting_options(function: Callable[P, NotebookAudit]) -> Callable[P, NotebookAudit]:
+    """Answer a misspelt option with the nearest one, as a monitor file does."""
+
+    @wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> NotebookAudit:
+        if unknown := kwargs.keys() - {"frame", *Options.model_fields}:
+            Options.of(**dict.fromkeys(unknown))
+        return function(*args, **kwargs)
+
+    return checked
+
+
+@_suggesting_options
 def audit(
-    frame: pd.DataFrame | str | Path,
+    frame: Any,
     *,
-    group: str | Sequence[str],
-    outcome: str | None = None,
-    score: str | Sequence[str] | None = None,
+    group: str | Sequence[str] | ArrayLike,
+    outcome: str | ArrayLike | None = None,
+    score: str | Sequence[str] | ArrayLike | None = None,
     threshold: float | Sequence[float] | None = None,
-    decision: str | None = None,
+    decision: str | ArrayLike | None = None,
+    model: Any = None,
     reference: str | Sequence[str] | None = None,
-    **more: Any,
+    positive: Any = None,
+    selected: Any = None,
+    favourable: bool = True,
+    band: float = 0.8,
+    criteria: str | Sequence[str] | None = None,
+    score_range: tuple[float, float] | None = None,
+    blank_means: str | None = None,
+    observed_for: str | None = None,
+    bunch: str | None = None,
+    regions: Mapping[str, Sequence[str]] | None = None,
+    bands: Mapping[str, Sequence[float]] | None = None,
+    min_size: int = 0,
+    proxies: bool = False,
+    individual: bool = False,
+    features: Sequence[str] | Mapping[str, Any] | None = None,
+    allow_pickle: bool = False,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> NotebookAudit:
-    """Compare groups' rates in a frame or a data file, each with its interval and verdict.
+    """Compare groups' rates in a table, each with its interval and verdict.
 
-    Give `score` with `threshold`, `decision`, or `model` (a saved model's path, or a function from
-    a frame to scores). Several groups add their intersection; several scores are set side by side.
-
-    `more` takes `model`, `positive`, `selected`, `favourable`, `band`, `criteria`, `score_range`,
-    `blank_means`, `observed_for`, `bunch`, `regions`, `min_size`, `proxies`, `individual`,
-    `features`, `allow_pickle`, `decimal`, `encoding` and `sheet`. docs/audit.md describes each.
+    `frame` is a data file's path, or a pandas, Polars or Arrow table. Give `score` with
+    `threshold`, `decision`, or `model`: a saved model's path, a fitted classifier or pipeline, or
+    a function from a frame to scores. Several groups add their intersection; several scores or
+    models are set side by side. A column is given by its name or as an array. docs/audit.md
+    describes each option.
 
         result = calfair.audit(leads, group="country", outcome="won", score="p", threshold=0.3)
         assert not result.fails("breach")
     """
-    columns = {"group": group, "outcome": outcome, "score": score, "decision": decision}
-    options = Options.of(**columns, threshold=threshold, reference=reference, **more)
-    subject = AuditedTable(load(frame, options), options)
-    source = "" if isinstance(frame, pd.DataFrame) else Path(frame).name
-    return _Auditor(subject).result(source)
+    given = {name: value for name, value in locals().items() if value is not None}
+    given.pop("frame", None)
+    source = Path(frame).name if isinstance(frame, str | Path) else ""
+    roles = {role: given.get(role) for role in ("group", "outcome", "score", "decision")}
+    reading = {"encoding": encoding, "sheet": sheet}
+    if any(map(holds_values, roles.values())):
+        cells = load_table(frame, (), **reading) if source else as_pandas(frame)
+        frame, roles = with_arrays(cells, roles)
+    options = Options.of(**given | roles)
+    named = list(dict.fromkeys([*options.roles, *options.features]))
+    table = load_table(frame, named, only_named=not options.needs_features, **reading)
+    return _Auditor(AuditedTable(table, options)).result(source)
 
 
 class _Auditor:
@@ -82,14 +125,13 @@ class _Auditor:
         self.subject, self.options = subject, subject.options
         self.view, self.first = subject.views[0], subject.candidates[0]
         self.rows = subject.scored_rows(self.view, self.first)
-        model = subject.model
-        self.explanation = model.explain(subject.table, self.rows) if model else None
+        self._explanations: dict[int, Any] = {}
         self.counts = self._tally(self.view, self.first)
-        unobserved = self.options.observed_for is None and unobserved_below_cut(self.counts)
-        self.observed_for: ObservedFor = (
-            "selected" if unobserved else self.options.observed_for or "all"
-        )
-        self.notes = [*subject.notes, *[_UNOBSERVED] * unobserved]
+        self.notes = list(subject.notes)
+        self.observed_for: ObservedFor = self.options.observed_for or "all"
+        if self.options.observed_for is None and unobserved_below_cut(self.counts):
+            self.observed_for = "selected"
+            self.notes.append(_UNOBSERVED)
 
     def result(self, source: str) -> NotebookAudit:
         subject, score = self.subject, self.first.score
@@ -115,8 +157,14 @@ class _Auditor:
         if candidate is not self.first and self.observed_for == "selected":
             # Outcomes exist for the leads that were really worked, whatever this model selects.
             rows["label"] = rows["label"].where(self.first.selected == 1, UNRESOLVED)
-        if self.explanation and candidate.score is self.subject.scores[0]:
-            rows = self.explanation.added_to(rows, view.columns, candidate.threshold)
+        if candidate.model and candidate.model.saved and len(rows):
+            if id(candidate) not in self._explanations:
+                self._explanations[id(candidate)] = candidate.model.explain(
+                    self.subject.table, rows
+                )
+            rows = self._explanations[id(candidate)].added_to(
+                rows, view.columns, candidate.threshold
+            )
         return tally(rows)
 
     def _compare(self, view: Grouping, candidate: Decider) -> AuditTable:
@@ -157,13 +205,16 @@ class _Auditor:
             return "no_data"
         if rows.set_aside > MAX_BAD_SHARE * rows.read:
             return "invalid_data"
-        return "alert" if "breach" in found else "ok" if found == {"pass"} else "inconclusive"
+        if "breach" in found:
+            return "alert"
+        is_vacuous = any(each.selects_nearly_all for each in self.subject.candidates)
+        return "ok" if found == {"pass"} and not is_vacuous else "inconclusive"
 
     def _closer_look(self, main: AuditTable) -> dict[str, Any]:
         subject, options = self.subject, self.options
         if not (options.proxies or options.individual):
             return {}
-        sample = Sample(subject.table, self.view, options, subject.model)
+        sample = Sample(subject.table, self.view, options, next(iter(subject.models), None))
         found: dict[str, Any] = {"proxies": sample.proxies()} if options.proxies else {}
         if options.individual:
             found["individual"] = self._with_swaps(sample.individual(self.first.selected), main)
@@ -173,7 +224,7 @@ class _Auditor:
 
     def _with_swaps(self, similar: Individual | None, main: AuditTable) -> Individual | None:
         subject = self.subject
-        if not subject.model or subject.scores[0].threshold is None:
+        if not subject.models or subject.scores[0].threshold is None:
             return similar
-        swapped = swaps(subject.table, self.view, main, subject.model, subject.scores[0])
+        swapped = swaps(subject.table, self.view, main, subject.models[0], subject.scores[0])
         return (similar or Individual(rows=0)).model_copy(update={"swaps": swapped})

@@ -1,17 +1,18 @@
-"""The checks that need more than scores: proxies, similar leads, and the same lead elsewhere."""
+"""Run the checks that need features: proxies, similar leads, and leads with a swapped group."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from calfair.auditing.columns import ScoreColumn, reaches
+from calfair.auditing.columns import ScoreColumn
 from calfair.auditing.groupings import Grouping
 from calfair.auditing.individual import compare_neighbours
 from calfair.auditing.options import Options
 from calfair.auditing.proxies import find_proxies
 from calfair.errors import ConfigError
 from calfair.results.audit import AuditTable, GroupSwap, Individual, Proxies
+from calfair.scoring.decide import reaches
 from calfair.sources.parsing.files import typed
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Sample:
         self.rows = np.random.default_rng(0).permutation(len(table))[:SAMPLE_ROWS]
         self.codes, self.names = view.groups.codes[self.rows], view.groups.categories.tolist()
         drawn = table.iloc[self.rows]
-        if model and model.saved and not options.features:
+        if model and model.saved and not options.compared_features:
             self.features = model.inputs(drawn).drop(columns=options.group, errors="ignore")
         else:
             self.features = _features(drawn, options)
@@ -63,7 +64,8 @@ def swaps(
     column = table[view.name]
     # The commonest cell, as the table spells it: a region is no value that the model knows.
     cell = column[np.asarray(view.groups == target)].mode(dropna=False).iloc[:1]
-    again = model.scores(table.assign(**{view.name: cell.repeat(len(table)).set_axis(table.index)}))
+    swapped = table.assign(**{view.name: cell.repeat(len(table)).set_axis(table.index)})
+    again = model.scores(model.options.reader(swapped))
     before, after = score.selected == 1, reaches(again, score.threshold or 0.0)
     changes = {"n": 1, "gained": after & ~before, "lost": before & ~after}
     sums = pd.DataFrame(changes | {"change": again - score.values}).groupby(view.groups).sum()
@@ -77,15 +79,14 @@ def swaps(
 
 
 def _features(table: pd.DataFrame, options: Options) -> pd.DataFrame:
-    named = table[options.features] if options.features else table.drop(columns=options.roles)
+    wanted = options.compared_features or list(options.encodings)
+    named = table[wanted] if wanted else table.drop(columns=options.roles)
     columns = {
         str(name): typed(column, decimal=options.decimal)
         for name, column in named.items()
         if name not in options.group
     }
-    return pd.DataFrame(
-        {name: own for name, own in columns.items() if options.features or _describes(own)}
-    )
+    return pd.DataFrame({name: own for name, own in columns.items() if wanted or _describes(own)})
 
 
 def _describes(column: pd.Series) -> bool:

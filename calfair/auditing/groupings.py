@@ -1,15 +1,25 @@
-"""The ways an audit splits its rows: each attribute, and with several, their intersection."""
+"""Split an audit's rows: by each attribute and, with several, by their intersection."""
 
 from difflib import get_close_matches
 from functools import reduce
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from calfair.auditing.options import Options
 from calfair.errors import ConfigError
-from calfair.metrics.groups import JOIN, OTHER, intersect, merge, region_of, smaller_than
-from calfair.metrics.ratios import RULES
+from calfair.metrics.groups import (
+    JOIN,
+    OTHER,
+    absent_members,
+    intersect,
+    merge,
+    region_of,
+    smaller_than,
+)
+from calfair.metrics.ratios import RULES, default_reference
+from calfair.sources.table import TableReader
 from calfair.spelling import Spellings
 from calfair.words import listing
 
@@ -24,21 +34,38 @@ class Grouping(NamedTuple):
         return JOIN.join(self.columns)
 
 
-def views(table: pd.DataFrame, options: Options) -> list[Grouping]:
+def views(
+    groups: dict[str, pd.Categorical], reader: TableReader, options: Options, selected: np.ndarray
+) -> list[Grouping]:
     """Each reference goes to the first attribute that has such a group and no reference yet."""
-    waiting = list(options.reference)
-    found = [_attribute(table[name], name, options, waiting) for name in options.group]
+    waiting, known = list(options.reference), reader.converter.cursor.spellings
+    found = [
+        _attribute(own, name, Spellings(known[name]), options, waiting)
+        for name, own in groups.items()
+    ]
+    first = options.group[0]
+    reader.notes += absent_members(options.regions, Spellings(known[first]), first)
     rule = next((name for name in waiting if name in RULES), None)
-    if len(table) and (unmatched := [name for name in waiting if name != rule]):
+    if len(selected) and (unmatched := [name for name in waiting if name != rule]):
         raise ConfigError(_no_such_group(unmatched[0], found))
     if len(found) > 1:
-        found.append(_intersection(found, options.min_size))
-    return [view._replace(reference=view.reference or rule) for view in found]
+        found.append(_intersection(found, options.min_size, selected))
+    return [
+        view._replace(reference=view.reference or rule or _default(view.groups, selected))
+        for view in found
+    ]
 
 
-def _attribute(values: pd.Series, name: str, options: Options, waiting: list[str]) -> Grouping:
-    spellings = Spellings()
-    groups = spellings.categorise(values)
+def _default(groups: pd.Categorical, selected: np.ndarray) -> str | None:
+    # One pass counts each group's undecided, refused and selected rows.
+    cells = groups.codes * np.intp(3) + selected + 1
+    counts = np.bincount(cells, minlength=3 * len(groups.categories)).reshape(-1, 3)
+    return default_reference(groups.categories.tolist(), counts.sum(axis=1), counts[:, 2])
+
+
+def _attribute(
+    groups: pd.Categorical, name: str, spellings: Spellings, options: Options, waiting: list[str]
+) -> Grouping:
     regions = region_of(options.regions, spellings) if name == options.group[0] else {}
     groups = merge(groups, regions)
     for wanted in waiting:
@@ -49,11 +76,11 @@ def _attribute(values: pd.Series, name: str, options: Options, waiting: list[str
     return _folded(Grouping([name], groups, None), options.min_size)
 
 
-def _intersection(parts: list[Grouping], min_size: int) -> Grouping:
+def _intersection(parts: list[Grouping], min_size: int, selected: np.ndarray) -> Grouping:
     groups = reduce(intersect, [part.groups for part in parts])
     # Once any reference is named, the others' defaults complete it: `Germany × Male`.
     named = any(part.reference for part in parts) and JOIN.join(
-        part.reference or part.groups.value_counts().idxmax() for part in parts
+        part.reference or _default(part.groups, selected) or "" for part in parts
     )
     columns = [part.name for part in parts]
     view = Grouping(columns, groups, named if named and named in groups.categories else None)

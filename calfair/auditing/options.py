@@ -1,6 +1,6 @@
-"""What an audit is asked, checked before any row is read."""
+"""Check what an audit is asked, before any row is read."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -10,7 +10,11 @@ from pydantic import BeforeValidator, Field, FiniteFloat, ValidationError, model
 
 from calfair.auditing.criteria import criterion_named
 from calfair.config.base import Section
+from calfair.config.fairness import Edges
+from calfair.config.model import Feature
 from calfair.errors import ConfigError
+from calfair.sources.convert import ReadingOptions
+from calfair.sources.table import TableReader
 
 T = TypeVar("T")
 
@@ -26,8 +30,20 @@ def _as_python(given: Any) -> Any:
     return str(given) if isinstance(given, bool | np.bool_) else given
 
 
+def _as_model(given: Any) -> Any:
+    if isinstance(given, str | Path):
+        return Path(given)
+    if not callable(given):
+        raise ValueError("should be a saved model's path or a function.")
+    return given
+
+
+def _by_name(given: Any) -> Any:
+    return given if isinstance(given, Mapping) else dict.fromkeys(_as_list(given))
+
+
 Several = Annotated[list[T], BeforeValidator(_as_list)]
-Value = Annotated[str | None, BeforeValidator(lambda given: None if given is None else str(given))]
+Value = Annotated[str, BeforeValidator(str)]
 
 
 class Options(Section):
@@ -38,10 +54,10 @@ class Options(Section):
     score: Several[str] = []
     threshold: Several[FiniteFloat] = []
     decision: str | None = None
-    model: Path | Callable[[pd.DataFrame], Any] | None = None
+    model: Several[Annotated[Any, BeforeValidator(_as_model)]] = []
     reference: Several[str] = []
-    positive: Value = None
-    selected: Value = None
+    positive: Several[Value] = []
+    selected: Several[Value] = []
     favourable: bool = True
     band: float = Field(0.8, gt=0, lt=1)
     criteria: Several[str] = []
@@ -50,10 +66,12 @@ class Options(Section):
     observed_for: Literal["all", "selected"] | None = None
     bunch: str | None = None
     regions: dict[str, Several[str]] = {}
+    bands: dict[str, Edges] = {}
     min_size: int = Field(0, ge=0)
     proxies: bool = False
     individual: bool = False
-    features: Several[str] = []
+    features: Annotated[dict[str, Feature | None], BeforeValidator(_by_name)] = {}
+    """With an encoding, a feature is declared for the model."""
     allow_pickle: bool = False
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
@@ -76,7 +94,24 @@ class Options(Section):
 
     @property
     def needs_features(self) -> bool:
-        return self.proxies or self.individual or self.model is not None
+        return self.proxies or self.individual or bool(self.model)
+
+    @property
+    def encodings(self) -> dict[str, Feature]:
+        return {name: feature for name, feature in self.features.items() if feature}
+
+    @property
+    def compared_features(self) -> list[str]:
+        """Those named for `proxies` and `individual`, and not for a model."""
+        return [name for name, feature in self.features.items() if not feature]
+
+    @property
+    def categorical_attributes(self) -> list[str]:
+        return [name for name in self.group if name not in self.bands]
+
+    def reader(self, table: pd.DataFrame) -> TableReader:
+        reading = ReadingOptions(decimal=self.decimal, positive=self.positive, bands=self.bands)
+        return TableReader(table, self.group[0], reading)
 
     @property
     def judged(self) -> list[str]:
@@ -84,7 +119,7 @@ class Options(Section):
 
     @model_validator(mode="after")
     def _has_something_to_judge(self) -> Self:
-        scorers = len(self.score) + (self.model is not None)
+        scorers = len(self.score) + len(self.model)
         if not (scorers or self.decision):
             raise ValueError("Nothing to judge. Give --score with --threshold, or --decision.")
         if self.score and not (self.threshold or self.decision):
@@ -97,6 +132,8 @@ class Options(Section):
     def _agrees_with_itself(self) -> Self:
         if len(set(self.group)) < len(self.group):
             raise ValueError("--group names a column twice.")
+        if unknown := [name for name in self.bands if name not in self.group]:
+            raise ValueError(f"--bands is for {unknown[0]!r}, which is not a --group.")
         if self.outcome in (*self.group, *self.score, self.decision or ""):
             raise ValueError(
                 f"Column {self.outcome!r} cannot be the outcome and have another role."
@@ -106,4 +143,21 @@ class Options(Section):
             raise ValueError("--score-range must run from low to high, and hold the threshold.")
         for text in self.criteria:
             criterion_named(text)
+        return self
+
+    @model_validator(mode="after")
+    def _has_no_idle_option(self) -> Self:
+        closer_look = self.proxies or self.individual
+        needs: list[tuple[str, Any, str, Any]] = [
+            ("--positive", self.positive, "--outcome", self.outcome),
+            ("--blank-means", self.blank_means, "--outcome", self.outcome),
+            ("--observed-for", self.observed_for, "--outcome", self.outcome),
+            ("--selected", self.selected, "--decision", self.decision),
+            ("--score-range", self.score_range, "--score", self.score or self.model),
+            ("A feature's encoding", self.encodings, "--model", self.model),
+            ("--feature", self.compared_features, "--proxies or --individual", closer_look),
+        ]
+        for option, given, other, has_other in needs:
+            if given and not has_other:
+                raise ValueError(f"{option} has no effect without {other}.")
         return self

@@ -1,20 +1,27 @@
-"""What is audited: the usable rows of a table, and each model's decisions on them."""
+"""Find the usable rows of an audited table, and each model's decisions on them."""
 
-from collections.abc import Iterator
+from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from calfair.auditing.columns import AuditColumns, ScoreColumn
+from calfair.auditing.columns import ScoreColumn, read_scores
 from calfair.auditing.groupings import Grouping, views
 from calfair.auditing.options import Options
 from calfair.errors import ConfigError, DataError
+from calfair.metrics.tally import UNRESOLVED
 from calfair.results.run import Rows
+from calfair.sources.convert import Problems
 from calfair.sources.parsing.cells import to_text
+from calfair.sources.table import TableReader
 
 if TYPE_CHECKING:
     from calfair.auditing.model import AuditedModel
+
+_NEARLY_ALL = 0.99
+_SAME_DECISIONS = 0.95
 
 
 class Decider(NamedTuple):
@@ -24,26 +31,41 @@ class Decider(NamedTuple):
     selected: np.ndarray
     score: ScoreColumn | None
     threshold: float | None
+    model: "AuditedModel | None" = None
+    """The model that made these decisions, whose influence may stand beside them."""
+
+    @property
+    def selects_nearly_all(self) -> bool:
+        """Any groups pass a cut that stops nobody, which is likely to be on another scale."""
+        selected = np.count_nonzero(self.selected)
+        return self.threshold is not None and selected > _NEARLY_ALL * len(self.selected)
 
 
 class AuditedTable:
     """A row that one model cannot use is set aside for all, so that they are compared alike."""
 
     def __init__(self, table: pd.DataFrame, options: Options) -> None:
-        self.options, self.model = options, _load_model(options)
-        cells = AuditColumns(table, options)
-        scores = self._scores(cells)
-        logged = cells.decisions(options.decision) if options.decision else None
-        outcomes = cells.outcomes()
-        keep = _usable(cells)
-        self.table = table[keep].reset_index(drop=True) if cells.set_aside else table
+        self.options, self.models = options, _load_models(options)
+        reader = options.reader(table)
+        groups = {name: reader.groups(name) for name in options.group}
+        scores = self._scores(reader)
+        logged = reader.decisions(options.decision, options.selected) if options.decision else None
+        outcomes = {"label": np.full(len(table), UNRESOLVED, np.int8)}
+        if options.outcome:
+            outcomes = reader.outcomes(options.outcome, options.blank_means)
+        self.set_aside, self.notes = reader.problems.counts(), reader.notes
+        keep = _usable(reader.problems)
+        if self.set_aside:
+            table = table[keep].reset_index(drop=True)
+            groups = {name: own[keep].remove_unused_categories() for name, own in groups.items()}
+        self.table = table
         self.scores = [score._replace(values=score.values[keep]) for score in scores]
         self.outcomes = {name: column[keep] for name, column in outcomes.items()}
         self.candidates = self._candidates(None if logged is None else logged[keep])
-        self.views = views(self.table, options)
-        self.set_aside, self.notes = cells.set_aside, [*cells.notes, *_one_sided(self.candidates)]
-        used = len(self.table)
-        self.rows = Rows(read=len(table), used=used, set_aside=len(table) - used)
+        self.views = views(groups, reader, options, self.candidates[0].selected)
+        self.notes += filter(None, map(_one_sided, self.candidates))
+        read = len(reader.table)
+        self.rows = Rows(read=read, used=len(table), set_aside=read - len(table))
 
     def scored_rows(self, view: Grouping, candidate: Decider) -> pd.DataFrame:
         columns = {"group": view.groups, "selected": candidate.selected, **self.outcomes}
@@ -53,45 +75,77 @@ class AuditedTable:
             columns["bunch"] = _bunch_sizes(self.table[self.options.bunch], view)
         return pd.DataFrame(columns, copy=False)
 
-    def _scores(self, cells: AuditColumns) -> list[ScoreColumn]:
-        """The model's come first."""
-        names, model = self.options.score, self.model
-        size = len(names) + (model is not None)
-        cuts: list[float | None] = [*(self.options.threshold * size)[:size]] or [None] * size
-        scores = []
-        if model:
-            own = cuts.pop(0)
-            given = pd.Series(model.scores(cells.table))
-            scores.append(cells.score(model.name, self._own_cut() if own is None else own, given))
-            cells.notes += model.unseen(cells.table)
-        return scores + [cells.score(name, cut) for name, cut in zip(names, cuts, strict=True)]
+    def _scores(self, reader: TableReader) -> list[ScoreColumn]:
+        """The models' come first."""
+        options, scores = self.options, []
+        size = len(self.models) + len(options.score)
+        cuts: list[float | None] = [*(options.threshold * size)[:size]] or [None] * size
+        for model in self.models:
+            given, stated = pd.Series(model.scores(reader), name=model.name), cuts.pop(0)
+            _usable(reader.problems)
+            cut = self._own_cut(model) if stated is None else stated
+            scores.append(read_scores(reader, given, cut, options))
+        named = zip(options.score, cuts, strict=True)
+        return scores + [read_scores(reader, reader.table[n], cut, options) for n, cut in named]
 
-    def _own_cut(self) -> float | None:
-        if self.options.decision:
+    def _own_cut(self, model: "AuditedModel") -> float | None:
+        own = model.saved.cut if model.saved else None
+        if self.options.decision and len(self.models) == 1:
             return None
-        if self.model and self.model.saved and self.model.saved.cut is not None:
-            return self.model.saved.cut
-        raise ConfigError("The model has no cut of its own. Give --threshold.")
+        if own is None:
+            raise ConfigError(f"{model.name} has no cut of its own. Give --threshold.")
+        return own
 
     def _candidates(self, logged: np.ndarray | None) -> list[Decider]:
         """The log comes first, since it is what really happened."""
+        models = [*self.models, *[None] * len(self.options.score)]
+        scorers = list(zip(self.scores, models, strict=True))
         cut = [
-            Decider(score.name, score.selected, score, score.threshold)
-            for score in self.scores
+            Decider(score.name, score.selected, score, score.threshold, model)
+            for score, model in scorers
             if score.threshold is not None
         ]
-        if logged is None:
-            return cut
-        first = self.scores[0] if self.scores else None
-        return [Decider(self.options.decision or "", logged, first, None), *cut]
+        return cut if logged is None else [self._log(logged, scorers), *cut]
+
+    def _log(
+        self, logged: np.ndarray, scorers: list[tuple[ScoreColumn, "AuditedModel | None"]]
+    ) -> Decider:
+        """The logged decisions, with the model that made them or else the first logged score."""
+        name = self.options.decision or ""
+        for score, model in scorers:
+            if model and _follows(logged, score.values):
+                return Decider(name, logged, score, None, model)
+        self.notes += [
+            f"{name} does not follow the scores of {model.name}, so that model's influence is not "
+            "shown beside it." + (" Give --threshold to audit the model." * (cut is None))
+            for (_, _, cut, _), model in scorers
+            if model and model.saved
+        ]
+        score = next((score for score, model in scorers if not model), None)
+        return Decider(name, logged, score, None)
 
 
-def _load_model(options: Options) -> "AuditedModel | None":
-    if options.model is None:
-        return None
+def _follows(logged: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether the selected rows are, nearly, those with the highest scores."""
+    selected, refused = scores[logged == 1], scores[logged == 0]
+    if not (len(selected) and len(refused)):
+        return False
+    cut = np.sort(np.concatenate([selected, refused]))[-len(selected)]
+    top = np.count_nonzero(selected >= cut)
+    return top >= _SAME_DECISIONS * (len(selected) + np.count_nonzero(refused >= cut))
+
+
+def _load_models(options: Options) -> "list[AuditedModel]":
+    if not options.model:
+        return []
     from calfair.auditing.model import AuditedModel
 
-    return AuditedModel(options)
+    names = [given.name if isinstance(given, Path) else "model" for given in options.model]
+    uses = Counter(names)
+    return [
+        AuditedModel(given, name if uses[name] == 1 else f"{name} ({number})", options)
+        for number, (given, name) in enumerate(zip(options.model, names, strict=True), 1)
+    ]
 
 
 def _bunch_sizes(ids: pd.Series, view: Grouping) -> np.ndarray:
@@ -99,19 +153,24 @@ def _bunch_sizes(ids: pd.Series, view: Grouping) -> np.ndarray:
     return ids.groupby([view.groups, to_text(ids)]).transform("size").fillna(1).to_numpy(float)
 
 
-def _one_sided(candidates: list[Decider]) -> Iterator[str]:
-    for name, selected, score, cut in candidates:
-        if score and cut is not None and len(selected) and selected.min() == selected.max():
-            yield (
-                f"{name} runs from {score.values.min():g} to {score.values.max():g}, so a "
-                f"threshold of {cut:g} selects {'every' if selected[0] else 'no'} row."
-            )
+def _one_sided(decider: Decider) -> str | None:
+    score, rows = decider.score, len(decider.selected)
+    selected = np.count_nonzero(decider.selected)
+    if not (score and rows) or decider.threshold is None:
+        return None
+    if selected and not decider.selects_nearly_all:
+        return None
+    how_many = {0: "no row", rows: "every row"}.get(selected, f"{selected:,} of {rows:,} rows")
+    return (
+        f"{decider.name} runs from {score.values.min():g} to {score.values.max():g}, so a "
+        f"threshold of {decider.threshold:g} selects {how_many}. That says nothing of fairness."
+    )
 
 
-def _usable(cells: AuditColumns) -> np.ndarray | slice:
-    if not cells.set_aside:
+def _usable(problems: Problems) -> np.ndarray | slice:
+    if not (counts := problems.counts()):
         return slice(None)
-    if cells.bad.all():
-        reasons = "; ".join(f"{reason} ({rows:,})" for reason, rows in cells.set_aside.items())
+    if problems.bad.all():
+        reasons = "; ".join(f"{reason} ({rows:,})" for reason, rows in counts.items())
         raise DataError(f"No row can be used: {reasons}.")
-    return ~cells.bad
+    return ~problems.bad

@@ -44,13 +44,17 @@ def audit(
     ] = None,
     decision: Annotated[str | None, _option("COLUMN", "The decision really taken.")] = None,
     model: Annotated[
-        Path | None, _option("PATH", "Score the rows with this model, which also gives ΔP.")
+        list[Path] | None, _option("PATH", "Score with this model, which gives ΔP. Repeatable.")
     ] = None,
     reference: Annotated[
         list[str] | None, _option("GROUP", "A group, `highest` or `rest`. Default: the largest.")
     ] = None,
-    positive: Annotated[str | None, _option("VALUE", "The positive outcome.")] = None,
-    selected: Annotated[str | None, _option("VALUE", "The decision that means selected.")] = None,
+    positive: Annotated[
+        list[str] | None, _option("VALUE", "A positive outcome. Can be repeated.")
+    ] = None,
+    selected: Annotated[
+        list[str] | None, _option("VALUE", "A decision that means selected. Can be repeated.")
+    ] = None,
     unfavourable: Annotated[
         bool, typer.Option("--unfavourable", "--unfavorable", help="Being selected does harm.")
     ] = False,
@@ -68,6 +72,9 @@ def audit(
     region: Annotated[
         list[str] | None, _option("NAME=A,B", "Merge groups under one name. Can be repeated.")
     ] = None,
+    bands: Annotated[
+        list[str] | None, _option("COLUMN=X,Y", "Group a numeric attribute at these values.")
+    ] = None,
     min_size: Annotated[int, _option("N", "Merge groups of fewer rows into (other).")] = 0,
     proxies: Annotated[
         bool, typer.Option("--proxies", help="Find the features that give the group away.")
@@ -76,7 +83,8 @@ def audit(
         bool, typer.Option("--individual", help="Check that similar leads are treated alike.")
     ] = False,
     feature: Annotated[
-        list[str] | None, _option("COLUMN", "A feature for those two. Default: all other columns.")
+        list[str] | None,
+        _option("COLUMN[=ENCODING]", "A feature for those two or, with an encoding, for --model."),
     ] = None,
     criterion: Annotated[
         list[str] | None, _option("NAME", "Judge only these, such as equal_opportunity.")
@@ -109,7 +117,8 @@ def audit(
     """
     if html and html.resolve() == file.resolve():
         raise ConfigError("--html names the file that is audited. Choose another name.")
-    regions = _regions(region or [])
+    regions = _lists(region, "--region", "Balkans=Serbia,Croatia")
+    edges: Any = _lists(bands, "--bands", "age=25,40,60")
     from calfair.auditing.audit import audit
 
     result = audit(
@@ -117,8 +126,8 @@ def audit(
         model=model, reference=reference, positive=positive, selected=selected,
         favourable=not unfavourable, band=band, score_range=score_range, blank_means=blank_means,
         observed_for=observed_for, regions=regions, min_size=min_size, proxies=proxies,
-        individual=individual, features=feature, criteria=criterion, decimal=decimal,
-        encoding=encoding, sheet=sheet, allow_pickle=allow_pickle, bunch=bunch,
+        individual=individual, features=_features(feature), criteria=criterion, decimal=decimal,
+        encoding=encoding, sheet=sheet, allow_pickle=allow_pickle, bunch=bunch, bands=edges,
     )  # fmt: skip
     if html:
         _write(html, result.html())
@@ -132,16 +141,26 @@ def audit(
         raise typer.Exit(FINDING)
 
 
-def _regions(given: list[str]) -> dict[str, list[str]]:
+def _lists(given: list[str] | None, option: str, example: str) -> dict[str, list[str]]:
     import csv
 
-    regions: dict[str, list[str]] = {}
-    for text in given:
-        name, _, members = text.partition("=")
-        if not (name.strip() and members.strip()):
-            raise typer.BadParameter("write it like Balkans=Serbia,Croatia.", param_hint="--region")
-        regions.setdefault(name.strip(), []).extend(next(csv.reader([members])))
-    return regions
+    lists: dict[str, list[str]] = {}
+    for text in given or ():
+        name, _, items = text.partition("=")
+        if not (name.strip() and items.strip()):
+            raise typer.BadParameter(f"write it like {example}.", param_hint=option)
+        lists.setdefault(name.strip(), []).extend(next(csv.reader([items])))
+    return lists
+
+
+def _features(given: list[str] | None) -> dict[str, Any]:
+    """`plan=category`, or `plan={encoding: category, baseline: free}` as in a monitor file."""
+    from calfair.config.loading import parse_yaml
+
+    parts = [text.partition("=") for text in given or ()]
+    return {
+        name: parse_yaml(text, f"--feature {name}") if text else None for name, _, text in parts
+    }
 
 
 def _write(path: Path, page: str) -> None:

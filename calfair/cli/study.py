@@ -7,7 +7,9 @@ import typer
 
 from calfair.cli.shared import AsJson, progress
 
-Positive = Annotated[str | None, typer.Option(metavar="VALUE", help="The positive outcome.")]
+Positive = Annotated[
+    list[str] | None, typer.Option(metavar="VALUE", help="A positive outcome. Can be repeated.")
+]
 BlankMeans = Annotated[
     Literal["lost", "unknown"] | None,
     typer.Option(help="What a blank outcome is. Unknown rows are left out."),

@@ -1,10 +1,21 @@
 """Which groups are compared, and how."""
 
 from datetime import timedelta
+from itertools import pairwise
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, FiniteFloat
 
 from calfair.config.base import Duration, Section
+
+
+def _rising(edges: list[float]) -> list[float]:
+    if not edges or any(low >= high for low, high in pairwise(edges)):
+        raise ValueError("should be rising numbers at which a new band starts, such as [25, 60].")
+    return edges
+
+
+Edges = Annotated[list[FiniteFloat], AfterValidator(_rising)]
 
 
 class Fairness(Section):

@@ -1,4 +1,4 @@
-"""From YAML to a checked monitor, or to one message that says what is wrong."""
+"""Load a monitor from YAML, or give one message that says what is wrong."""
 
 import re
 from pathlib import Path
@@ -30,15 +30,20 @@ def _is_unset(node: yaml.Node) -> bool:
     return isinstance(node, yaml.ScalarNode) and not node.style and node.value in ("", "~", "null")
 
 
+def parse_yaml(text: str | bytes, name: str | Path) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.YAMLError as error:
+        raise ConfigError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
 def load_monitor(path: str | Path) -> Monitor:
     file = Path(path).absolute()
     try:
-        given = yaml.load(file.read_bytes(), _TextLoader)
+        given = parse_yaml(file.read_bytes(), path)
         monitor = Monitor.model_validate(given, context={"folder": file.parent})
     except OSError as error:
         raise ConfigError(f"Cannot read the monitor file {path}: {error.strerror}.") from None
-    except yaml.YAMLError as error:
-        raise ConfigError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     except ValidationError as error:
         raise ConfigError(f"{path}: {_describe(error)}") from None
     monitor._file = file

@@ -81,10 +81,24 @@ class Outcomes(Section):
     matures_after: Duration = timedelta(days=30)
     observed_for: Literal["all", "selected"] = "all"
     blank_means: Literal["lost", "unknown"] = "lost"
-    positive: str | None = None
+    positive: str | list[str] | None = None
+    """The value or values that mean a win."""
     favourable: bool = True
     source: Source | None = None
     """Holds the id and outcome columns. With no `columns.outcome`, each of its rows is a win."""
+
+    @property
+    def wins(self) -> list[str]:
+        return [self.positive] if isinstance(self.positive, str) else self.positive or []
+
+    @field_validator("positive")
+    @classmethod
+    def _in_one_form(cls, given: str | list[str] | None) -> str | list[str] | None:
+        """Neither brackets around one value nor another order is a change of the setting."""
+        if not isinstance(given, list):
+            return given
+        values = sorted(set(given))
+        return values if len(values) > 1 else next(iter(values), None)
 
 
 class Validation(Section):

@@ -1,15 +1,26 @@
-"""Groups made of other groups: regions and intersections."""
+"""Make groups of other groups: regions and intersections."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from calfair.errors import ConfigError, DataError
-from calfair.spelling import MAX_GROUPS, Spellings
+from calfair.spelling import MAX_GROUPS, MISSING, Spellings
 
 JOIN = " × "
 OTHER = "(other)"
+_UNSPECIFIC = re.compile(
+    rf"(?i){re.escape(MISSING)}|\(?(others?|unknown|unspecified|undisclosed|undefined|\?)\)?"
+    r"|\(?not[ _](set|given|known|stated|specified|provided|disclosed|available)\)?"
+    r"|prefer not to (say|answer)|declined?( to \w+)?|rest of (the )?world|unbekannt|sonstige"
+)
+
+
+def is_specific(group: str) -> bool:
+    """False for a blank, unknown or pooled group, which nobody can be treated the same as."""
+    return not any(_UNSPECIFIC.fullmatch(part) for part in group.split(JOIN))
 
 
 def region_of(regions: Mapping[str, Sequence[str]], spellings: Spellings) -> dict[str, str]:
@@ -20,6 +31,21 @@ def region_of(regions: Mapping[str, Sequence[str]], spellings: Spellings) -> dic
             if found.setdefault(group, region) != region:
                 raise ConfigError(f"{group} is in two regions, {found[group]} and {region}.")
     return found
+
+
+def absent_members(
+    regions: Mapping[str, Sequence[str]], spellings: Spellings, column: str
+) -> list[str]:
+    """A note for each region with members that the data has not shown."""
+    absent = {
+        region: ", ".join(repr(name) for name in members if not spellings.find(str(name)))
+        for region, members in regions.items()
+    }
+    return [
+        f"Region {region} lists {names}, which no row has in {column}."
+        for region, names in absent.items()
+        if names
+    ]
 
 
 def merge(groups: pd.Categorical, into: Mapping[str, str]) -> pd.Categorical:

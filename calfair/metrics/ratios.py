@@ -1,4 +1,4 @@
-"""Each group's rates over the reference's, and what the band makes of them."""
+"""Divide each group's rates by the reference's, and judge the ratios against the band."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -7,10 +7,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from calfair.metrics.groups import is_specific
 from calfair.metrics.intervals import divide, ratio_deviance, ratio_interval, wilson
 from calfair.metrics.rates import RATES, Rates, rates
 
-Reference = int | Literal["highest", "rest"] | None
+
+class Highest(str):
+    """The rule `highest`, with the groups that it may pick."""
+
+    among: np.ndarray
+
+
+Reference = int | Highest | Literal["highest", "rest"] | None
 """A group's position, a rule, or None when the reference is absent."""
 
 RULES = ("highest", "rest")
@@ -40,23 +48,40 @@ class Comparison(NamedTuple):
         return np.where(self.is_reference, np.nan, self.ratio)
 
 
+def default_reference(
+    groups: Sequence[str], sizes: ArrayLike, selected: ArrayLike | None = None
+) -> str | None:
+    """The largest specific group with a selected lead; failing that, the nearest to it."""
+    if not len(groups):
+        return None
+    has_selected = np.ones(len(groups), bool) if selected is None else np.asarray(selected) > 0
+    specific = [is_specific(group) for group in groups]
+    return groups[np.lexsort((-np.arange(len(groups)), sizes, has_selected, specific))[-1]]
+
+
 def choose_reference(
     groups: Sequence[str], sizes: ArrayLike, wanted: str | None
 ) -> tuple[str | None, Reference]:
-    """The reference's name and position. By default it is the largest group."""
-    if wanted is None and len(groups):
-        wanted = groups[int(np.argmax(sizes))]
+    """The reference's name and position. By default it is the largest specific group."""
+    if wanted is None:
+        wanted = default_reference(groups, sizes)
     if wanted in groups:
         return wanted, groups.index(wanted)
-    rules: dict[str | None, Reference] = {"highest": "highest", "rest": "rest"}
-    return wanted, rules.get(wanted)
+    if wanted == "highest":
+        rule = Highest(wanted)
+        rule.among = np.array([is_specific(group) for group in groups], bool)
+        return wanted, rule
+    return wanted, "rest" if wanted == "rest" else None
 
 
 def reference_rows(value: np.ndarray, size: np.ndarray, reference: Reference) -> np.ndarray:
     """Mark the reference in each column. Among equally high groups, it is the largest."""
     chosen: np.ndarray | int = reference if isinstance(reference, int) else -1
     if reference == "highest":
-        chosen = np.lexsort((size, np.nan_to_num(value, nan=-1.0)), axis=-2)[..., -1:, :]
+        height = np.nan_to_num(value, nan=-1.0)
+        if isinstance(reference, Highest):
+            height = np.where(reference.among[:, None], height, -2.0)
+        chosen = np.lexsort((size, height), axis=-2)[..., -1:, :]
     return np.broadcast_to(np.arange(value.shape[-2])[:, None] == chosen, value.shape)
 
 

@@ -1,25 +1,29 @@
-"""From a table of cells to lead rows, with a reason for each row that cannot be used."""
+"""Convert cells to typed leads by each column's role, with a reason for each unusable row.
+
+A monitor, `score`, an audit, a study and `mitigate` all read cells through `Converter`.
+"""
 
 import re
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from calfair.config import Monitor
 from calfair.config.model import Feature
-from calfair.config.source import Source
 from calfair.features import reduce
 from calfair.memory.cursor import Cursor
-from calfair.schema import ATTRIBUTE, FEATURE, SCORING, SEGMENT
+from calfair.schema import ATTRIBUTE, FEATURE, GROUPS, SCORING, SEGMENT
 from calfair.sources.parsing import cells
 from calfair.sources.parsing.limits import MAX_NAME_LENGTH
 from calfair.sources.parsing.text import EMAIL
 from calfair.spelling import Spellings
 
 OUTCOME_ROLES = ("outcome", "outcome_time")
-_REQUIRED = ("id", "time", "score")
 _SHOWN_LENGTH = 100
 
 
@@ -32,132 +36,202 @@ def role_columns(monitor: Monitor, features: Collection[str]) -> dict[str, str]:
     return roles | {FEATURE(column): column for column in features}
 
 
+@dataclass(frozen=True)
+class ReadingOptions:
+    """What decides the value of a cell, beside its column's role."""
+
+    decimal: str | None = None
+    date_order: str | None = None
+    zone: tzinfo = UTC
+    positive: Sequence[str] = ()
+    score_range: tuple[float, float] = (0.0, 1.0)
+    bands: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """For a numeric attribute, the values at which a new group starts."""
+    features: Mapping[str, Feature] = field(default_factory=dict)
+    is_stored: bool = False
+    """Whether names are kept in a store, where none may be an email address or very long."""
+    hints: Mapping[str, str] = field(default_factory=dict)
+    """By role, words to end a reason with, which name the setting that may be wrong."""
+
+
 class Problems:
     """The first thing wrong with each row."""
 
     def __init__(self, index: pd.Index) -> None:
-        self._index, self._found = index, np.zeros(len(index), bool)
-        self._parts = [pd.DataFrame({"reason": [], "value": []}, index=index[:0], dtype="str")]
+        self.bad = np.zeros(len(index), bool)
+        self._index = index
+        self._parts: list[tuple[pd.Index, str, pd.Series | None]] = []
 
     def add(self, bad: np.ndarray, reason: str, values: pd.Series | None = None) -> None:
-        new = bad & ~self._found
-        if new.any():
-            self._found |= new
-            shown = "" if values is None else _shown(values[new])
-            part = pd.DataFrame({"reason": reason, "value": shown}, self._index[new], dtype="str")
-            self._parts.append(part)
+        if bad.any() and (new := bad & ~self.bad).any():
+            self.bad |= new
+            self._parts.append((self._index[new], reason, None if values is None else values[new]))
+
+    def counts(self) -> dict[str, int]:
+        """The number of rows for each reason."""
+        return dict(sum((Counter({why: len(rows)}) for rows, why, _ in self._parts), Counter()))
 
     def frame(self) -> pd.DataFrame:
-        return pd.concat(self._parts).sort_index()
+        """`reason` and `value`, indexed like the rows."""
+        frames = [
+            pd.DataFrame({"reason": why, "value": _shown(values)}, rows, dtype="str")
+            for rows, why, values in [(self._index[:0], "", None), *self._parts]
+        ]
+        return pd.concat(frames).sort_index()
 
 
 @dataclass
 class Converter:
-    monitor: Monitor
-    source: Source
-    roles: dict[str, str]
-    features: Mapping[str, Feature]
-    cursor: Cursor
+    """Each method converts a column in one role, and adds what it cannot read to `problems`."""
+
+    options: ReadingOptions
+    cursor: Cursor = field(default_factory=Cursor)
     """Gains the spellings and formats that the cells show."""
 
     def convert(
-        self, table: pd.DataFrame, broken: np.ndarray | None = None
+        self, table: pd.DataFrame, roles: Mapping[str, str], broken: np.ndarray
     ) -> tuple[pd.DataFrame, pd.DataFrame, pd.Index]:
         """The rows, their problems, and which have no problem but in a score or a feature."""
         problems = Problems(table.index)
-        if broken is not None:
-            problems.add(broken, "the line cannot be split into the table's columns")
-        scoring = SCORING.columns(self.roles)
-        others = [role for role in self.roles if role not in scoring]
-        rows = {role: self.column(role, table, problems) for role in others}
-        otherwise_bad = problems.frame().index
-        rows |= {role: self.column(role, table, problems) for role in scoring}
+        problems.add(broken, "the line cannot be split into the table's columns")
+        scoring = SCORING.columns(roles)
+        others = [role for role in roles if role not in scoring]
+        rows = {role: self.column(role, table[roles[role]], problems) for role in others}
+        otherwise_bad = table.index[problems.bad]
+        rows |= {role: self.column(role, table[roles[role]], problems) for role in scoring}
         found = problems.frame()
-        frame = pd.DataFrame({role: rows[role] for role in self.roles}, copy=False)
+        frame = pd.DataFrame({role: rows[role] for role in roles}, copy=False)
         return frame, found, found.index.difference(otherwise_bad)
 
-    def column(self, role: str, table: pd.DataFrame, problems: Problems) -> pd.Series:
-        values = table[self.roles[role]]
-        converted, expected = self._reader(role)(values, problems)
-        if expected:
-            bad = cells.unreadable(values, converted)
-            problems.add(bad, f"{values.name} is not {expected}", values)
-        if role in _REQUIRED:
-            problems.add(converted.isna().to_numpy(), f"{values.name} is blank")
-        return converted
-
-    def _reader(self, role: str) -> Callable[[pd.Series, Problems], tuple[pd.Series, str | None]]:
-        """Each gives the converted column and, if a cell can fail, what it should have held."""
+    def column(self, role: str, values: pd.Series, problems: Problems) -> pd.Series:
+        """The column of a lead row that `schema.LEAD` calls `role`."""
+        if role in GROUPS:
+            return pd.Series(self.groups(values, problems), values.index).astype("str")
+        if role in SEGMENT:
+            return self.segment(values)
+        if role in FEATURE:
+            return self.feature(values, self.options.features[FEATURE.name(role)], problems)
+        scale = self.options.score_range
         return {
-            "id": lambda values, _: (cells.to_ids(values), None),
-            "time": self._times,
-            "outcome_time": self._times,
-            "group": self._groups,
-            "outcome": self._outcomes,
-            "score": self._scores,
-            "decision": lambda values, _: (cells.to_flags(values), "yes or no"),
-            "model": lambda values, problems: (_names(values, problems).fillna(""), None),
-            SEGMENT.prefix: self._segment,
-            FEATURE.prefix: self._feature,
-        }[role.partition(":")[0]]
+            "id": lambda: required(cells.to_ids(values), problems),
+            "time": lambda: required(self.times(values, problems), problems),
+            "outcome_time": lambda: self.times(values, problems),
+            "outcome": lambda: self.outcomes(values, problems),
+            "score": lambda: required(self.scores(values, scale, problems), problems),
+            "decision": lambda: self.flags(values, problems),
+            "model": lambda: self._names(values, problems).fillna(""),
+        }[role]()
 
-    @property
-    def _memory(self) -> dict[str, str]:
-        return self.cursor.formats
+    def times(self, values: pd.Series, problems: Problems) -> pd.Series:
+        zone, order, memory = self.options.zone, self.options.date_order, self.cursor.formats
+        times = cells.to_times(values, zone=zone, date_order=order, memory=memory)
+        return _checked(values, times, "a date", problems)
 
-    def _times(self, values: pd.Series, _: Problems) -> tuple[pd.Series, str]:
-        zone, order = self.monitor.zone, self.source.date_order
-        return cells.to_times(values, zone=zone, date_order=order, memory=self._memory), "a date"
+    def numbers(
+        self, values: pd.Series, problems: Problems, highest: float | None = None
+    ) -> pd.Series:
+        return _checked(values, self._numbers(values, highest), "a number", problems)
 
-    def _numbers(self, values: pd.Series, highest: float | None = None) -> pd.Series:
-        decimal = self.source.decimal
-        return cells.to_numbers(values, decimal=decimal, highest=highest, memory=self._memory)
+    def scores(
+        self, values: pd.Series, scale: tuple[float, float], problems: Problems
+    ) -> pd.Series:
+        low, high = scale
+        scores = self.numbers(values, problems, high)
+        outside = (scores.to_numpy() < low) | (scores.to_numpy() > high)
+        if not outside.any():
+            return scores
+        hint = self.options.hints.get("score", "")
+        problems.add(outside, f"{values.name} is outside {low:g} to {high:g}{hint}", values)
+        return scores.mask(outside)
 
-    def _scores(self, values: pd.Series, problems: Problems) -> tuple[pd.Series, str]:
-        low, high = self.monitor.columns.score_range
-        scores = self._numbers(values, high)
-        outside = ((scores < low) | (scores > high)).to_numpy()
-        reason = f"{values.name} is outside {low:g} to {high:g} (`columns.score_range`)"
-        problems.add(outside, reason, values)
-        return scores.mask(outside), "a number"
+    def outcomes(self, values: pd.Series, problems: Problems) -> pd.Series:
+        positive, hint = self.options.positive, self.options.hints.get("outcome", "")
+        expected = "an outcome" if positive else f"won or lost{hint}"
+        return _checked(values, cells.to_flags(values, positive=positive), expected, problems)
 
-    def _outcomes(self, values: pd.Series, _: Problems) -> tuple[pd.Series, str]:
-        positive = self.monitor.outcomes.positive
-        expected = "an outcome" if positive else "won or lost (`outcomes.positive` names the win)"
-        return cells.to_flags(values, positive=positive), expected
+    def flags(self, values: pd.Series, problems: Problems, yes: Sequence[str] = ()) -> pd.Series:
+        return _checked(values, cells.to_flags(values, positive=yes), "yes or no", problems)
 
-    def _groups(self, values: pd.Series, problems: Problems) -> tuple[pd.Series, None]:
-        known = self.cursor.spellings
-        spellings = Spellings(known.get(values.name))
-        groups = spellings.unify(_names(values, problems))
-        known[values.name] = spellings.known
-        return groups, None
+    def groups(self, values: pd.Series, problems: Problems) -> pd.Categorical:
+        """Only distinct cells are looked at, which keeps a large frame quick."""
+        column, known = str(values.name), self.cursor.spellings
+        if edges := self.options.bands.get(column):
+            codes, names = _banded(self.numbers(values, problems), edges)
+        else:
+            codes, distinct = pd.factorize(values, use_na_sentinel=False)
+            names = cells.to_text(pd.Series(distinct, name=column))
+        for unfit, reason in self._unfit_to_store(names):
+            problems.add(unfit[codes], reason)
+            names = names.mask(unfit)
+        spellings = Spellings(known.get(column))
+        unified = spellings.names(names, np.bincount(codes, minlength=len(names)), column)
+        known[column] = spellings.known
+        merged, groups = pd.Index(unified, dtype="str").factorize()
+        return pd.Categorical.from_codes(merged.astype(np.int16)[codes], groups, validate=False)
 
-    def _segment(self, values: pd.Series, _: Problems) -> tuple[pd.Series, None]:
+    def segment(self, values: pd.Series) -> pd.Series:
         """A segment only explains a gap, so no value of it sets a row aside."""
         text = cells.to_text(values)
         hidden = text.mask(cells.has_email(text), cells.to_ids(text))
-        return hidden.str.slice(0, MAX_NAME_LENGTH), None
+        return hidden.str.slice(0, MAX_NAME_LENGTH)
 
-    def _feature(self, values: pd.Series, problems: Problems) -> tuple[pd.Series, str | None]:
-        feature = self.features[str(values.name)]
+    def feature(self, values: pd.Series, feature: Feature, problems: Problems) -> pd.Series:
         if feature.encoding == "number":
-            return self._numbers(values), "a number"
+            numbers = cells.with_booleans(values, self._numbers(values))
+            return _checked(values, numbers, "a number", problems)
         if feature.encoding == "category":
-            return reduce(_names(values, problems), feature), None
+            return reduce(self._names(values, problems), feature)
+        reduced = reduce(cells.to_text(values), feature)
         # An address that cannot be told business or private is a missing value, as in training.
-        return reduce(cells.to_text(values), feature), None
+        is_flag = feature.encoding == "flag"
+        return _checked(values, reduced, "yes or no", problems) if is_flag else reduced
+
+    def _numbers(self, values: pd.Series, highest: float | None = None) -> pd.Series:
+        decimal, memory = self.options.decimal, self.cursor.formats
+        return cells.to_numbers(values, decimal=decimal, highest=highest, memory=memory)
+
+    def _names(self, values: pd.Series, problems: Problems) -> pd.Series:
+        text = cells.to_text(values)
+        for unfit, reason in self._unfit_to_store(text):
+            problems.add(unfit, reason)
+            text = text.mask(unfit)
+        return text
+
+    def _unfit_to_store(self, text: pd.Series) -> list[tuple[np.ndarray, str]]:
+        if not self.options.is_stored:
+            return []
+        faults = {
+            "holds an email address": cells.has_email(text),
+            f"is longer than {MAX_NAME_LENGTH} characters": text.str.len() > MAX_NAME_LENGTH,
+        }
+        return [(np.asarray(bad), f"{text.name} {why}") for why, bad in faults.items() if bad.any()]
 
 
-def _names(values: pd.Series, problems: Problems) -> pd.Series:
-    """Text that is stored as it is, so it may be neither an address nor an essay."""
-    text = cells.to_text(values)
-    email, long = cells.has_email(text), (text.str.len() > MAX_NAME_LENGTH).to_numpy()
-    problems.add(email, f"{values.name} holds an email address")
-    problems.add(long, f"{values.name} is longer than {MAX_NAME_LENGTH} characters")
-    return text.mask(email | long) if (email | long).any() else text
+def required(converted: pd.Series, problems: Problems) -> pd.Series:
+    """Add a problem for each blank."""
+    problems.add(converted.isna().to_numpy(), f"{converted.name} is blank")
+    return converted
 
 
-def _shown(values: pd.Series) -> list[str]:
+def _checked(
+    values: pd.Series, converted: pd.Series, expected: str, problems: Problems
+) -> pd.Series:
+    problems.add(cells.unreadable(values, converted), f"{values.name} is not {expected}", values)
+    return converted
+
+
+def _banded(numbers: pd.Series, edges: Sequence[float]) -> tuple[np.ndarray, pd.Series]:
+    """Each number's code among the names of the bands that occur."""
+    shown = [f"{edge:.15g}" for edge in edges]
+    between = [f"{low} to under {high}" for low, high in pairwise(shown)]
+    names = pd.Series([f"under {shown[0]}", *between, f"{shown[-1]} and over", None], dtype="str")
+    bands = np.where(numbers.isna(), len(edges) + 1, np.searchsorted(edges, numbers, "right"))
+    codes, used = pd.factorize(bands)
+    return codes, names[used]
+
+
+def _shown(values: pd.Series | None) -> list[str] | str:
+    if values is None:
+        return ""
     text = cells.to_text(values).fillna("").str.slice(0, 4 * _SHOWN_LENGTH)
     return [re.sub(EMAIL, "(email address)", cell)[:_SHOWN_LENGTH] for cell in text]

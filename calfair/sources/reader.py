@@ -1,4 +1,4 @@
-"""Lead rows from a monitor's source, in chunks, reading only what changed since a cursor."""
+"""Read lead rows from a monitor's source, in chunks: only what changed since a cursor."""
 
 import json
 from collections.abc import Collection, Iterator, Mapping
@@ -18,13 +18,14 @@ from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError
 from calfair.memory.cursor import Cursor
 from calfair.schema import FEATURE
-from calfair.sources.convert import OUTCOME_ROLES, Converter, Problems, role_columns
+from calfair.sources.convert import OUTCOME_ROLES, Converter, Problems, ReadingOptions, role_columns
 from calfair.sources.feed import Feed, Parts
 from calfair.sources.parsing.blocks import Reading
 from calfair.sources.parsing.text import AmbiguousError
 from calfair.sources.validation import suite_text
 
 _NOT_ABOUT_READING = {"stale_after", "overlap", "read_all_every", "part_rows", "path", "url"}
+_HINTS = {"score": " (`columns.score_range`)", "outcome": " (`outcomes.positive` names the win)"}
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,20 @@ class Chunk:
 class _Reader:
     """Once it has been iterated to the end, `cursor` says where the next read starts."""
 
-    def __init__(self, converter: Converter, connect: Connect, suite: str = "") -> None:
+    def __init__(
+        self,
+        monitor: Monitor,
+        source: Source,
+        roles: dict[str, str],
+        converter: Converter,
+        connect: Connect,
+        suite: str = "",
+    ) -> None:
+        self._monitor, self._source, self._roles = monitor, source, roles
         self._converter, self._connect = converter, connect
         self.cursor = converter.cursor
         self.notes: list[str] = []
-        settings = _settings_digest(converter, suite)
+        settings = self._settings_digest(suite)
         if self.cursor.settings != settings:
             self.cursor.settings, self.cursor.position = settings, {}
 
@@ -68,24 +78,26 @@ class _Reader:
         self, table: pd.DataFrame, broken: np.ndarray
     ) -> tuple[pd.DataFrame, pd.DataFrame, pd.Index]:
         try:
-            return self._converter.convert(table, broken)
+            return self._converter.convert(table, self._roles, broken)
         except AmbiguousError:
             self._look_ahead()
-            return self._converter.convert(table, broken)
+            return self._converter.convert(table, self._roles, broken)
 
     def _look_ahead(self) -> None:
         """Another column, or a later row or file, may settle what this chunk cannot."""
         formats = self.cursor.formats
         first = dict(formats)
         for reading, block in self._parts(deepcopy(self.cursor.position), []):
-            _learn_formats(self._converter, reading.frame(block.cells))
+            table = reading.frame(block.cells)
+            for role, name in self._roles.items():
+                with suppress(AmbiguousError):
+                    self._converter.column(role, table[name], Problems(table.index))
             first = formats | first
         formats |= first
 
     def _parts(self, position: dict[str, Any], notes: list[str]) -> Parts:
-        converter = self._converter
-        source, columns = converter.source, list(dict.fromkeys(converter.roles.values()))
-        feed = Feed(source, converter.monitor.file.parent, columns, position, self._connect, notes)
+        source, columns = self._source, list(dict.fromkeys(self._roles.values()))
+        feed = Feed(source, self._monitor.file.parent, columns, position, self._connect, notes)
         if source.path:
             from calfair.sources.folder import folder_parts
 
@@ -97,6 +109,20 @@ class _Reader:
         from calfair.sources.database import database_parts
 
         return database_parts(feed)
+
+    def _settings_digest(self, suite: str) -> str:
+        """Of everything that changes what a cell becomes, or which rows are set aside."""
+        monitor, source, options = self._monitor, self._source, self._converter.options
+        settings = [
+            source.model_dump(mode="json", exclude=_NOT_ABOUT_READING, exclude_defaults=True),
+            (source.url or "").rpartition("@")[2].partition("?")[0],
+            self._roles,
+            {name: feature.model_dump(mode="json") for name, feature in options.features.items()},
+            [monitor.timezone, monitor.columns.score_range, monitor.outcomes.positive, suite],
+        ]
+        if options.bands:
+            settings.append(options.bands)
+        return sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
 
 
 class LeadReader(_Reader):
@@ -111,8 +137,8 @@ class LeadReader(_Reader):
         roles = role_columns(monitor, features or {})
         if monitor.outcomes.source:
             roles = {role: name for role, name in roles.items() if role not in OUTCOME_ROLES}
-        converter = _converter(monitor, monitor.source, roles, features, cursor)
-        super().__init__(converter, connect, suite_text(monitor))
+        converter = _converter(monitor, monitor.source, features, cursor)
+        super().__init__(monitor, monitor.source, roles, converter, connect, suite_text(monitor))
 
 
 class OutcomeReader(_Reader):
@@ -125,11 +151,11 @@ class OutcomeReader(_Reader):
         cursor: Cursor | None = None,
         connect: Connect = from_environment,
     ) -> None:
-        if not monitor.outcomes.source:
+        if not (source := monitor.outcomes.source):
             raise ConfigError(f"Monitor {monitor.name} has no `outcomes.source`.")
         declared = role_columns(monitor, ())
         roles = {role: declared[role] for role in ("id", *OUTCOME_ROLES) if role in declared}
-        super().__init__(_converter(monitor, monitor.outcomes.source, roles, {}, cursor), connect)
+        super().__init__(monitor, source, roles, _converter(monitor, source, {}, cursor), connect)
 
     def _whole(self, rows: pd.DataFrame, lines: np.ndarray) -> pd.DataFrame:
         return super()._whole(rows if "outcome" in rows else rows.assign(outcome=1.0), lines)
@@ -151,42 +177,28 @@ def to_leads(
     )
     positions = reading.positions([str(name) for name in table.columns])
     cells = table.iloc[:, list(positions.values())].set_axis(list(positions), axis="columns")
-    converter = _converter(monitor, monitor.source, wanted, features, cursor)
+    converter = _converter(monitor, monitor.source, features, cursor)
     broken = table.isna().all(axis="columns").to_numpy()
-    return converter.convert(cells.reset_index(drop=True), broken)[:2]
+    return converter.convert(cells.reset_index(drop=True), wanted, broken)[:2]
 
 
 def _converter(
-    monitor: Monitor,
-    source: Source,
-    roles: dict[str, str],
-    features: Mapping[str, Feature] | None,
-    cursor: Cursor | None,
+    monitor: Monitor, source: Source, features: Mapping[str, Feature] | None, cursor: Cursor | None
 ) -> Converter:
-    own = (cursor or Cursor()).model_copy(deep=True)
-    return Converter(monitor, source, roles, features or {}, own)
-
-
-def _learn_formats(converter: Converter, table: pd.DataFrame) -> None:
-    for role in converter.roles:
-        with suppress(AmbiguousError):
-            converter.column(role, table, Problems(table.index))
+    options = ReadingOptions(
+        decimal=source.decimal,
+        date_order=source.date_order,
+        zone=monitor.zone,
+        positive=monitor.outcomes.wins,
+        score_range=monitor.columns.score_range,
+        features=features or {},
+        is_stored=True,
+        hints=_HINTS,
+    )
+    return Converter(options, (cursor or Cursor()).model_copy(deep=True))
 
 
 def _with_outcomes(rows: pd.DataFrame) -> pd.DataFrame:
     never = pd.Series(pd.NaT, rows.index, "datetime64[us, UTC]")
     blank = {"outcome": np.nan, "outcome_time": never}
     return rows.assign(**{role: value for role, value in blank.items() if role not in rows})
-
-
-def _settings_digest(converter: Converter, suite: str) -> str:
-    """Of everything that changes what a cell becomes, or which rows are set aside."""
-    monitor, source = converter.monitor, converter.source
-    settings = [
-        source.model_dump(mode="json", exclude=_NOT_ABOUT_READING, exclude_defaults=True),
-        (source.url or "").rpartition("@")[2].partition("?")[0],
-        converter.roles,
-        {name: feature.model_dump(mode="json") for name, feature in converter.features.items()},
-        [monitor.timezone, monitor.columns.score_range, monitor.outcomes.positive, suite],
-    ]
-    return sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]

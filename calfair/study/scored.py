@@ -1,4 +1,4 @@
-"""Test rows as one model and one calibrator treat them: decisions, measures and ΔP."""
+"""Decide on test rows with one model and one calibrator, and measure the result and its ΔP."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,8 @@ from calfair.metrics.quality import quality
 from calfair.metrics.tally import tally
 from calfair.models.model import Model
 from calfair.results.assessment import Assessment
-from calfair.scoring.delta_p import delta_p
+from calfair.scoring.decide import reaches
+from calfair.scoring.delta_p import delta_p_columns
 from calfair.study.search import f2
 from calfair.study.table import Table
 
@@ -61,7 +62,7 @@ class Scored:
 
     @cached_property
     def selected(self) -> np.ndarray:
-        return self.probability >= self.cut
+        return reaches(self.probability, self.cut)
 
     def measures(self, rows: np.ndarray | slice = slice(None)) -> list[float]:
         """`MEASURES` over these rows, which may repeat. NaN is undefined."""
@@ -87,13 +88,9 @@ class Scored:
     @cached_property
     def _changes(self) -> pd.DataFrame:
         """The ΔP columns of scored rows."""
-        phi = self.explained.phi_of_errors(self.selected)
-        columns: dict[str, np.ndarray] = {}
-        for prefix, served in (("dp", self._served), ("dp_raw", expit)):
-            change = dict(zip(phi, delta_p(self.explained.margins, phi, served).T, strict=True))
-            columns |= {f"{prefix}:{name}": values for name, values in change.items()}
-            columns[prefix] = change.get(self.explained.test.attribute, 0 * phi.iloc[:, 0])
-        return pd.DataFrame(columns)
+        explained = self.explained
+        phi = explained.phi_of_errors(self.selected)
+        return delta_p_columns(explained.margins, phi, self._served, [explained.test.attribute])
 
     @cached_property
     def _sizes(self) -> np.ndarray:

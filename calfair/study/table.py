@@ -1,4 +1,4 @@
-"""A labelled table, ready for training: from a file, or from a frame."""
+"""Read a labelled table for training, from a file or a frame."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from calfair.auditing.columns import AuditColumns
-from calfair.auditing.options import Options
 from calfair.config.model import Feature
 from calfair.errors import ConfigError, DataError
-from calfair.features import reduce
 from calfair.metrics.ratios import RULES
 from calfair.models.layout import Layout
 from calfair.models.loading import from_estimator
 from calfair.models.model import Model
 from calfair.results.study import Data
-from calfair.sources.parsing.cells import to_text
-from calfair.sources.parsing.files import read_features, typed
+from calfair.sources.convert import ReadingOptions
+from calfair.sources.infer.features import DATE, judge
+from calfair.sources.infer.profile import ColumnProfile
+from calfair.sources.parsing.blocks import Reading
+from calfair.sources.table import TableReader, load_table
 from calfair.spelling import Spellings
 from calfair.study import columns
 from calfair.study.search import stratified_folds
@@ -132,45 +132,41 @@ class Table:
 
 
 def read(
-    source: pd.DataFrame | str | Path,
+    source: Any,
     *,
     group: str,
     outcome: str,
-    positive: str | None = None,
+    positive: str | Sequence[str] | None = None,
     blank_means: Literal["lost", "unknown"] | None = None,
     exclude: Sequence[str] = (),
     only: Sequence[str] = (),
+    decimal: str | None = None,
     **reading: Any,
 ) -> Table:
-    """Every other column that suits is a feature. `reading` is `decimal`, `encoding` or `sheet`."""
+    """Every other column that suits is a feature. `reading` is `encoding` or `sheet`."""
     if len({group, outcome, *exclude}) < 2 + len(set(exclude)):
         raise ConfigError("A column can be only one of --group, --outcome and --exclude.")
-    frame = _typed(source, [group, outcome, *exclude], reading).drop(columns=list(exclude))
-    cells = AuditColumns(
-        frame,
-        Options.model_construct(
-            group=[group], outcome=outcome, positive=positive, blank_means=blank_means
-        ),
-    )
-    labels = np.where(cells.bad, -1, cells.outcomes()["label"]).astype(int)
-    others = frame.drop(columns=[group, outcome])
-    verdicts = {str(name): columns.judge(others[name]) for name in others}
+    frame = _cells(source, [group, outcome, *exclude], reading).drop(columns=list(exclude))
+    wins = [positive] if isinstance(positive, str) else positive or ()
+    reader = TableReader(frame, group, ReadingOptions(decimal=decimal, positive=wins))
+    others = frame.columns.drop([group, outcome])
+    verdicts = {name: judge(ColumnProfile(name, frame[name], decimal)) for name in others}
     features = {name: each for name, each in verdicts.items() if isinstance(each, Feature)}
     left_out = {name: each for name, each in verdicts.items() if isinstance(each, str)}
-    leads = {name: reduce(frame[name], feature) for name, feature in features.items()}
-    dates = frame[[name for name, why in left_out.items() if why == columns.DATE]]
+    labels = reader.outcomes(outcome, blank_means)["label"].astype(int)
+    groups = pd.Series(reader.groups(group)).astype("str")
     table = Table(
-        source="" if isinstance(source, pd.DataFrame) else Path(source).name,
+        source=Path(source).name if isinstance(source, str | Path) else "",
         attribute=group,
         outcome=outcome,
-        leads=pd.DataFrame({group: Spellings().unify(frame[group]), **leads}),
+        leads=pd.DataFrame({group: groups, **reader.features(features)}),
         labels=labels,
         features={group: Feature(encoding="category"), **features},
-        trained_through=columns.latest_date(dates),
+        trained_through=columns.latest_date(frame[[n for n in left_out if left_out[n] == DATE]]),
         left_out=left_out | dict.fromkeys(exclude, "was excluded"),
-        notes=cells.notes,
+        notes=reader.notes,
     )
-    return only_groups(_with_outcomes(table), only).checked()
+    return only_groups(_usable(table, reader), only).checked()
 
 
 def only_groups(table: Table, wanted: Sequence[str]) -> Table:
@@ -191,24 +187,23 @@ def find_reference(table: Table, name: str | None) -> str | None:
     return name if name in (None, *RULES) else find_group(table, name, "--reference")
 
 
-def _typed(source: Any, text: list[str], reading: dict[str, Any]) -> pd.DataFrame:
-    if not isinstance(source, pd.DataFrame):
-        return read_features(source, text=text, **reading)
-    frame = source.reset_index(drop=True).rename(columns=str)
+def _cells(source: Any, named: list[str], reading: dict[str, Any]) -> pd.DataFrame:
+    """Every column once, since all but the `named` ones become features."""
+    frame = load_table(source, (), **reading).rename(columns=str)
     if not frame.columns.is_unique:
         raise DataError(
             f"The table has two columns {frame.columns[frame.columns.duplicated()][0]!r}."
         )
-    if absent := [name for name in text if name not in frame]:
-        raise DataError(f"The table has no column {absent[0]!r}.")
-    return pd.DataFrame({n: to_text(frame[n]) if n in text else typed(frame[n]) for n in frame})
+    found = Reading("The table", named).positions(list(frame))
+    return frame.rename(columns={frame.columns[at]: name for name, at in found.items()})
 
 
-def _with_outcomes(table: Table) -> Table:
-    known = np.flatnonzero(table.labels >= 0)
-    if len(known) == len(table):
-        return table
-    return table.take(known).noting(
-        f"Left out: {plural(len(table) - len(known), 'row')} with a blank or unreadable "
-        f"{table.outcome}. If a blank is a loss, pass --blank-means lost."
-    )
+def _usable(table: Table, reader: TableReader) -> Table:
+    bad, counts = reader.problems.bad, reader.problems.counts()
+    notes = [f"Left out: {plural(rows, 'row')} where {why}." for why, rows in counts.items()]
+    if blank := int(np.count_nonzero((table.labels < 0) & ~bad)):
+        notes.append(
+            f"Left out: {plural(blank, 'row')} with a blank {table.outcome}. "
+            "If a blank is a loss, pass --blank-means lost."
+        )
+    return table.take(np.flatnonzero((table.labels >= 0) & ~bad)).noting(*notes) if notes else table

@@ -83,10 +83,10 @@ def test_every_row_that_cannot_be_used_is_counted_with_its_reason(tmp_path):
     result = audit(tmp_path / "leads.csv", **ROLES)
     assert (result.rows.read, result.rows.used, result.rows.set_aside) == (407, 400, 7)
     assert result.set_aside == {
-        "score is not a finite number": 2,
+        "score is not a number": 2,
         "score is blank": 1,
         "score is outside 0 to 1": 2,
-        "won is neither yes nor no": 1,
+        "won is not won or lost": 1,
         "the row is empty or cannot be split into cells": 1,
     }
     assert result.groups == audit(LEADS, **ROLES).groups

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from calfair.errors import DataError
 from calfair.sources.parsing import files
-from calfair.sources.parsing.files import read_features, read_table
+from calfair.sources.parsing.files import read_table, typed
 from tests.sources.exports import HEADER, ROWS, Read, csv, monitor, save
 
 CLEAN = csv()
@@ -272,9 +272,9 @@ def test_large_whole_numbers_with_gaps_keep_every_digit(tmp_path):
 
 def test_features_are_numbers_or_text_and_codes_stay_text(tmp_path):
     file = save(tmp_path / "a.csv", "Won;zip;spend;land\n1;01067;1.200,5;NO\n0;80331;n/a;NA\n")
-    expected = {"won": ["1", "0"], "zip": ["01067", "80331"], "spend": [1200.5, np.nan]}
+    expected = {"Won": [1.0, 0.0], "zip": ["01067", "80331"], "spend": [1200.5, np.nan]}
     expected = pd.DataFrame(expected | {"land": ["NO", "NA"]})
-    pd.testing.assert_frame_equal(read_features(file, text=["won"]), expected)
+    pd.testing.assert_frame_equal(read_table(file).apply(typed), expected)
 
 
 def test_the_hotel_bookings_agree_with_pandas(real_data):

@@ -93,10 +93,6 @@ class ColumnProfile:
             not self.is_flag and len(self.levels) <= 500 and share_of_countries(self.levels) > 0.6
         )
 
-    @property
-    def is_list(self) -> bool:
-        return _mostly(cells.to_text(self._sample).str.contains("[;|]"), 0.05)
-
     @cached_property
     def _sample(self) -> pd.Series:
         return self.filled.iloc[:: max(len(self.filled) // _SAMPLE, 1)]

@@ -12,6 +12,7 @@ import pandas as pd
 from calfair.config.source import Columns
 from calfair.errors import DataError
 from calfair.sources.infer import settings as inferred
+from calfair.sources.infer.features import judge
 from calfair.sources.infer.profile import ColumnProfile, profile
 from calfair.sources.infer.roles import Casting
 from calfair.sources.infer.settings import InferredSetting
@@ -21,7 +22,6 @@ from calfair.sources.parsing.files import read_table
 from calfair.sources.parsing.text import AmbiguousError
 
 _ROWS_READ = 500_000
-_MAX_CATEGORIES = 60
 
 
 @dataclass
@@ -204,26 +204,12 @@ def _times(
 
 
 def _choose_features(proposal: Proposal, own: Casting) -> None:
-    for column in [own.roles["group"], *own.spare]:
-        if encoding := "category" if column is own.roles["group"] else _encoding(column):
-            proposal.features[column.name] = encoding
-        if encoding == "number" and column.numbers is not None and column.numbers.min() >= 0:
+    proposal.features[own.roles["group"].name] = "category"
+    for column in own.spare:
+        if isinstance(verdict := judge(column), str):
+            continue
+        is_flag = set(column.levels) <= {"0", "1", "yes", "no", "true", "false"}
+        proposal.features[column.name] = "flag" if is_flag else verdict.encoding
+        if not is_flag and column.numbers is not None and column.numbers.min() >= 0:
             proposal.never_negative.append(column.name)
     proposal.doubts.append("`model.features`: remove any that is not known when a lead is scored.")
-
-
-def _encoding(column: ColumnProfile) -> str | None:
-    """None for dates, ids, names, free text and constants."""
-    if column.is_time or column.is_named("id") or column.values.nunique() < 2:
-        return None
-    if column.is_email:
-        return "email"
-    if column.is_flag:
-        return (
-            "flag" if set(column.levels) <= {"0", "1", "yes", "no", "true", "false"} else "category"
-        )
-    if column.numbers is not None:
-        return "number"
-    if column.is_list:
-        return "count"
-    return "category" if 0 < len(column.levels) <= _MAX_CATEGORIES else None

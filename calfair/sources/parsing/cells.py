@@ -5,7 +5,7 @@ or cannot be read; `unreadable` tells the two apart. What the cells settle, such
 day and month, goes into `memory`, where a later batch that cannot settle it finds it.
 """
 
-import re
+from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from hashlib import sha256
 
@@ -29,10 +29,9 @@ from calfair.sources.parsing.text import (
     text_array,
 )
 from calfair.sources.parsing.times import TimeColumn, plausible, to_utc
+from calfair.spelling import FLAGS, as_word
 
-_YES = "1|true|t|yes|y|won|win|closed won|closedwon|converted|selected|ja|wahr|oui|si|sí|sim"
-_NO = "0|false|f|no|n|lost|loss|closed lost|closedlost|not converted|not selected|nein|falsch|non"
-_FLAGS = dict.fromkeys(_YES.split("|"), 1.0) | dict.fromkeys(_NO.split("|"), 0.0)
+_BOOLEANS = ("true", "false", "wahr", "falsch", "vrai", "faux")
 
 
 def to_numbers(
@@ -48,22 +47,32 @@ def to_numbers(
     elif values.dtype.kind == "f":
         numbers = as_text(values).cast(pa.float64()).to_numpy(zero_copy_only=False)
     else:
-        point_is_usual = values.attrs.get("separator") != ";"
+        point_is_usual = values.attrs.get("separator") != ";" and (highest or 0) <= 1000
         memory = {} if memory is None else memory
         column = NumberColumn(str(values.name), decimal, highest, point_is_usual, memory)
         numbers = column.parse(as_text(values))
     return as_series(np.where(np.isfinite(numbers), numbers, np.nan), values)
 
 
-def to_flags(values: pd.Series, *, positive: str | None = None) -> pd.Series:
-    """1 or 0, from words such as yes and lost. Given `positive`, every other value is 0."""
-    if values.dtype.kind in "biuf" and positive is None:
+def with_booleans(values: pd.Series, numbers: pd.Series) -> pd.Series:
+    """Fill in 1 and 0 where `to_numbers` met True and False, as a typed file would give them."""
+    failed = unreadable(values, numbers)
+    if not failed.any():
+        return numbers
+    return numbers.mask(failed & is_among(as_text(values), _BOOLEANS), to_flags(values))
+
+
+def to_flags(values: pd.Series, *, positive: str | Sequence[str] | None = None) -> pd.Series:
+    """1 or 0, from words such as yes and lost. Given `positive` values, every other is 0."""
+    wanted = [
+        as_word(word) for word in ([positive] if isinstance(positive, str) else positive or ())
+    ]
+    if values.dtype.kind in "biuf" and not wanted:
         numbers = values.to_numpy(np.float64, na_value=np.nan)
         return as_series(np.where((numbers == 0) | (numbers == 1), numbers, np.nan), values)
-    wanted = None if positive is None else _word(str(positive))
 
     def convert(text: pa.Array) -> np.ndarray:
-        return np.array([_flag(_word(cell), wanted) for cell in text.to_pylist()], np.float64)
+        return np.array([_flag(as_word(cell), wanted) for cell in text.to_pylist()], np.float64)
 
     return as_series(by_distinct(as_text(values), convert), values)
 
@@ -120,21 +129,16 @@ def has_email(cells: pa.Array | pd.Series) -> np.ndarray:
     return matches(text, EMAIL) if found.any() else found
 
 
-def _word(cell: str) -> str:
-    word = " ".join(re.sub(r"(?<=[a-z])\s*[_-]\s*", " ", cell.casefold()).split())
-    return re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", word)
-
-
-def _flag(word: str, positive: str | None) -> float:
-    if word == positive:
+def _flag(word: str, positive: list[str]) -> float:
+    if word in positive:
         return 1.0
     if word in NO_VALUE or word in NOT_YET or word.startswith("#"):
         return np.nan
-    if positive is None:
-        return _FLAGS.get(word, np.nan)
+    if not positive:
+        return FLAGS.get(word, np.nan)
     # `yes` and `TRUE` are one value, but `won` and `yes` may be two stages, and `F` is no `false`.
-    return float(word in _FLAGS and _plain_flag(word) == _plain_flag(positive))
+    return float(word in FLAGS and _plain_flag(word) in map(_plain_flag, positive))
 
 
 def _plain_flag(word: str) -> object:
-    return _FLAGS[word] if word in ("1", "0", "true", "false", "yes", "no") else word
+    return FLAGS[word] if word in ("1", "0", "true", "false", "yes", "no") else word

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO
 
 import fsspec
 import pandas as pd
@@ -75,17 +75,6 @@ def read_table(
         )
     frame.attrs["notes"] = reading.notes
     return frame
-
-
-def read_features(
-    path: str | Path, *, text: Sequence[str] = (), decimal: str | None = None, **options: Any
-) -> pd.DataFrame:
-    """Every column, as float64 or as text. Those in `text` must exist, and are always text."""
-    table = read_table(path, optional=text, **options)
-    Reading(Path(path).name, text).positions(list(table))
-    for name in table:
-        table[name] = to_text(table[name]) if name in text else typed(table[name], decimal=decimal)
-    return table
 
 
 def typed(values: pd.Series, *, decimal: str | None = None) -> pd.Series:

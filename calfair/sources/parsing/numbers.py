@@ -27,7 +27,7 @@ class NumberColumn:
     """The setting, which wins over what the cells show."""
     highest: float | None
     point_is_usual: bool
-    """False for a file with semicolons, where `2.500` is as likely to be 2500."""
+    """False where `2.500` is as likely to be 2500: among semicolons, or on a scale of thousands."""
     memory: dict[str, str]
 
     def parse(self, text: pa.Array) -> np.ndarray:

@@ -110,7 +110,7 @@ def audit(
     given.pop("frame", None)
     source = Path(frame).name if isinstance(frame, str | Path) else ""
     roles = {role: given.get(role) for role in ("group", "outcome", "score", "decision")}
-    reading = {"encoding": encoding, "sheet": sheet}
+    reading: dict[str, Any] = {"encoding": encoding, "sheet": sheet}
     if any(map(holds_values, roles.values())):
         cells = load_table(frame, (), **reading) if source else as_pandas(frame)
         frame, roles = with_arrays(cells, roles)

@@ -10,7 +10,7 @@ from scipy.special import expit
 from calfair.auditing.options import Options
 from calfair.config.model import ModelSettings
 from calfair.errors import ModelError
-from calfair.models.loading import load_model
+from calfair.models.loading import from_fitted, load_model
 from calfair.schema import FEATURE
 from calfair.scoring.decide import reaches
 from calfair.scoring.delta_p import delta_p_columns
@@ -20,15 +20,17 @@ from calfair.sources.table import TableReader
 
 
 class AuditedModel:
-    """A saved model, which can also be explained, or a function from a table to its scores."""
+    """A saved or fitted model, which can be explained, or a function from a table to scores."""
 
-    def __init__(self, given: Any, name: str, options: Options) -> None:
+    def __init__(self, given: Any, name: str, options: Options, table: pd.DataFrame) -> None:
         self.name, self.options, self._function, self.saved = name, options, given, None
+        features, attributes = options.encodings, options.categorical_attributes
         if isinstance(given, Path):
-            settings = ModelSettings(
-                path=str(given), allow_pickle=options.allow_pickle, features=options.encodings
-            )
-            self.saved = load_model(settings, attributes=options.categorical_attributes)
+            allowed = options.allow_pickle
+            settings = ModelSettings(path=str(given), allow_pickle=allowed, features=features)
+            self.saved = load_model(settings, attributes=attributes, sample=table)
+        elif not callable(given):
+            self.saved = from_fitted(given, features, attributes=attributes, sample=table)
 
     def scores(self, reader: TableReader) -> np.ndarray:
         """Score the rows. One whose features cannot be read becomes a problem of `reader`."""

@@ -33,8 +33,11 @@ def _as_python(given: Any) -> Any:
 def _as_model(given: Any) -> Any:
     if isinstance(given, str | Path):
         return Path(given)
-    if not callable(given):
-        raise ValueError("should be a saved model's path or a function.")
+    if not (callable(given) or hasattr(given, "predict")):
+        raise ValueError(
+            "should be a saved model's path, a fitted classifier or a function. "
+            "Give an array of scores as `score`."
+        )
     return given
 
 

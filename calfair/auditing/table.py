@@ -37,7 +37,7 @@ class Decider(NamedTuple):
     @property
     def selects_nearly_all(self) -> bool:
         """Any groups pass a cut that stops nobody, which is likely to be on another scale."""
-        selected = np.count_nonzero(self.selected)
+        selected = int(np.count_nonzero(self.selected))
         return self.threshold is not None and selected > _NEARLY_ALL * len(self.selected)
 
 
@@ -45,7 +45,7 @@ class AuditedTable:
     """A row that one model cannot use is set aside for all, so that they are compared alike."""
 
     def __init__(self, table: pd.DataFrame, options: Options) -> None:
-        self.options, self.models = options, _load_models(options)
+        self.options, self.models = options, _load_models(options, table)
         reader = options.reader(table)
         groups = {name: reader.groups(name) for name in options.group}
         scores = self._scores(reader)
@@ -121,8 +121,7 @@ class AuditedTable:
             for (_, _, cut, _), model in scorers
             if model and model.saved
         ]
-        score = next((score for score, model in scorers if not model), None)
-        return Decider(name, logged, score, None)
+        return Decider(name, logged, next((s for s, model in scorers if not model), None), None)
 
 
 def _follows(logged: np.ndarray, scores: np.ndarray) -> bool:
@@ -132,10 +131,10 @@ def _follows(logged: np.ndarray, scores: np.ndarray) -> bool:
         return False
     cut = np.sort(np.concatenate([selected, refused]))[-len(selected)]
     top = np.count_nonzero(selected >= cut)
-    return top >= _SAME_DECISIONS * (len(selected) + np.count_nonzero(refused >= cut))
+    return bool(top >= _SAME_DECISIONS * (len(selected) + np.count_nonzero(refused >= cut)))
 
 
-def _load_models(options: Options) -> "list[AuditedModel]":
+def _load_models(options: Options, table: pd.DataFrame) -> "list[AuditedModel]":
     if not options.model:
         return []
     from calfair.auditing.model import AuditedModel
@@ -143,7 +142,7 @@ def _load_models(options: Options) -> "list[AuditedModel]":
     names = [given.name if isinstance(given, Path) else "model" for given in options.model]
     uses = Counter(names)
     return [
-        AuditedModel(given, name if uses[name] == 1 else f"{name} ({number})", options)
+        AuditedModel(given, name if uses[name] == 1 else f"{name} ({number})", options, table)
         for number, (given, name) in enumerate(zip(options.model, names, strict=True), 1)
     ]
 
@@ -155,7 +154,7 @@ def _bunch_sizes(ids: pd.Series, view: Grouping) -> np.ndarray:
 
 def _one_sided(decider: Decider) -> str | None:
     score, rows = decider.score, len(decider.selected)
-    selected = np.count_nonzero(decider.selected)
+    selected = int(np.count_nonzero(decider.selected))
     if not (score and rows) or decider.threshold is None:
         return None
     if selected and not decider.selects_nearly_all:

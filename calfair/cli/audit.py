@@ -84,7 +84,12 @@ def audit(
     ] = False,
     feature: Annotated[
         list[str] | None,
-        _option("COLUMN[=ENCODING]", "A feature for those two or, with an encoding, for --model."),
+        _option(
+            "COLUMN[=ENCODING]",
+            "A feature for those two or, with an encoding, for --model.",
+            "--feature",
+            "--features",
+        ),
     ] = None,
     criterion: Annotated[
         list[str] | None, _option("NAME", "Judge only these, such as equal_opportunity.")

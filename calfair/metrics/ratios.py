@@ -56,7 +56,8 @@ def default_reference(
         return None
     has_selected = np.ones(len(groups), bool) if selected is None else np.asarray(selected) > 0
     specific = [is_specific(group) for group in groups]
-    return groups[np.lexsort((-np.arange(len(groups)), sizes, has_selected, specific))[-1]]
+    ranks = list(zip(specific, has_selected, np.asarray(sizes), strict=True))
+    return groups[ranks.index(max(ranks))]
 
 
 def choose_reference(

@@ -53,7 +53,7 @@ def init(frame, *options, **saving):
 
 def test_it_finds_the_roles_and_proposes_settings_from_the_data():
     monitor, output = init(export().drop(range(100, 139)))
-    assert monitor.columns.model_dump(exclude_none=True) == {
+    assert monitor.columns.model_dump(exclude_defaults=True) == {
         "id": "Lead ID",
         "time": "Created Date",
         "group": "Land",
@@ -114,7 +114,12 @@ def test_a_second_file_of_wins_is_joined_by_the_column_that_holds_the_ids():
 def test_without_scores_it_declares_features_and_points_to_train():
     monitor, output = init(export().drop(columns="Lead Score"))
     encodings = {name: feature.encoding for name, feature in monitor.model.features.items()}
-    assert encodings == {"Land": "category", "Email": "email", "Visits": "number"}
+    assert encodings == {
+        "Land": "category",
+        "Owner ID": "category",
+        "Email": "email",
+        "Visits": "number",
+    }
     assert "calfair train monitor.yml" in output
 
 

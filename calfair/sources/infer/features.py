@@ -24,8 +24,8 @@ def judge(column: ColumnProfile) -> Feature | str:
     distinct = filled.nunique()
     if distinct + values.hasnans < 2:
         return "has one value" if distinct else "is empty"
-    if column.is_named("id|uuid|guid|unnamed") and distinct > _FEW_VALUES:
-        return "is an id"
+    if column.is_named("id|uuid|guid|unnamed") and not column.is_email:
+        return "is an id" if distinct > _FEW_VALUES else Feature(encoding="category")
     if column.is_time:
         return DATE
     if column.numbers is not None:

@@ -14,6 +14,7 @@ from calfair.monitor.operations.check import check_monitor
 from calfair.monitor.operations.erase import forget
 from calfair.monitor.operations.leads import from_source
 from calfair.monitor.operations.lookup import set_aside
+from tests.monitor import test_with_a_model as with_a_model
 from tests.monitor.shop import Shop, as_exported, counts, leads, recount, week
 
 FRAME = leads(1400, weeks=7).assign(called=lambda rows: np.where(rows["score"] >= 0.5, 1, 0))
@@ -51,6 +52,12 @@ def without_seconds(rows):
 def only_old(spoil):
     return lambda rows: pd.concat(
         [spoil(rows[rows["created"] <= week(6)]), rows[rows["created"] > week(6)]]
+    )
+
+
+def only_new(spoil):
+    return lambda rows: pd.concat(
+        [rows[rows["created"] <= week(6)], spoil(rows[rows["created"] > week(6)])]
     )
 
 
@@ -96,6 +103,13 @@ SPOILT = {
     "stored leads under new": lambda rows: without_seconds(
         rows.assign(id=rows["id"] + "AAA", score=rows["score"] / 2)
     ),
+    "under second ids": lambda rows: pd.concat([rows, rows.assign(id=rows["id"] + "B", score=0.3)]),
+    "new scores are from 0 to 0": only_new(lambda rows: rows.assign(score=0)),
+    "new scores are from 0.000": only_new(lambda rows: rows.assign(score=rows["score"] / 100)),
+    "give the outcome away": only_new(
+        lambda rows: scored_at_close(rows.assign(won=FRAME["won"], closed=rows["created"]))
+    ),
+    "new leads are won": only_new(lambda rows: rows.assign(won=1)),
     "unknown leads": lambda rows: as_exported(leads(900, weeks=7, seed=5), week(7)).assign(
         called=1
     ),
@@ -277,3 +291,38 @@ def test_a_win_that_arrives_during_a_repeatable_run_is_not_lost(tmp_path):
         result = shop.run(number)
         assert (result.status == "no_data") == (cut < number)
     assert counts(result) == recount(frame, week(9))
+
+
+@pytest.mark.parametrize("whose", [["Serbia"], ["Serbia", "Italy", "Germany"]])
+@pytest.mark.parametrize("coarse", [True, False], ids=["dates and deciles", "an hour later"])
+def test_new_ids_are_known_without_exact_times_and_count_once_when_accepted(
+    tmp_path, whose, coarse
+):
+    frame = leads(3000, weeks=5)
+    if coarse:
+        frame = frame.assign(created=frame["created"].dt.floor("D"), score=frame["score"].round(1))
+    shop = Shop(tmp_path, frame)
+    shop.run(5)
+    changed = frame["country"].isin(whose)
+    frame.loc[changed, "id"] += "AAA"
+    frame.loc[changed, "created"] += timedelta(hours=0 if coarse else 1)
+    shop.export(frame)
+    assert "under new ids" in shop.run(5.1).stopped
+    assert sum(group.n for group in accept(shop, 5.1).groups) == len(frame)
+
+
+def test_a_full_export_that_comes_to_hold_only_new_leads_is_refused(shop):
+    shop.export(as_exported(FRAME, week(6.5)))
+    shop.run(6.5)
+    shop.export(NEXT[NEXT["created"] > week(6.5)])
+    assert "only new leads" in shop.run(7).stopped
+
+
+def test_a_feature_that_turns_blank_for_everyone_is_refused_and_can_be_mended(tmp_path):
+    frame = with_a_model.FRAME
+    shop = with_a_model.shop_with(tmp_path, with_a_model.fitted(), as_exported(frame, week(7)))
+    shop.run(7)
+    shop.export(frame.assign(visits=frame["visits"].where(frame["created"] <= week(7))))
+    assert "visits is blank for 100%" in shop.run(8).stopped
+    shop.export(frame)
+    assert shop.run(8).ignored == {}

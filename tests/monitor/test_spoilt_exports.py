@@ -85,7 +85,8 @@ def open_keys(result):
 
 
 def conclusions(shop, result):
-    fairness = [each.model_dump() for each in result.incidents if each.kind != "data"]
+    others = [each for each in result.incidents if each.kind != "data"]
+    fairness = [each.model_dump(exclude={"next_step"}) for each in others]
     stored = shop.leads().to_csv(float_format="%.7f")
     return result.status, counts(result), result.serving, fairness, open_keys(result), stored
 

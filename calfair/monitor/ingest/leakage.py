@@ -6,6 +6,7 @@ from calfair.monitor.ingest.rewrites import Doubt
 
 _FEWEST = 10
 _PURE = 0.99
+_BY_CHANCE = 1e-4
 
 
 def doubt_scores(score: np.ndarray, won: np.ndarray) -> Doubt | None:
@@ -25,7 +26,8 @@ def doubt_scores(score: np.ndarray, won: np.ndarray) -> Doubt | None:
     if not len(pure):
         return None
     piled = pure[0] == 0 and above[0] >= max(_FEWEST, 0.2 * wins)
-    if piled and won[sizes[0] : 2 * sizes[0]].mean() < 0.75:
+    # An honest top score may win more often than the next, but hardly halfway to always.
+    if piled and ((1 + won[sizes[0] : 2 * sizes[0]].mean()) / 2) ** sizes[0] < _BY_CHANCE:
         at = 0
     elif above[pure[-1]] >= max(2 * _FEWEST, 0.85 * wins):
         at = pure[-1]

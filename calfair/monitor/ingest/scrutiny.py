@@ -1,20 +1,24 @@
 """Put an export to every test of whether it can be believed, before any of it is taken in."""
 
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
 
 from calfair.errors import DataError
+from calfair.memory.cursor import Cursor
 from calfair.monitor.ingest import new_ids
+from calfair.monitor.ingest.collapse import FEWEST, doubt_new_leads
 from calfair.monitor.ingest.leakage import doubt_scores
 from calfair.monitor.ingest.read import Export
-from calfair.monitor.ingest.rewrites import Doubt, rewrites
+from calfair.monitor.ingest.rewrites import Doubt, files_of, rewrites
 from calfair.monitor.ingest.unmatched import doubt_wins
-from calfair.schema import OUTCOME
+from calfair.schema import OUTCOME, SCORING
 from calfair.store.store import Store
 
 _NAMED = ["key", "id", "line"]
+_RECENT = timedelta(days=28)
 _SAMPLED = 50_000
 """Scores are tested on about this many leads of each chunk."""
 
@@ -31,7 +35,8 @@ class Scrutiny:
         """Of the new wins, if it is high enough to doubt."""
         self._outcomes = _joined(export.news(export.outcomes), [*_NAMED, "source", *OUTCOME])
         self._span: list[pd.Timestamp] = []
-        of_leads = self._against_history() if store.state.newest else self._first_load()
+        newest = store.state.newest
+        of_leads = self._against_history(newest) if newest else self._first_load()
         self.doubts = [doubt for doubt in (*of_leads, self._wins()) if doubt]
 
     def refuse(self) -> None:
@@ -41,7 +46,7 @@ class Scrutiny:
             accept = "If the export is right, take it in with `calfair run --accept-changes`."
             raise DataError(" ".join([*(each.finding for each in self.doubts), *advice, accept]))
 
-    def _against_history(self) -> Iterator[Doubt | None]:
+    def _against_history(self, newest: datetime) -> Iterator[Doubt | None]:
         store, export = self._store, self._export
         yield from rewrites(export.leads.corrections(), store.leads)
         yield from rewrites(export.outcomes.corrections(), store.outcomes)
@@ -50,30 +55,76 @@ class Scrutiny:
         if new.empty:
             return
         self._span.append(new["time"].max())
-        late = new[new["time"] <= store.state.newest]
-        doubt, self.former_keys = new_ids.doubt_late_leads(
-            late, export.every_key(), len(new), store.leads
+        doubt, self.former_keys = new_ids.doubt_new_ids(
+            new, export.every_key(), newest, store.leads
         )
-        if not doubt and export.has_moved and not export.leads.has_known:
+        yield doubt or self._another_source(new)
+        if not doubt:
+            yield from self._collapse(newest)
+
+    def _another_source(self, new: pd.DataFrame) -> Doubt | None:
+        """Doubt an export that has none of the stored leads, where it should have some."""
+        export, monitor = self._export, self._store.monitor
+        if export.leads.has_known:
+            return None
+        if export.has_moved:
             finding = "`source` has changed, and the new one holds none of the stored leads."
-            doubt = Doubt(finding, new_ids.OWN_NAME)
-        yield doubt
+            return Doubt(finding, new_ids.OWN_NAME)
+        last = self._store.state.cursors.get("leads", Cursor()).position
+        was_full = (
+            last.get("changes_only") is False and new["source"].isin(last.get("files", [])).all()
+        )
+        if (
+            was_full
+            and monitor.columns.outcome
+            and not monitor.outcomes.source
+            and len(new) >= FEWEST
+        ):
+            finding = (
+                f"{files_of(new)} now holds only new leads, so the outcomes of the stored ones "
+                "would never arrive."
+            )
+            return Doubt(finding, "Export the leads that have changed as well.")
+        return None
+
+    def _collapse(self, newest: datetime) -> Iterator[Doubt | None]:
+        """Test the leads that are newer than any stored one."""
+        store, export = self._store, self._export
+        chosen = (
+            rows[~rows["known"] & rows["time"].between(newest, export.as_of, "right")]
+            for rows in export.news(export.leads)
+        )
+        new = _sampled(chosen)
+        if len(new) < FEWEST:
+            return
+        recent = store.leads.between(newest - _RECENT, newest, [*SCORING.columns(new), "outcome"])
+        if recent.empty:
+            return
+        # As many as are new, so that an export which someone has accepted is the new normal.
+        recent = recent.nlargest(len(new), "time")
+        yield from doubt_new_leads(new, recent)
+        if "score" in new and "score" in recent:
+            top = new["score"].max()
+            if (new["score"] == top).sum() > 5 * max((recent["score"] >= top).sum(), 1):
+                yield self._leak(new)
+
+    def _leak(self, leads: pd.DataFrame) -> Doubt | None:
+        outcome = leads["outcome"]
+        if len(self._outcomes):
+            outcome = leads["key"].map(self._outcomes.set_index("key")["outcome"])
+        mature = leads["time"] <= self._export.as_of - self._store.monitor.outcomes.matures_after
+        known = mature | outcome.notna()
+        return doubt_scores(leads["score"][known].to_numpy(), (outcome[known] == 1).to_numpy())
 
     def _first_load(self) -> Iterator[Doubt | None]:
-        monitor, export, samples = self._store.monitor, self._export, []
-        if not (monitor.outcomes.source or (monitor.columns.score and monitor.has_outcomes)):
-            return
-        for rows in export.news(export.leads):
-            self._span += [rows["time"].min(), rows["time"].max()]
-            samples.append(rows[:: 1 + len(rows) // _SAMPLED])
-        leads = _joined(iter(samples), ["key", "time", "score", "outcome"])
-        if "score" not in leads:
-            return
-        if len(self._outcomes):
-            leads["outcome"] = leads["key"].map(self._outcomes.set_index("key")["outcome"])
-        mature = leads["time"] <= export.as_of - monitor.outcomes.matures_after
-        leads = leads[mature | leads["outcome"].notna()]
-        yield doubt_scores(leads["score"].to_numpy(), (leads["outcome"] == 1).to_numpy())
+        monitor, export = self._store.monitor, self._export
+        if monitor.outcomes.source or (monitor.columns.score and monitor.has_outcomes):
+            leads = _sampled(map(self._spanned, export.news(export.leads)))
+            yield self._leak(leads) if "score" in leads else None
+
+    def _spanned(self, rows: pd.DataFrame) -> pd.DataFrame:
+        self._span += [rows["time"].min(), rows["time"].max()]
+        return rows
 
     def _wins(self) -> Doubt | None:
         store, export = self._store, self._export
@@ -101,4 +152,13 @@ class Scrutiny:
 
 def _joined(frames: Iterator[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
     kept = [frame.filter(columns) for frame in frames if len(frame)]
+    return pd.concat(kept, ignore_index=True) if kept else pd.DataFrame()
+
+
+def _sampled(frames: Iterator[pd.DataFrame]) -> pd.DataFrame:
+    kept = [
+        rows[["key", "time", "outcome", *SCORING.columns(rows)]][:: 1 + len(rows) // _SAMPLED]
+        for rows in frames
+        if len(rows)
+    ]
     return pd.concat(kept, ignore_index=True) if kept else pd.DataFrame()

@@ -36,7 +36,9 @@ def convert_files(
             raise damaged(files, {file: "cannot be read"}) from None
         if log := logs.get(file.kind):
             unknown = pd.Series(pd.NaT, range(len(table)), "datetime64[us, UTC]")
-            log.append(parquet.to_frame([table]).assign(received=unknown, outcome_received=unknown))
+            # Outcomes were stored with their line in the source, which nothing read.
+            rows = parquet.to_frame([table]).drop(columns=["line", "facts"], errors="ignore")
+            log.append(rows.assign(received=unknown, outcome_received=unknown))
             swaps += [(file, None), *(log.save(revision) if log.unsaved_rows >= FULL_FILE else ())]
             log.release()
         else:

@@ -16,17 +16,17 @@ class Term(NamedTuple):
 
 
 METRICS = {
-    "ppv": Term("PPV", "the share of selected leads that turn out positive"),
-    "selection_rate": Term("selection rate", "the share of leads that are selected"),
-    "influence": Term("influence", "what the attribute alone does to a lead's probability"),
-    "tpr": Term("TPR", "the share of positive leads that were selected"),
-    "fpr": Term("FPR", "the share of negative leads that were selected"),
+    "ppv": Term("PPV", "the share of those selected that turn out positive"),
+    "selection_rate": Term("selection rate", "the share of the group that is selected"),
+    "influence": Term("influence", "what the attribute alone does to the probability"),
+    "tpr": Term("TPR", "the share of positives that were selected"),
+    "fpr": Term("FPR", "the share of negatives that were selected"),
     "accuracy": Term("accuracy", "the share of decisions that match the outcome"),
-    "npv": Term("NPV", "the share of unselected leads that turn out negative"),
-    "tnr": Term("TNR", "the share of negative leads that were not selected"),
-    "fnr": Term("FNR", "the share of positive leads that were not selected"),
-    "fdr": Term("FDR", "the share of selected leads that turn out negative"),
-    "for": Term("FOR", "the share of unselected leads that turn out positive"),
+    "npv": Term("NPV", "the share of those not selected that turn out negative"),
+    "tnr": Term("TNR", "the share of negatives that were not selected"),
+    "fnr": Term("FNR", "the share of positives that were not selected"),
+    "fdr": Term("FDR", "the share of those selected that turn out negative"),
+    "for": Term("FOR", "the share of those not selected that turn out positive"),
     "f1": Term("F1", "the harmonic mean of PPV and TPR"),
     "f2": Term("F2", "the same mean, leaning towards TPR"),
     "threat_score": Term("threat score", "true positives over all but true negatives"),
@@ -53,7 +53,7 @@ def sentence(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Line breaks, escape codes and direction overrides become spaces."""
+    """Turn line breaks, escape codes and direction overrides into spaces."""
     return "".join(char if char.isprintable() else " " for char in text)
 
 
@@ -68,7 +68,7 @@ def count(value: float | None) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Rare events keep two digits, and only all and none read as 100% and 0%."""
+    """Write a share. Rare events keep two digits, and only all and none are 100% and 0%."""
     if share is None:
         return ABSENT
     edge = min(share, 1 - share)
@@ -86,7 +86,7 @@ def points(change: float | None) -> str:
 
 
 def interval(low: float | None, high: float | None) -> str:
-    """A stored result holds an unbounded upper end as null."""
+    """Write an interval. A stored result holds an unbounded upper end as null."""
     return ABSENT if low is None else f"{decimal(low)} to {'∞' if high is None else decimal(high)}"
 
 
@@ -122,6 +122,7 @@ def accounting(rows: Rows, caught_up: int = 0) -> str:
         "already known": rows.already_known - caught_up,
         "not yet due": rows.not_yet_due,
         "from the model's training period": rows.in_training,
+        "refused with their export": rows.refused,
     }
     told = [f"{count(number)} {fate}" for fate, number in fates.items() if number]
     told.append(f"{count(rows.set_aside) if rows.set_aside else 'none'} set aside")

@@ -17,6 +17,7 @@ def metrics(
     Example:
       calfair metrics monitor.yml > calfair.tmp && mv calfair.tmp calfair.prom
     """
+    from calfair.monitor.current import current_run
     from calfair.monitor.overdue import as_it_stands
     from calfair.report.prometheus import exposition
     from calfair.store.ledger import Ledger
@@ -24,5 +25,5 @@ def metrics(
     runs = []
     for file in files:
         with Ledger.open(monitor := load(file)) as ledger:
-            runs.append(as_it_stands(monitor, ledger.stored_run(None)))
+            runs.append(as_it_stands(monitor, current_run(ledger)))
     typer.echo(exposition(runs), nl=False)

@@ -52,17 +52,11 @@ def report(
 
 
 def _one_run(monitor: "Monitor", as_of: str | None) -> tuple[str, str]:
-    from calfair.monitor.reports import report_html
+    from calfair.monitor.reports import render_report, report_context
     from calfair.schedule import to_moment
-    from calfair.store.ledger import Ledger
 
-    moment = to_moment(monitor, as_of, end_of_day=True) if as_of else None
-    with Ledger.open(monitor) as ledger:
-        run = ledger.stored_run(moment)
-    day = f"{run.as_of.astimezone(monitor.zone):%Y-%m-%d}"
-    if moment and run.as_of > moment:
-        raise ConfigError(f"{monitor.name} has no run up to {as_of}. Its first is of {day}.")
-    return day, report_html(monitor, moment)
+    context = report_context(monitor, to_moment(monitor, as_of, end_of_day=True) if as_of else None)
+    return f"{context['run'].as_of:%Y-%m-%d}", render_report(monitor, context)
 
 
 def _record(monitor: "Monitor", first: str, last: str | None) -> tuple[str, str]:

@@ -54,6 +54,7 @@ def run(
       calfair run monitor.yml --as-of 2026-03-02T06:00 --json
     """
     settings = load(monitor)
+    from calfair.monitor.current import current_run
     from calfair.monitor.run import run
     from calfair.store.ledger import Ledger
 
@@ -64,7 +65,7 @@ def run(
             )
     except DeliveryError:
         with Ledger.open(settings) as ledger:
-            show(ledger.current(), as_json)
+            show(current_run(ledger), as_json)
         raise
     conclude(result, as_json, fail_on)
 

@@ -15,12 +15,13 @@ def status(monitor: MonitorFile, as_json: AsJson = False, fail_on: FailOn = None
     Example:
       calfair status monitor.yml --json
     """
+    from calfair.monitor.current import current_run
     from calfair.monitor.overdue import as_it_stands, overdue
     from calfair.store.ledger import Ledger
 
     settings = load(monitor)
     with Ledger.open(settings) as ledger:
-        result = ledger.current()
+        result = current_run(ledger)
     statuses = {result.status}
     if late := overdue(settings, result):
         statuses.add("no_data")

@@ -1,13 +1,18 @@
-"""Rendering a stored run's report, and keeping it in the store."""
+"""Render a stored run's report, and keep it in the store."""
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
+from typing import Any
 
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
+from calfair.errors import ConfigError
+from calfair.monitor.current import current_run
 from calfair.monitor.overdue import overdue
-from calfair.report.page import render_run, run_context
+from calfair.report.page import run_context
 from calfair.report.rendering import render
-from calfair.report.verdict import Summary
+from calfair.report.verdict import superseded
 from calfair.results.run import Run
 from calfair.store.files import Files
 from calfair.store.ledger import Ledger
@@ -22,30 +27,61 @@ def report_name(as_of: datetime, status: str | None = None) -> str:
 def report_html(
     monitor: Monitor, as_of: datetime | None = None, connect: Connect = from_environment
 ) -> str:
-    """The report in force at `as_of`, or else the latest, which says so if a run is overdue."""
+    return render_report(monitor, report_context(monitor, as_of, connect))
+
+
+def report_context(
+    monitor: Monitor,
+    as_of: datetime | None = None,
+    connect: Connect = from_environment,
+    status: str | None = None,
+) -> dict[str, Any]:
+    """The variables of the report in force at `as_of`, or else of the latest as it stands now.
+
+    `status` picks among the runs of exactly that time: one may have failed before another passed.
+    """
     with Ledger.open(monitor, connect) as ledger:
-        run = ledger.stored_run(as_of)
-        if as_of or not (late := overdue(monitor, run)):
-            return _render(monitor, ledger, run)
-        context = run_context(run, ledger.history(run.as_of))
-    then = context["verdict"]
-    detail = f"The last result was: {then.label}. {then.sentence}"
-    context["verdict"] = Summary("bad" if then.tone == "bad" else "warn", "Overdue", late, detail)
+        run = _run_at(monitor, ledger, as_of, status) if as_of else current_run(ledger)
+        context = _context(monitor, ledger, partial(Files.open, monitor, connect), run)
+    if not as_of and (late := overdue(monitor, run)):
+        context["verdict"] = superseded(context["verdict"], "warn", "Overdue", late)
+    return context
+
+
+def render_report(monitor: Monitor, context: dict[str, Any]) -> str:
     return render("run.html", templates=monitor.report.templates, **context)
 
 
 def write_report(monitor: Monitor, ledger: Ledger, files: Files, run: Run) -> None:
-    """A finished run's report is written once. The latest is also kept under a fixed name."""
+    """Write a finished run's report once. The latest is also kept under a fixed name."""
     if not run.report:
         return
     name = f"reports/{run.report.rpartition('/')[2]}"
     if name == report_name(run.as_of) and files.exists(name):
         return
-    page = _render(monitor, ledger, run).encode()
+    page = render_report(monitor, _context(monitor, ledger, lambda: files, run)).encode()
     if run.as_of >= (ledger.state().head or run.as_of):
         files.write("reports/latest.html", page)
     files.write(name, page)
 
 
-def _render(monitor: Monitor, ledger: Ledger, run: Run) -> str:
-    return render_run(run, ledger.history(run.as_of), templates=monitor.report.templates)
+def _run_at(monitor: Monitor, ledger: Ledger, as_of: datetime, status: str | None) -> Run:
+    if status:
+        for point, stored in zip(ledger.points(as_of), ledger.runs_as_json(), strict=False):
+            if (point.as_of, point.status) == (as_of, status):
+                return Run.model_validate_json(stored)
+    run = ledger.stored_run(as_of)
+    if run.as_of > as_of:
+        asked, first = (f"{each.astimezone(monitor.zone):%Y-%m-%d}" for each in (as_of, run.as_of))
+        raise ConfigError(f"{monitor.name} has no run up to {asked}. Its first is of {first}.")
+    return run
+
+
+def _context(
+    monitor: Monitor, ledger: Ledger, open_files: Callable[[], Files], run: Run
+) -> dict[str, Any]:
+    from calfair.report.series import incident_series
+    from calfair.store.readable_counts import counts_if_readable
+
+    series = incident_series(monitor, run, partial(counts_if_readable, ledger, open_files))
+    return run_context(run, ledger.history(run.as_of), series=series)

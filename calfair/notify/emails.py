@@ -4,14 +4,18 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from calfair.config.notify import Channel
+from jinja2.filters import do_striptags
+
+from calfair.config.notify import OPERATIONAL, Channel
 from calfair.connections import Connect
 from calfair.errors import StoreError
 from calfair.notify.channels.mail import EmailContent
 from calfair.notify.routing import takes
 from calfair.notify.wording import MessageContext, is_web
+from calfair.report.incident_chart import Series
 from calfair.report.rendering import render
 from calfair.results.run import History, Run
+from calfair.store.files import Files
 from calfair.store.ledger import Ledger
 
 _Record = TypeVar("_Record", Run, History)
@@ -20,18 +24,33 @@ _LARGEST_ATTACHMENT = 7_000_000
 
 
 def write_email(context: MessageContext, channel: Channel, connect: Connect) -> EmailContent:
-    message = context.message
+    """A channel that asks for data faults or failures is on call, and is given commands."""
+    message, monitor = context.message, context.monitor
+    context = replace(context, on_call=any(topic in channel.topics for topic in OPERATIONAL))
     if not (message.digest or (message.report and channel.attach)):
         return _alert(context)
-    with Ledger.open(context.monitor, connect) as ledger:
-        run, history = ledger.run_at(message.as_of), ledger.history(message.as_of)
-    if run is None:
-        raise StoreError(f"The store has no run as of {message.as_of:%Y-%m-%d %H:%M}.")
-    content = _digest(context, channel, run, history) if message.digest else _alert(context)
-    is_for_others = run.stopped and not takes(context.monitor, channel, "data", "ticket")
-    if is_for_others or not channel.attach:
-        return content
-    return _with_report(content, context, run, history)
+    run, history, series = _stored(context, connect)
+    hears_of_data = takes(monitor, channel, "data", "ticket")
+    attach = channel.attach and (hears_of_data or not run.stopped)
+    attachments = _report(context, run, history, series) if attach else {}
+    context = replace(context, attached=bool(attachments))
+    if not hears_of_data:
+        run, history = _without_data_incidents(run), _without_data_incidents(history)
+    content = _digest(context, run, history, series) if message.digest else _alert(context)
+    return replace(content, attachments=attachments)
+
+
+def _stored(context: MessageContext, connect: Connect) -> tuple[Run, History, Series]:
+    from calfair.report.series import incident_series
+    from calfair.store.readable_counts import counts_if_readable
+
+    monitor, as_of = context.monitor, context.message.as_of
+    with Ledger.open(monitor, connect) as ledger:
+        run = ledger.run_at(as_of)
+        if run is None:
+            raise StoreError(f"The store has no run as of {as_of:%Y-%m-%d %H:%M}.")
+        counts = partial(counts_if_readable, ledger, partial(Files.open, monitor, connect))
+        return run, ledger.history(as_of), incident_series(monitor, run, counts)
 
 
 def _alert(context: MessageContext) -> EmailContent:
@@ -39,11 +58,9 @@ def _alert(context: MessageContext) -> EmailContent:
     return EmailContent(context.message.key, context.subject, text, html)
 
 
-def _digest(context: MessageContext, channel: Channel, run: Run, history: History) -> EmailContent:
+def _digest(context: MessageContext, run: Run, history: History, series: Series) -> EmailContent:
     from calfair.report.mail import render_digest
 
-    if not takes(context.monitor, channel, "data", "ticket"):
-        run, history = _without_data_incidents(run), _without_data_incidents(history)
     write = partial(
         render_digest,
         run,
@@ -51,6 +68,8 @@ def _digest(context: MessageContext, channel: Channel, run: Run, history: Histor
         templates=context.monitor.report.templates,
         link=context.report if is_web(context.report) else None,
         since=context.message.last_digest,
+        series=series,
+        attached=context.attached,
     )
     digest = write()
     content = EmailContent(
@@ -58,13 +77,13 @@ def _digest(context: MessageContext, channel: Channel, run: Run, history: Histor
     )
     if not context.message.notices:
         return content
-    context = replace(context, beside=digest.text)
-    block = _render("alert_block.html", context)
+    block = _render("alert_block.html", replace(context, beside=do_striptags(digest.html)))
+    more = _render("alert.txt", replace(context, beside=digest.text))
     html = write(alerts=block).html
     return replace(
         content,
         subject=digest.subject if _verdict_is_the_news(context, run) else context.subject,
-        text=f"{digest.text.rstrip()}\n\n{_render('alert.txt', context)}",
+        text=f"{digest.text.rstrip()}\n\n{more}",
         html=html if block in html else html + block,  # A user's template may have no place for it.
     )
 
@@ -75,20 +94,18 @@ def _without_data_incidents(record: _Record) -> _Record:
 
 
 def _verdict_is_the_news(context: MessageContext, run: Run) -> bool:
-    """With an older incident open, the verdict would be last week's subject again."""
+    """Whether every incident is new. Otherwise the verdict would be last week's subject again."""
     news = {notice.alert.key for notice in context.message.notices if notice.change == "opened"}
     return run.status == "alert" and news == {incident.key for incident in run.incidents}
 
 
-def _with_report(
-    content: EmailContent, context: MessageContext, run: Run, history: History
-) -> EmailContent:
+def _report(context: MessageContext, run: Run, history: History, series: Series) -> dict[str, str]:
+    """The report by its file name, unless it is too large to attach."""
     from calfair.report.page import render_run
 
-    page = render_run(run, history, templates=context.monitor.report.templates)
-    if len(page.encode()) > _LARGEST_ATTACHMENT:
-        return content
-    return replace(content, attachments={f"{run.monitor}-{run.as_of:%Y-%m-%d}.html": page})
+    page = render_run(run, history, templates=context.monitor.report.templates, series=series)
+    fits = len(page.encode()) <= _LARGEST_ATTACHMENT
+    return {f"{run.monitor}-{run.as_of:%Y-%m-%d}.html": page} if fits else {}
 
 
 def _render(name: str, context: MessageContext) -> str:

@@ -1,10 +1,12 @@
 """A message in plain words, which each channel then lays out."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import get_args
 
 from calfair.config import Monitor
 from calfair.notify.message import Change, Message, Notice
+from calfair.report.incidents import advice, certainty, incident_title, reasons
 from calfair.results.incidents import Alert, Kind
 
 _CHANGES: dict[Change, str] = {
@@ -22,6 +24,8 @@ _KINDS = {
     "failure": "failed run",
 }
 _IN_SUBJECT = 3
+_NEED_A_SHELL = ("data", "approval", "failure", "test")
+"""Whoever hears of one of these has to act on it, so every reader gets its command."""
 
 
 def line(text: str, limit: int = 600) -> str:
@@ -42,12 +46,13 @@ class Entry:
     title: str
     facts: list[str]
     command: str | None
-    runbook: str
+    runbook: str | None
+    """An address, or None if there is no report and no runbook of the team's own."""
 
     @property
     def lines(self) -> list[str]:
-        steps = [f"Next: {self.command}", f"Runbook: {self.runbook}"] if self.command else []
-        return [*self.facts, *steps]
+        steps = {"Next": self.command, "Runbook": self.command and self.runbook}
+        return [*self.facts, *(f"{name}: {step}" for name, step in steps.items() if step)]
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,10 @@ class MessageContext:
     """Where the front end that is delivering shows reports."""
     beside: str = ""
     """Text that goes out with this, and need not be repeated."""
+    on_call: bool = True
+    """Whether the reader runs the monitor, and so has a use for commands and paths."""
+    attached: bool = False
+    """Whether the report goes with this."""
 
     @property
     def report(self) -> str | None:
@@ -68,8 +77,20 @@ class MessageContext:
         return stored and (self.link or stored)
 
     @property
+    def where_to_look(self) -> str | None:
+        """A line that leads this reader to the report."""
+        if is_web(self.report) or (self.report and self.on_call and not self.attached):
+            return f"Report: {self.report}"
+        return "The full report is attached." if self.attached else None
+
+    @property
+    def untold(self) -> list[Entry]:
+        """The entries that add something to `beside`."""
+        return [entry for entry in self.entries if entry.lines]
+
+    @property
     def entries(self) -> list[Entry]:
-        """The most urgent first."""
+        """The notices in words, the most urgent first."""
         order = list(_CHANGES)
         notices = sorted(
             self.message.notices,
@@ -87,12 +108,12 @@ class MessageContext:
         lines = [
             f"And {left_out} more, in the report." if left_out else None,
             self.message.note,
-            self.report and f"Report: {self.report}",
+            None if self.beside else self.where_to_look,
         ]
         return [line(text) for text in lines if text and text not in self.beside]
 
     def text(self, limit: int | None = None) -> str:
-        entries = self.entries
+        entries = self.untold
         paragraphs = [[entry.title, *entry.lines] for entry in entries[:limit]]
         paragraphs.append(self.footer(len(entries) - len(paragraphs)))
         return "\n\n".join("\n".join(lines) for lines in paragraphs).strip()
@@ -103,37 +124,62 @@ class MessageContext:
         what = f"{_KINDS.get(alert.kind, alert.kind)}{where}"
         is_from_a_replay = notice.change == "opened" and alert.opened_at < self.message.as_of
         change = _CHANGES["ongoing" if is_from_a_replay else notice.change]
+        acts = not notice.closes and (self.on_call or alert.kind in _NEED_A_SHELL)
+        runbook = self._runbook(alert)
         return Entry(
             notice,
             title=line(f"{change}: {what}", 140),
             facts=[line(fact, 2000) for fact in self._facts(notice)],
-            command=None if notice.closes else line(alert.next_step, 2000),
-            runbook=line(self._runbook(alert), 2000),
+            command=line(alert.next_step, 2000) if acts else None,
+            runbook=runbook and line(runbook, 2000),
         )
 
     def _facts(self, notice: Notice) -> list[str]:
-        alert, zone = notice.alert, self.monitor.zone
+        alert = notice.alert
         if notice.closes:
             unchanged = notice.previous and notice.previous.summary == alert.summary
             return [
                 f"It was: {alert.summary}" if unchanged or alert.kind == "data" else alert.summary
             ]
-        if alert.summary in self.beside:
+        if self.beside and _bare(alert.summary) in _bare(self.beside):
             return []
-        facts = [alert.summary]
-        if alert.moved_with:
-            facts.append(f"What moved with it: {' '.join(alert.moved_with)}")
-        if alert.opened_at < self.message.as_of:
-            facts.append(f"Open since {alert.opened_at.astimezone(zone):%d %b %Y}.")
-        if alert.verifiable_from:
-            day = alert.verifiable_from.astimezone(zone)
-            facts.append(f"The fix can be verified from {day:%d %b %Y}.")
-        return facts
+        return list(filter(None, self._for_on_call(alert) if self.on_call else self._plain(alert)))
 
-    def _runbook(self, alert: Alert) -> str:
+    def _for_on_call(self, alert: Alert) -> list[str | None]:
+        opened = alert.opened_at.astimezone(self.monitor.zone)
+        return [
+            alert.summary,
+            *_explanation(alert),
+            f"Open since {opened:%d %b %Y}." if alert.opened_at < self.message.as_of else None,
+            alert.diagnosis and f"What to do: {advice(alert)}",
+        ]
+
+    def _plain(self, alert: Alert) -> list[str | None]:
+        """The facts for a reader who does not know the field's terms, with one date."""
+        if alert.kind not in get_args(Kind):
+            return [alert.summary]
+        return [
+            f"{incident_title(alert, self.monitor.outcomes.favourable)}.",
+            alert.summary,
+            certainty(alert) and f"How sure: {certainty(alert)}.",
+            *_explanation(alert),
+            f"What to do: {advice(alert)}",
+        ]
+
+    def _runbook(self, alert: Alert) -> str | None:
         if self.monitor.alerts.runbook:
             return self.monitor.alerts.runbook
         if not self.report or alert.kind not in get_args(Kind):
-            return "docs/runbook.md"
-        section = f"{self.report}#runbook-{alert.kind}"
-        return section if is_web(section) else f"{section}, or docs/runbook.md"
+            return None
+        report = self.report if "://" in self.report else Path(self.report).absolute().as_uri()
+        return f"{report}#runbook-{alert.kind}"
+
+
+def _explanation(alert: Alert) -> list[str | None]:
+    why = " ".join(reasons(alert))
+    return [why and f"Why: {why}", alert.verification and alert.verification.summary]
+
+
+def _bare(text: str) -> str:
+    """The text without spacing and backticks, in which its renderings differ."""
+    return "".join(text.replace("`", "").split())

@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from calfair.report.incidents import in_trouble, incident_name
 from calfair.report.ranking import rank
-from calfair.report.verdict import incident_name
 from calfair.results.incidents import Incident
 from calfair.results.run import Event, History, Point, Run
 from calfair.words import decimal, listing, metric_name, plural, sentence
@@ -51,7 +51,7 @@ def _incident_lines(incidents: list[Incident], after: datetime, until: datetime)
 
 
 def _event_lines(events: list[Event]) -> list[str]:
-    """Calibrators may change at every run, so only the newest is told."""
+    """A line for each event, but only for the newest calibrator: those may change every run."""
     calibrators = [event for event in events if event.kind == "calibrator"]
     told = [event for event in events if event.kind != "calibrator"] + calibrators[-1:]
     lines = [sentence(event.summary) for event in told[:_MOST]]
@@ -59,10 +59,11 @@ def _event_lines(events: list[Event]) -> list[str]:
 
 
 def _moves(run: Run, last: Point) -> list[str]:
-    """The largest moves among ratios that are breaches now: the rest is mostly noise."""
+    """The largest moves among breaches. The rest is noise, and an incident has its own figure."""
     moves, shown = [], rank(run, run.incidents).shown
     for metric, before in last.ratios.items():
-        for group in shown:
+        told = in_trouble(run.incidents, metric)
+        for group in (each for each in shown if each.group not in told):
             now, was = group.metrics.get(metric), before.get(group.group, (None,))[0]
             if now and now.verdict == "breach" and now.ratio is not None and was is not None:
                 line = (

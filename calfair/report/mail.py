@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from textwrap import shorten
 
+from calfair.report.incident_chart import Series, incident_chart
+from calfair.report.incidents import by_group
 from calfair.report.page import run_context
-from calfair.report.png import HEIGHT, WIDTH, trend_png
-from calfair.report.ranking import WATCHED, measured, open_first, rank
+from calfair.report.png import HEIGHT, WIDTH, incident_png, trend_png
+from calfair.report.ranking import WATCHED, measured, rank
 from calfair.report.rendering import render
-from calfair.report.trends import Trends
 from calfair.report.verdict import headline
 from calfair.results.run import History, Run
 
 _MOST_GROUPS = 6
+_MOST_TOLD = 3
+"""Groups whose incidents are told in full."""
 _MOST_CHARTS = 2
 
 
@@ -33,38 +36,42 @@ def render_digest(
     link: str | None = None,
     since: datetime | None = None,
     alerts: str = "",
+    series: Series | None = None,
+    attached: bool = False,
 ) -> Mail:
-    """`link` leads to the full report. Changes are told from `since`, or from the run before.
+    """Write the digest. Changes are told from `since`, or from the run before.
 
+    The full report is at `link`, or `attached`, or both.
     `alerts` is HTML, already escaped, that follows the verdict and its charts.
     """
-    context = run_context(run, history, since)
-    trends = context["trends"]
-    charts = {
-        f"trend-{i}@calfair": each for i, each in enumerate(_charted(run, trends) if trends else [])
-    }
+    context = run_context(run, history, since, series)
+    trends, told = context["trends"], by_group(context["run"])[:_MOST_TOLD]
+    drawn = [incident_chart(context["run"], together[0], context["series"]) for together in told]
+    claims = {f"incident-{i}@calfair": c for i, c in enumerate(drawn[:_MOST_CHARTS]) if c}
+    subjects = _first_ranked(run) if trends and not told else []
+    charts = {f"trend-{i}@calfair": subject for i, subject in enumerate(subjects)}
     context |= {
         "ranking": rank(run, run.incidents, most=_MOST_GROUPS),
+        "told": told,
         "link": link,
+        "attached": attached,
         "alerts": alerts,
         "charts": charts,
+        "incident_charts": claims,
         "chart_size": (WIDTH, HEIGHT),
     }
+    images = {cid: trend_png(trends, *subject, run.band) for cid, subject in charts.items()}
+    images |= {cid: incident_png(chart) for cid, chart in claims.items()}
+    html = render("digest.html", templates=templates, **context)
     return Mail(
         subject=shorten(f"[{run.monitor}] {headline(run)}".rstrip("."), 200, placeholder="…"),
         text=render("digest.txt", templates=templates, **context),
-        html=render("digest.html", templates=templates, **context),
-        images={cid: trend_png(trends, *subject, run.band) for cid, subject in charts.items()},
+        html=html,
+        images={cid: png for cid, png in images.items() if cid in html},
     )
 
 
-def _charted(run: Run, trends: Trends) -> list[tuple[str, str]]:
-    """The groups and metrics of open incidents, or else of the group that ranks first."""
+def _first_ranked(run: Run) -> list[tuple[str, str]]:
+    """The group and metric whose trend a digest without incidents shows, if there is one."""
     others = [group.group for group in rank(run).shown if group.group != run.reference]
-    troubled = [
-        (each.group, each.metric)
-        for each in open_first(run.incidents)
-        if each.state == "open" and each.group and each.metric and trends.shows(each)
-    ]
-    first = list(zip(others, measured(run, WATCHED)[:1], strict=False))
-    return list(dict.fromkeys(troubled))[:_MOST_CHARTS] or first
+    return list(zip(others, measured(run, WATCHED)[:1], strict=False))

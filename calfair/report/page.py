@@ -7,6 +7,7 @@ from typing import Any
 from calfair.report.caveats import unseen_groups
 from calfair.report.changes import changes
 from calfair.report.clock import local
+from calfair.report.incident_chart import Series
 from calfair.report.ranking import CHECKED, rank
 from calfair.report.reading import unused_lines
 from calfair.report.rendering import render
@@ -17,16 +18,21 @@ from calfair.results.audit import Audit
 from calfair.results.run import History, Run
 
 
-def render_run(run: Run, history: History, *, templates: str | None = None) -> str:
-    return render("run.html", templates=templates, **run_context(run, history))
+def render_run(
+    run: Run, history: History, *, templates: str | None = None, series: Series | None = None
+) -> str:
+    return render("run.html", templates=templates, **run_context(run, history, series=series))
 
 
 def render_audit(audit: Audit) -> str:
     ranking = rank(audit, metrics=CHECKED)
-    return render("audit.html", audit=audit, verdict=audit_verdict(audit), ranking=ranking)
+    verdict = audit_verdict(audit)
+    return render("audit.html", audit=audit, verdict=verdict, ranking=ranking, unit="row")
 
 
-def run_context(run: Run, history: History, since: datetime | None = None) -> dict[str, Any]:
+def run_context(
+    run: Run, history: History, since: datetime | None = None, series: Series | None = None
+) -> dict[str, Any]:
     """The variables of the report's and the digest's templates."""
     run, history = local(run, run), local(history, run)
     return {
@@ -37,6 +43,9 @@ def run_context(run: Run, history: History, since: datetime | None = None) -> di
         "changes": changes(run, history, since),
         "ranking": rank(run, run.incidents),
         "trends": Trends(run, history),
+        "series": series or {},
+        "absent": _absent_groups(run, history),
+        "last_with_leads": next((p.as_of for p in reversed(history.points) if p.used), None),
         "unseen": unseen_groups(run),
         "calibration_story": calibration_story(run),
         "decision": decision_rule(run.serving),
@@ -44,6 +53,13 @@ def run_context(run: Run, history: History, since: datetime | None = None) -> di
         "unused": unused_lines(run),
         "settings": list(_flat(run.settings)),
     }
+
+
+def _absent_groups(run: Run, history: History) -> list[str]:
+    """The groups that the monitor has seen, but that have no leads in this run's window."""
+    seen = {each.group for each in run.sensitivity}
+    seen.update(*(point.ratios.get("selection_rate", ()) for point in history.points))
+    return sorted(seen - {group.group for group in run.groups}, key=str.casefold)
 
 
 def _flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""A trend as a PNG, because Gmail and Outlook drop SVG.
+"""Draw charts as PNGs, because Gmail and Outlook drop SVG.
 
 The picture holds only digits and months. Names stay in the mail's text, where any script shows.
 """
@@ -8,28 +8,60 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
+from calfair.report.incident_chart import IncidentChart
 from calfair.report.plots import Plot
 from calfair.report.trends import Trend, Trends
 
 WIDTH, HEIGHT = 576, 190
 # Pillow does not smooth lines, so the picture is drawn large and shrunk to twice its shown size.
 _SCALE = 4
+_SHOWN = {"width": WIDTH, "height": HEIGHT, "left": 36, "foot": 26, "top": 8, "gap": 20}
+_SIZE = {name: pixels * _SCALE for name, pixels in _SHOWN.items()}
 _INK, _SOFT, _RULE, _BAND = "#1c2430", "#596473", "#e0e4ea", "#d9efe0"
 _INCIDENT, _MODEL, _CALIBRATOR = "#b3261e", "#6b3fa0", "#0b5cad"
 
 
 def trend_png(trends: Trends, group: str, metric: str, band: float) -> bytes:
-    size = {"width": WIDTH, "height": HEIGHT, "left": 36, "foot": 26, "top": 8, "gap": 20}
-    plot = trends.plot(**{name: pixels * _SCALE for name, pixels in size.items()})
+    plot = trends.plot(**_SIZE)
+    image, pen = _canvas(plot, band)
+    _marks(pen, plot, trends.marks(plot, ["model"]), trends.marks(plot, ["calibrator"]))
+    _trend(pen, plot, trends.of(group, metric))
+    return _encoded(image)
+
+
+def incident_png(chart: IncidentChart) -> bytes:
+    plot = chart.plot(**_SIZE)
+    image, pen = _canvas(plot, chart.band)
+    if chart.change is not None:
+        _dashes(pen, plot, plot.x(chart.change), _INCIDENT)
+    for level, colour in ((chart.before, _SOFT), (chart.now, _INCIDENT)):
+        if level:
+            y = plot.y(level.ratio)
+            pen.line((plot.x(level.start), y, plot.x(level.end), y), colour, 3 * _SCALE)
+    for period in chart.periods:
+        x = plot.x(period.middle)
+        pen.line((x, plot.y(period.low), x, plot.y(period.high)), _INK + "40", _SCALE)
+        pen.circle((x, plot.y(period.ratio)), 3 * _SCALE, _INK)
+    return _encoded(image)
+
+
+def _canvas(plot: Plot, band: float) -> tuple[Image.Image, ImageDraw.ImageDraw]:
     image = Image.new("RGB", (plot.width, plot.height), "white")
     pen = ImageDraw.Draw(image, "RGBA")
     pen.rectangle((plot.left, plot.y(1 / band), plot.right, plot.y(band)), _BAND)
     _axes(pen, plot)
-    _marks(pen, plot, trends.marks(plot, ["model"]), trends.marks(plot, ["calibrator"]))
-    _trend(pen, plot, trends.of(group, metric))
+    return image, pen
+
+
+def _encoded(image: Image.Image) -> bytes:
     saved = io.BytesIO()
     image.reduce(_SCALE // 2).quantize(128, Image.Quantize.MAXCOVERAGE).save(saved, "PNG")
     return saved.getvalue()
+
+
+def _dashes(pen: ImageDraw.ImageDraw, plot: Plot, x: int, colour: str) -> None:
+    for y in range(plot.top, plot.bottom, 8 * _SCALE):
+        pen.line((x, y, x, y + 4 * _SCALE), colour, _SCALE)
 
 
 def _axes(pen: ImageDraw.ImageDraw, plot: Plot) -> None:
@@ -45,8 +77,7 @@ def _marks(
     pen: ImageDraw.ImageDraw, plot: Plot, models: Sequence[int], calibrators: Sequence[int]
 ) -> None:
     for x in models:
-        for y in range(plot.top, plot.bottom, 8 * _SCALE):
-            pen.line((x, y, x, y + 4 * _SCALE), _MODEL, _SCALE)
+        _dashes(pen, plot, x, _MODEL)
     for x in calibrators:
         pen.line((x, plot.bottom, x, plot.bottom + 4 * _SCALE), _CALIBRATOR, _SCALE)
 

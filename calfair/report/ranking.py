@@ -26,7 +26,7 @@ def metric_of(group: Group, metric: str) -> Metric:
 
 
 def is_reference(assessment: Assessment, group: Group, metric: str) -> bool:
-    """Under `highest`, each metric has its own, whose ratio to itself is exactly 1."""
+    """Whether the group is the reference. Under `highest`, each metric has its own."""
     if assessment.reference == "highest":
         own = metric_of(group, metric)
         return own.ratio_low == own.ratio_high == 1
@@ -72,15 +72,17 @@ def rank(
 
 
 def open_first(incidents: Sequence[Incident]) -> list[Incident]:
-    """What needs a person comes first: not accepted or silenced, bad data, a page, the newest."""
+    """Put first what needs a person: open, not accepted or silenced, about fairness, a page.
+
+    Incidents that are alike in these keep the order that the run gave them.
+    """
     return sorted(
         incidents,
         key=lambda i: (
             i.state != "open",
             is_waived(i),
-            i.kind != "data",
+            i.kind in ("data", "approval"),
             i.severity != "page",
-            -i.opened_at.timestamp(),
         ),
     )
 

@@ -11,5 +11,6 @@ def unused_lines(run: Run) -> list[str]:
         if number
     ]
     if run.unmatched_wins:
-        lines.append(f"{plural(run.unmatched_wins, 'new win')} matched no lead.")
+        what = "new win" if run.favourable else "new positive outcome"
+        lines.append(f"{plural(run.unmatched_wins, what)} matched no lead.")
     return lines

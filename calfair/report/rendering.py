@@ -10,7 +10,7 @@ import jinja2
 from calfair import words
 from calfair.bundled import bundled
 from calfair.errors import ConfigError
-from calfair.report import plots, ranking, sheets, verdict
+from calfair.report import incident_chart, incidents, plots, ranking, sheets
 
 _FILTERS = (
     words.accounting,
@@ -26,11 +26,22 @@ _FILTERS = (
     words.printable,
     words.reference_name,
     words.upper_first,
-    verdict.incident_name,
+    incidents.incident_name,
     sheets.csv_link,
-    verdict.incident_title,
+    sheets.in_points,
+    incidents.incident_title,
+    incidents.gap,
 )
 _FUNCTIONS = (
+    incident_chart.incident_chart,
+    incidents.advice,
+    incidents.by_group,
+    incidents.certainty,
+    incidents.comparator,
+    incidents.in_trouble,
+    incidents.reasons,
+    incidents.standing,
+    incidents.who,
     plots.Plot,
     plots.linear_axis,
     plots.merged_bins,
@@ -45,7 +56,6 @@ _FUNCTIONS = (
     ranking.rank,
     ranking.with_verdict,
     sheets.group_sheet,
-    verdict.standing,
     words.interval,
     zip,
 )
@@ -85,8 +95,9 @@ def _environment(templates: str | None) -> jinja2.Environment:
     environment.globals.update(
         METRICS=words.METRICS,
         VERDICTS=words.VERDICTS,
-        FIRST_STEPS=verdict.FIRST_STEPS,
+        FIRST_STEPS=incidents.FIRST_STEPS,
         WATCHED=ranking.WATCHED,
         CHECKED=ranking.CHECKED,
+        unit="lead",  # What a row is. Pages about any table pass "row".
     )
     return environment

@@ -15,10 +15,12 @@ _EXTRAS = {
     "expected_ppv": "expected_ppv",
     "ece_raw": "calibration.raw.ece",
     "ece_calibrated": "calibration.calibrated.ece",
-    "delta_p_fp_raw": "delta_p.false_positives.raw.value",
-    "delta_p_fp_calibrated": "delta_p.false_positives.calibrated.value",
-    "delta_p_fn_raw": "delta_p.false_negatives.raw.value",
-    "delta_p_fn_calibrated": "delta_p.false_negatives.calibrated.value",
+}
+_DELTA_P = {
+    "delta_p_fp_raw_points": "delta_p.false_positives.raw.value",
+    "delta_p_fp_calibrated_points": "delta_p.false_positives.calibrated.value",
+    "delta_p_fn_raw_points": "delta_p.false_negatives.raw.value",
+    "delta_p_fn_calibrated_points": "delta_p.false_negatives.calibrated.value",
 }
 # Where the list separator is a semicolon or a tab, a new cell starts after one, quoted or not.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
@@ -34,17 +36,23 @@ def csv_link(rows: Iterable[Sequence[object]]) -> str:
 def group_sheet(groups: Sequence[Group], metrics: Sequence[str]) -> list[list[object]]:
     figures = [(metric, figure) for metric in metrics for figure in _FIGURES]
     header = ["group", *COUNTS, *(f"{m}_{f}".removesuffix("_value") for m, f in figures)]
-    header += [*_EXTRAS]
+    header += [*_EXTRAS, *_DELTA_P]
     rows = [
         [
             group.group,
             *(getattr(group, name) for name in COUNTS),
             *(getattr(metric_of(group, metric), figure) for metric, figure in figures),
             *(_follow(group, path) for path in _EXTRAS.values()),
+            *(in_points(_follow(group, path)) for path in _DELTA_P.values()),
         ]
         for group in groups
     ]
     return [list(header), *rows]
+
+
+def in_points(change: object) -> float | None:
+    """A change of probability in percentage points, the unit that the pages show it in."""
+    return 100 * change if isinstance(change, float | int) else None
 
 
 def as_text(cell: str) -> str:

@@ -10,18 +10,18 @@ from rich.text import Text
 
 from calfair import words
 from calfair.report.clock import local
+from calfair.report.incidents import advice, by_group, reasons, standing
 from calfair.report.ranking import (
     CHECKED,
     WATCHED,
     is_reference,
     measured,
     metric_of,
-    open_first,
     rank,
 )
 from calfair.report.reading import unused_lines
 from calfair.report.serving import decision_rule, share_selected
-from calfair.report.verdict import STATUSES, Summary, audit_verdict, run_verdict, standing
+from calfair.report.verdict import STATUSES, Summary, audit_verdict, run_verdict
 from calfair.results.assessment import Assessment, Estimate, Group
 from calfair.results.audit import Audit, AuditTable, Criterion, Individual
 from calfair.results.incidents import Incident
@@ -29,18 +29,18 @@ from calfair.results.run import Point, Rows, Run
 
 _STYLES = {"good": "green", "bad": "red", "warn": "yellow", "pass": "green", "breach": "red"}
 _MOST_GROUPS = 12
-_MOST_INCIDENTS = 10
+_MOST_INCIDENTS = 6
 _MOST_PROXIES = 5
 _MOST_REASONS = 5
 
 
 def say(text: str = "", style: str = "") -> None:
-    """One line, left unwrapped so that paths and commands can be copied."""
+    """Print one line, left unwrapped so that paths and commands can be copied."""
     Console().print(Text(words.printable(text), style), soft_wrap=True)
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
-    """Columns of figures are set to the right, but for the first, which holds names."""
+    """Print a table, with figures set to the right in all columns but the first."""
     table = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     cells = [[_text(cell) for cell in row] for row in rows]
     for column, heading in enumerate(headings):
@@ -58,7 +58,7 @@ def show_run(run: Run) -> None:
     if note := run.settings.get("report", {}).get("note"):
         say(note, "dim")
     _show_verdict(run_verdict(run))
-    _show_incidents(run.incidents)
+    _show_incidents(run)
     _show_groups(run, WATCHED, run.incidents)
     say()
     _show_rows(run.rows, run.set_aside, run.caught_up)
@@ -71,7 +71,7 @@ def show_run(run: Run) -> None:
 
 
 def show_assessment(assessment: Assessment) -> None:
-    _show_groups(assessment, (*CHECKED, "influence"))
+    _show_groups(assessment, (*CHECKED, "influence"), unit="Rows")
     if assessment.total_loss is not None:
         say(f"Total loss: {words.decimal(assessment.total_loss, 4)}")
 
@@ -100,7 +100,7 @@ def show_history(points: Sequence[Point]) -> None:
     if not points:
         say("There are no runs yet.")
         return
-    headings = ["As of (UTC)", "Status", "New leads", "Calibrator", "Open", "Lowest PPV ratio"]
+    headings = ["As of (UTC)", "Status", "New leads", "Calibrator", "Open incidents"]
     show_table(headings, map(_history_row, points))
 
 
@@ -130,67 +130,75 @@ def _model_row(model: AuditTable) -> list[str]:
 def _show_individual(check: Individual) -> None:
     say()
     if check.consistency is not None:
-        say(f"{words.percent(check.consistency)} of a lead's most similar leads get its decision.")
+        say(f"{words.percent(check.consistency)} of a row's most similar rows get its decision.")
     if check.groups:
         rows = (
             [each.group, words.percent(each.selection_rate), words.percent(each.neighbours_rate)]
             for each in check.groups[:_MOST_GROUPS]
         )
-        show_table(["Group", "Selected", "Similar leads of other groups"], rows)
+        show_table(["Group", "Selected", "Similar rows of other groups"], rows)
     if check.swaps:
         swaps = (
             [swap.group, swap.as_group, *map(words.count, (swap.n, swap.gained, swap.lost))]
             for swap in check.swaps[:_MOST_GROUPS]
         )
-        show_table(["Group", "Scored as", "Leads", "Newly selected", "No longer selected"], swaps)
+        show_table(["Group", "Scored as", "Rows", "Newly selected", "No longer selected"], swaps)
 
 
 def _history_row(point: Point) -> list[str | Text]:
     tone, label = STATUSES[point.status]
-    ratios = [(r, group) for group, (r, *_) in point.ratios.get("ppv", {}).items() if r is not None]
-    lowest = min(ratios, default=None)
+    keys = [key.partition("/")[2] for key in point.open_incidents]
+    more = f" +{len(keys) - 1}" * (len(keys) > 1)
     return [
         f"{point.as_of:%Y-%m-%d %H:%M}",
         Text(label, _STYLES.get(tone, "")),
         words.count(point.used),
         str(point.serving.calibrator),
-        str(len(point.open_incidents)),
-        f"{lowest[1]} {words.decimal(lowest[0])}" if lowest else words.ABSENT,
+        keys[0] + more if keys else words.ABSENT,
     ]
 
 
-def _show_incidents(incidents: Sequence[Incident]) -> None:
-    for incident in open_first(incidents)[:_MOST_INCIDENTS]:
+def _show_incidents(run: Run) -> None:
+    incidents = [each for together in by_group(run) for each in together]
+    incidents += [each for each in run.incidents if each.state == "resolved"]
+    for incident in incidents[:_MOST_INCIDENTS]:
         say()
         if incident.state == "resolved":
             say(f"{incident.key}: resolved", "bold")
             continue
-        say(
-            f"{incident.key}: {incident.severity}, open since {words.day(incident.opened_at)}",
-            "bold",
-        )
-        verifiable = incident.verifiable_from
-        lines = [
-            incident.summary,
-            *incident.moved_with,
-            verifiable and f"A fix can be verified from {words.day(verifiable)}.",
-            standing(incident) or (incident.next_step and f"Next: {incident.next_step}"),
-        ]
-        for line in filter(None, lines):
+        opened = words.day(incident.opened_at)
+        say(f"{incident.key}: {incident.severity}, open since {opened}", "bold")
+        for line in filter(None, _incident_lines(incident)):
             say(f"  {line}")
     if more := incidents[_MOST_INCIDENTS:]:
         say(f"And {words.plural(len(more), 'more incident')}; --json gives them all.")
 
 
+def _incident_lines(incident: Incident) -> list[str | None]:
+    why = reasons(incident)
+    facts = [
+        incident.summary,
+        *(f"{'Also' if place else 'Why'}: {reason}" for place, reason in enumerate(why)),
+        incident.verification and incident.verification.summary,
+    ]
+    if waiver := standing(incident):
+        return [*facts, waiver]
+    todo = incident.diagnosis and f"What to do: {advice(incident)}"
+    return [*facts, todo, incident.next_step and f"Next: {incident.next_step}"]
+
+
 def _show_groups(
-    assessment: Assessment, metrics: Sequence[str], incidents: Sequence[Incident] = ()
+    assessment: Assessment,
+    metrics: Sequence[str],
+    incidents: Sequence[Incident] = (),
+    unit: str = "Leads",
 ) -> None:
     shown, folded = rank(assessment, incidents, metrics=metrics, most=_MOST_GROUPS)
     if shown:
         metrics = measured(assessment, metrics)
         headings = [words.upper_first(words.metric_name(metric)) for metric in metrics]
         rows = (_group_row(assessment, group, metrics) for group in shown)
-        show_table([assessment.attribute or "Group", "Leads", *headings], rows)
+        show_table([assessment.attribute or "Group", unit, *headings], rows)
         say(_key(assessment), "dim")
         say(", ".join(words.VERDICTS.values()) + ", by the 95% interval.", "dim")
     if folded:
@@ -200,7 +208,7 @@ def _show_groups(
 
 
 def _group_row(assessment: Assessment, group: Group, metrics: Sequence[str]) -> list[str | Text]:
-    """Five intervals would not fit in 80 columns; the signs still carry their verdicts."""
+    """A group's ratios and verdicts, with intervals if they fit in 80 columns."""
     cells = []
     for name in metrics:
         metric = metric_of(group, name)

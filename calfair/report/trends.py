@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from calfair.report.plots import Plot, ratio_axis, time_axis
-from calfair.results.incidents import Incident
 from calfair.results.run import History, Run
 from calfair.words import reference_name
 
@@ -35,11 +34,6 @@ class Trends:
 
     def __bool__(self) -> bool:
         return bool(self._earlier and self._groups)
-
-    def shows(self, incident: Incident) -> bool:
-        """Whether the runs' history holds its ratio: only the main comparison's is kept."""
-        kept = incident.metric in self._now.ratios and not incident.view
-        return bool(self) and incident.group in self._groups and kept
 
     def rival(self, group: str) -> str:
         """Whom a trend is relative to. For the reference itself, the largest other group."""

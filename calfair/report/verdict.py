@@ -4,19 +4,20 @@ from itertools import product
 from typing import Literal, NamedTuple
 
 from calfair.report.caveats import delay, lagging, outside, suspect, too_small, unseen_groups
-from calfair.report.ranking import is_waived, open_first, proven_gap
+from calfair.report.incidents import by_group, incident_name, incident_title, standing, who
+from calfair.report.ranking import is_waived, proven_gap
 from calfair.results.assessment import Metric
 from calfair.results.audit import Audit, AuditTable
 from calfair.results.incidents import Incident
 from calfair.results.run import Run, Status
 from calfair.words import (
     METRICS,
-    day,
     decimal,
     interval,
     listing,
     metric_name,
     percent,
+    plural,
     printable,
     reference_name,
     sentence,
@@ -33,23 +34,6 @@ STATUSES: dict[Status, tuple[Tone, str]] = {
     "no_data": ("warn", "No data"),
     "invalid_data": ("bad", "Invalid data"),
 }
-FIRST_STEPS = {
-    "drift": "Find what changed for this group or in the model at that time, and undo or fix it.",
-    "breach": "Have the model's owner compare remedies, or record why the gap is accepted.",
-    "model": "Go back to the earlier model or train one without the attribute, unless intended.",
-    "performance": "Have the model's owner find what changed for all, and retrain if it lasts.",
-    "data": "Repair the export, then run again. What is missing is not judged until then.",
-    "approval": "Read what would change, then answer with `calfair approve`.",
-}
-_DATA_TITLES = {
-    "stale": "The source has gone silent",
-    "missing": "The source is not there",
-    "unreachable": "The source cannot be reached",
-    "volume": "Far fewer leads arrive than usual",
-    "absent": "Leads have stopped arriving",
-    "outcomes": "Wins have stopped arriving",
-    "losses": "Losses have stopped arriving",
-}
 _UNDECIDED = {
     "inconclusive": (
         "No breach is proven, and neither is a pass.",
@@ -58,6 +42,7 @@ _UNDECIDED = {
     "no_data": ("There are no rows to judge.", "Without them there is no evidence either way."),
     "invalid_data": ("Too many rows could not be read.", "The reasons are given with the rows."),
 }
+_MOST_NAMED = 2
 _UNSEEN_SHARE = 0.1
 """With more of the leads than this in groups too small to watch, a report is never green."""
 
@@ -80,7 +65,7 @@ def headline(run: Run) -> str:
 
 
 def run_verdict(run: Run) -> Summary:
-    known = [incident for incident in open_first(run.incidents) if incident.state == "open"]
+    known = [incident for together in by_group(run) for incident in together]
     active = [incident for incident in known if not is_waived(incident)]
     if run.status == "invalid_data":
         finding = "The data failed validation, so this run judged nothing."
@@ -88,8 +73,8 @@ def run_verdict(run: Run) -> Summary:
     if run.status == "no_data":
         return _without_data(run, [incident for incident in known if incident.kind == "data"])
     if active:
-        first = min(active, key=lambda incident: incident.kind in ("data", "approval"))
-        more = _joined(_also_open([each for each in active if each is not first]), lagging(run))
+        first, *others = active
+        more = _joined(_also_open(others), lagging(run))
         if first.kind == "approval":
             return Summary("warn", "Needs approval", _title(first, run), more)
         return Summary(*STATUSES["alert"], _title(first, run), more)
@@ -97,6 +82,12 @@ def run_verdict(run: Run) -> Summary:
         detail = _joined(sentence(standing(known[0])), outside(run), too_small(run))
         return Summary("warn", "Known issue", _title(known[0], run), detail)
     return _without_incident(run)
+
+
+def superseded(verdict: Summary, tone: Tone, label: str, finding: str, cause: str = "") -> Summary:
+    """Lead with why `verdict` is out of date, and keep it as the last result."""
+    detail = _joined(cause, f"The last result was: {verdict.label}. {verdict.sentence}")
+    return Summary("bad" if verdict.tone == "bad" else tone, label, finding, detail)
 
 
 def audit_verdict(audit: Audit) -> Summary:
@@ -108,63 +99,6 @@ def audit_verdict(audit: Audit) -> Summary:
         detail = f"Each 95% interval that could be measured is inside it, for {passed}."
         return Summary(tone, "Pass", "Every group is within the band.", detail)
     return Summary(tone, label, *_UNDECIDED[audit.status])
-
-
-def incident_title(incident: Incident, favourable: bool = True) -> str:
-    if incident.kind == "data":
-        title = _DATA_TITLES.get(incident.cause, "The data failed validation")
-        return f"{incident.group}: {title.lower()}" if incident.group else title
-    if incident.kind == "approval":
-        return "A change in who is selected waits for approval"
-    if incident.kind == "performance":
-        return "The model has got worse for everyone"
-    if incident.marks:
-        lower = incident.marks.side < 0
-    elif incident.ratio is not None:
-        lower = incident.ratio < 1
-    else:
-        return f"{_who(incident)}: {metric_name(incident.metric or '')} differs from the others'"
-    now, way = "now " * (incident.kind == "drift"), "less" if lower else "more"
-    rival = f"those of {incident.compared_with}" if incident.compared_with else "others"
-    if incident.metric == "influence":
-        scores = "lower" if lower else "higher"
-        finding = f"the model {now}gives {scores} scores just for being in this group"
-    elif incident.metric == "tpr":
-        who, way = "convert" if favourable else "turn out positive", "more" if lower else "less"
-        finding = f"leads that {who} are {now}missed {way} often than {rival}"
-    elif incident.metric == "ppv":
-        verb = "convert" if favourable else "turn out positive"
-        finding = f"selected leads {now}{verb} {way} often than {rival}"
-    elif incident.kind == "breach":
-        finding = "leads are almost never selected"
-    else:
-        finding = f"leads are {now}selected {way} often than {rival}"
-    return f"{_who(incident)}: {finding}"
-
-
-def incident_name(incident: Incident) -> str:
-    if incident.kind == "data":
-        return f"data incident for {incident.group}" if incident.group else "data incident"
-    if incident.kind == "approval":
-        return "request for approval"
-    if incident.kind == "performance":
-        return "decline of the model"
-    what = f"{metric_name(incident.metric or '')} {incident.kind}"
-    return f"{'model influence' if incident.kind == 'model' else what} for {_who(incident)}"
-
-
-def standing(incident: Incident) -> str:
-    """Who accepted or silenced it, if anyone."""
-    waiver = incident.accepted or incident.silenced
-    if not waiver:
-        return ""
-    verb = "Accepted" if incident.accepted else "Silenced"
-    until = f", until {day(waiver.until)}" if waiver.until else ""
-    return f"{verb} by {waiver.by} on {day(waiver.at)}{until}: {waiver.reason}"
-
-
-def _who(incident: Incident) -> str:
-    return f"{incident.group} ({incident.view})" if incident.view else str(incident.group)
 
 
 def _title(incident: Incident, run: Run) -> str:
@@ -182,7 +116,7 @@ def _breach_story(audit: Audit) -> tuple[str, str]:
         f"{upper_first(metric_name(name))} is {METRICS[name].meaning}. The whole 95% interval "
         f"of the ratio, {interval(metric.ratio_low, metric.ratio_high)}, is outside the band."
     )
-    others = list(dict.fromkeys(who for _, who, *_ in found if who != group))
+    others = list(dict.fromkeys(name for _, name, *_ in found if name != group))
     return finding, detail + f" There are also breaches for {listing(others)}." * bool(others)
 
 
@@ -197,7 +131,7 @@ def _contrast(table: AuditTable, name: str, metric: Metric) -> str:
 
 
 def _breaches(table: AuditTable, judged: list[str]) -> list[tuple[str, str, Metric]]:
-    """Those that harm the group come first."""
+    """The proven breaches, with those that harm the group first."""
     proven = {
         (group, name)
         for criterion in table.criteria
@@ -210,19 +144,36 @@ def _breaches(table: AuditTable, judged: list[str]) -> list[tuple[str, str, Metr
 
 
 def _also_open(incidents: list[Incident]) -> str:
-    return f"Also open: {listing([*map(incident_name, incidents)], 2)}." if incidents else ""
+    """Name a few incidents, or else the groups that have them."""
+    if len(incidents) <= _MOST_NAMED:
+        names = listing([*map(incident_name, incidents)])
+        return f"Also open: {names}." if incidents else ""
+    groups = list(dict.fromkeys(who(each) for each in incidents if each.group))
+    whose = f", for {listing(groups)}" if groups else ""
+    return f"Also open: {plural(len(incidents), 'incident')}{whose}."
 
 
 def _without_data(run: Run, faults: list[Incident]) -> Summary:
-    """A stopped run leads with what stopped it, which is the last of its incidents."""
+    """Say what is missing. A stopped run leads with what stopped it, its last data incident."""
     if run.stopped and faults:
         first = [each for each in run.incidents if each.kind == "data"][-1]
         return Summary(*STATUSES["no_data"], _title(first, run), "No rows were taken in.")
     if not faults or any(incident.cause == "stale" for incident in faults):
-        detail = "Without them there is no evidence either way."
-        return Summary(*STATUSES["no_data"], "There are no new leads to judge.", detail)
+        return Summary(*STATUSES["no_data"], *_nothing_new(run))
     detail = _joined(_also_open(faults[1:]), lagging(run) or "What is missing cannot be judged.")
     return Summary(*STATUSES["no_data"], _title(faults[0], run), detail)
+
+
+def _nothing_new(run: Run) -> tuple[str, str]:
+    """A first run on an old file takes leads in, and still has none to judge as of today."""
+    taken = run.rows.used + run.caught_up
+    if not taken:
+        return "There are no new leads to judge.", "Without them there is no evidence either way."
+    detail = (
+        f"{plural(taken, 'older lead')} went into earlier periods. To see one of those, "
+        "give `calfair report` its date with `--as-of`."
+    )
+    return "The leads are too old to say anything about today.", detail
 
 
 def _without_incident(run: Run) -> Summary:

@@ -6,6 +6,7 @@ from calfair.notify import emails
 from calfair.notify.channels import mail
 from tests import servers
 from tests.notify.scenes import incident, monitor_with, run_in, tell, week
+from tests.report import samples
 
 EMAIL = {"type": "email", "to": ["sales@example.com"], "conn_id": "smtp_default"}
 
@@ -30,13 +31,35 @@ def test_one_email_carries_the_alert_the_digest_and_the_report(tmp_path, box):
     assert "[leads] Alert. Serbia" in alarming["Subject"]
     assert quiet["Message-ID"] != alarming["Message-ID"]
     for kind in "plain", "html":
-        assert "calfair status monitor.yml" in body(alarming, kind)
-        assert "#runbook-drift" in body(alarming, kind)
+        assert "The full report is attached." in body(alarming, kind)
         assert body(alarming, kind).count("fell to 0.41") == 1
         assert "not legal compliance" in body(alarming, kind)
     (report,) = alarming.iter_attachments()
     assert report.get_filename() == "leads-2026-01-12.html"
     assert 'id="runbook-drift"' in report.get_content()
+
+
+@pytest.mark.parametrize("digest", ["every_run", "never"])
+def test_commands_and_paths_go_to_on_call_and_not_to_sales(tmp_path, box, digest):
+    on_call = {"to": "ops@example.com", "kinds": ["drift", "data"], "digest": digest}
+    monitor = monitor_with(tmp_path, EMAIL | {"digest": digest}, EMAIL | on_call)
+    tell(monitor, run_in(0, incident(**samples.explained())))
+    operations, sales = sorted(box.messages, key=lambda each: each["To"])
+    for kind in "plain", "html":
+        for shell in "calfair status monitor.yml", "state/reports":
+            assert shell in body(operations, kind)
+            assert shell not in body(sales, kind)
+        for answer in "Paid leads convert", "Ask marketing.", "It is too early.", "is attached":
+            assert body(operations, kind).count(answer) == body(sales, kind).count(answer) == 1
+        assert "Unlikely to be chance" in body(sales, kind)
+
+
+def test_without_a_web_address_the_runbook_is_the_address_of_the_reports_file(tmp_path):
+    with servers.webhook() as hook:
+        monitor = monitor_with(tmp_path, {"type": "webhook", "url": hook.url})
+        tell(monitor, run_in(0, incident(), report="/my state/reports/a.html"))
+    (sent,) = hook.requests[0].json["incidents"]
+    assert sent["runbook"] == "file:///my%20state/reports/a.html#runbook-drift"
 
 
 def test_a_data_error_is_in_no_body_sent_to_compliance(tmp_path, box):

@@ -15,10 +15,13 @@ from scipy.special import expit
 from calfair.auditing.audit import audit
 from calfair.metrics.assess import assess
 from calfair.metrics.tally import tally
+from calfair.report.incident_chart import Period
 from calfair.results.calibration import Refit
+from calfair.results.causes import Cause, Diagnosis
 from calfair.results.incidents import Incident, Sensitivity, Waiver
 from calfair.results.run import Check, Event, History, Point, Rows, Run, Span
 from calfair.results.serving import Serving
+from calfair.results.verification import Verification
 
 AS_OF = datetime(2026, 3, 2, 6, tzinfo=UTC)
 WEEK = timedelta(weeks=1)
@@ -114,6 +117,27 @@ def incident(group="Serbia", **changes):
         "next_step": "calfair mitigate monitor.yml",
     }
     return Incident(**fields | changes)
+
+
+def explained(cause="Paid leads convert at 4%, down from 21%."):
+    """The fields of an incident whose cause is known, and for which a fix was released."""
+    return {
+        "causes": [Cause(kind="rate", summary=cause)],
+        "diagnosis": Diagnosis(summary="Most of it is in one channel.", advice="Ask marketing."),
+        "verification": Verification(
+            model="3fa9c1", released_at=AS_OF, verdict="too_early", summary="It is too early."
+        ),
+    }
+
+
+def series(run):
+    """For each incident, weeks at its baseline and then at its ratio."""
+
+    def week(each, number):
+        start, ratio = each.since + number * WEEK, each.baseline if number < 0 else each.ratio
+        return Period(start, start + WEEK, ratio, 0.7 * ratio, 1.4 * ratio)
+
+    return {each.key: [week(each, number) for number in range(-25, 5)] for each in run.incidents}
 
 
 def run(names=COUNTRIES, n=40_000, ratio=0.4, **changes):

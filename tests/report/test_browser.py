@@ -16,7 +16,7 @@ SCRIPT, FORMULA = HOSTILE[1:3]
 
 
 def hostile_run():
-    incidents = [samples.incident(name, moved_with=[name]) for name in HOSTILE[1:]]
+    incidents = [samples.incident(name, **samples.explained(name)) for name in HOSTILE[1:]]
     return samples.run(
         HOSTILE,
         incidents=incidents,
@@ -29,7 +29,7 @@ def hostile_run():
 
 def report(run=None):
     run = run or hostile_run()
-    return render_run(run, samples.history(run))
+    return render_run(run, samples.history(run), series=samples.series(run))
 
 
 def audit():
@@ -52,7 +52,7 @@ def record():
 
 def mail():
     run = hostile_run()
-    digest = render_digest(run, samples.history(run))
+    digest = render_digest(run, samples.history(run), series=samples.series(run))
     html = digest.html
     for cid, png in digest.images.items():
         html = html.replace(f"cid:{cid}", f"data:image/png;base64,{b64encode(png).decode()}")
@@ -131,10 +131,48 @@ def test_a_mark_stands_where_the_axis_says(visit):
     assert drawn == pytest.approx(run.groups[1].metrics["ppv"].ratio, rel=0.02)
 
 
-def test_printing_unfolds_the_counts_but_not_the_small_groups(visit):
-    page = visit(report(samples.run(samples.many(178))))
-    counts = page.locator("th", has_text="Late wins")
-    assert not counts.evaluate("each => each.checkVisibility()")
+def is_shown(locator):
+    return locator.evaluate("each => each.checkVisibility()")
+
+
+def test_printing_unfolds_the_counts_and_every_small_group_within_the_sheet(visit):
+    page = visit(report(samples.run(samples.many(178))), width=688)  # A4 less its margins
+    counts, small = page.locator("th", has_text="Late wins"), page.locator("#more-groups table")
+    assert not is_shown(counts)
     page.emulate_media(media="print")
-    assert counts.evaluate("each => each.checkVisibility()")
-    assert not page.locator(".long table").first.evaluate("each => each.checkVisibility()")
+    assert is_shown(counts)
+    assert is_shown(small)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 688
+
+
+def test_on_a_phone_a_small_group_is_found_from_the_top_and_keeps_its_name_in_view(visit):
+    page = visit(report(samples.run(samples.many(178))), width=360)
+    page.get_by_role("link", name="More groups").click()
+    names = page.locator("#more-groups tbody th")
+    assert is_shown(names.first)
+    assert names.all_inner_texts() == sorted(names.all_inner_texts())
+    left = names.first.bounding_box()["x"]
+    assert page.locator("#more-groups").evaluate("e => (e.scrollLeft = 999, e.scrollLeft)") > 0
+    assert names.first.bounding_box()["x"] == pytest.approx(left, abs=1)
+
+
+def test_the_link_to_the_counts_opens_them(visit):
+    page = visit(report(samples.run()))
+    page.get_by_role("link", name="the counts").first.click()
+    counts = page.locator("th", has_text="True positive")
+    assert is_shown(counts)
+    assert 0 <= counts.bounding_box()["y"] < 200
+
+
+def test_the_cards_chart_steps_from_the_baseline_to_the_incidents_ratio_where_it_began(visit):
+    chart = visit(report(samples.run())).locator(".claim")
+
+    def box(selector):
+        return chart.locator(selector).first.evaluate(
+            "e => ['x', 'y', 'width', 'height'].map(name => e.getBBox()[name])"
+        )
+
+    (_, top, _, band), (_, after, *_) = box(".zone"), box(".after")
+    assert 1.25 * 0.64 ** ((after - top) / band) == pytest.approx(0.4, rel=0.08)
+    assert box(".before")[0] + box(".before")[2] == box(".onset")[0] == box(".after")[0]
+    assert "29 Dec 2025" in chart.text_content()

@@ -11,8 +11,9 @@ from calfair.demo.leads import generate
 from calfair.errors import CalfairError
 from calfair.monitor.run import replay
 from calfair.schedule import now
+from calfair.store.ledger import Ledger
 from tests.monitor import shop
-from tests.notify.scenes import commit, monitor_with, run_in
+from tests.notify.scenes import commit, incident, monitor_with, run_in
 from tests.report.samples import downloads, words_of
 
 MONITOR = """
@@ -110,6 +111,28 @@ def test_an_ok_lasts_only_until_the_next_run_is_overdue(tmp_path, days, assets, 
     file.write_text(f"{MONITOR}store: {{path: state}}\nairflow: {{assets: {assets}}}")
     shown = CliRunner().invoke(app, ["status", str(file), "--json", "--fail-on", "no_data"])
     assert (json.loads(shown.stdout)["status"], shown.exit_code) == (status, 3 * (status != "ok"))
+
+
+def test_an_acceptance_and_its_undoing_show_at_once(tmp_path):
+    settings, file, page = monitor_with(tmp_path), tmp_path / "monitor.yml", tmp_path / "r.html"
+    file.write_text(f"{MONITOR}store: {{path: state}}")
+    commit(settings, run_in(0, incident(), as_of=now()))
+    with Ledger.open(settings) as ledger, ledger.change(ledger.state()) as change:
+        change.put_incidents([incident()])
+
+    def call(command, *options):
+        return CliRunner().invoke(app, [command, str(file), *options], catch_exceptions=False)
+
+    for options, status, code, label in [
+        (["--reason", "known"], "inconclusive", 0, "Known issue"),
+        (["--undo"], "alert", 3, "Alert"),
+    ]:
+        assert call("accept", "Serbia", *options).exit_code == 0
+        shown = call("status", "--json", "--fail-on", "alert")
+        assert (json.loads(shown.stdout)["status"], shown.exit_code) == (status, code)
+        call("report", "--out", str(page))
+        assert f"<title>leads: {label}," in page.read_text("utf-8")
+        assert f'status="{status}"}} 1.0' in call("metrics").stdout
 
 
 @pytest.mark.parametrize(("options", "who"), [([], "login"), (["--by", "Ana"], "Ana")])

@@ -10,7 +10,7 @@ from tests.report.samples import words_of
 
 
 def digest(run, **options):
-    return render_digest(run, samples.history(run), **options)
+    return render_digest(run, samples.history(run), series=samples.series(run), **options)
 
 
 def test_the_verdict_is_the_subject():
@@ -33,10 +33,25 @@ def test_both_parts_give_every_ratio_without_images():
     mail = digest(run, link="http://localhost/report.html")
     for part in (mail.text, words_of(mail.html)):
         assert "Generated leads." in part
-        for group in run.groups[1:]:
+        for group in run.groups[2:]:
             ppv = group.metrics["ppv"]
             assert f"{ppv.ratio_low:.2f} to {ppv.ratio_high:.2f}" in part
     assert "http://localhost/report.html" in mail.text
+
+
+def test_an_incident_has_one_figure_and_one_date_and_says_how_sure_why_and_what_to_do():
+    run = samples.run(incidents=[samples.incident(ratio=0.4, **samples.explained())])
+    mail, ppv = digest(run), run.groups[1].metrics["ppv"]
+    for part in (mail.text, words_of(mail.html)):
+        assert f"{ppv.ratio_low:.2f} to {ppv.ratio_high:.2f}" not in part
+        assert "Open since" not in part
+        assert "ratio went" not in part
+        for answer in ("How sure: Unlikely", "Why: Most of it", "What to do: Ask marketing."):
+            assert answer in part
+
+
+def test_without_an_incident_the_first_groups_trend_is_drawn():
+    assert list(digest(samples.run(ratio=1)).images) == ["trend-0@calfair"]
 
 
 def test_charts_are_pngs_by_content_id_and_nothing_that_mail_programs_drop_is_used():
@@ -53,7 +68,7 @@ def test_the_chart_of_a_drop_ends_below_the_band():
         return [y for y in range(image.height) if matches(*image.getpixel((x, y)))]
 
     band = rows(image.width // 3, lambda red, green, blue: green - red > 12 and green > blue + 5)
-    newest = rows(image.width - 40, lambda *colour: max(colour) < 70)
+    newest = rows(image.width - 50, lambda red, green, blue: red - green > 80)
     assert min(newest) > max(band)
 
 

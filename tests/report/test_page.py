@@ -41,6 +41,31 @@ def test_the_top_says_who_since_when_how_sure_and_what_to_do():
         assert answer in top
 
 
+def test_the_top_gives_the_cause_its_advice_and_whether_a_fix_worked():
+    run = samples.run(incidents=[samples.incident(**samples.explained())])
+    top = words_of(page_of(run).partition("<nav>")[0])
+    for answer in ("in one channel", "Paid leads convert", "Ask marketing.", "It is too early."):
+        assert answer in top
+    assert "Find what changed" not in top
+
+
+def test_a_group_with_no_leads_in_the_window_is_still_named():
+    earlier, run = samples.run(), samples.run(samples.COUNTRIES[:-1])
+    page = render_run(run, samples.history(earlier))
+    assert "No leads in this window: Slovenia." in page
+
+
+def test_delta_p_has_the_same_unit_on_the_page_and_in_its_files():
+    run = samples.run()
+    page, group = page_of(run), run.groups[1]
+    points = 100 * group.delta_p.false_positives.raw.value
+    assert f"{points:+.2f}" in page
+    for name, column in ("delta-p-groups", "raw_points"), ("groups", "delta_p_fp_raw_points"):
+        header, *rows = downloads(page)[f"{name}.csv"]
+        row = next(row for row in rows if row[0] == group.group)
+        assert float(row[header.index(column)]) == pytest.approx(points, rel=1e-3)
+
+
 def test_every_rate_stands_beside_its_counts():
     run = samples.run()
     text = words_of(page_of(run))
@@ -57,7 +82,8 @@ def test_five_years_of_daily_runs_on_178_groups_stay_under_400_kb():
         incidents=[samples.incident(name) for name in names],
         breakdowns=[samples.table(names, 200_000)] * 3,
     )
-    page = render_run(run, samples.history(run, 5 * 365, timedelta(days=1)))
+    history = samples.history(run, 5 * 365, timedelta(days=1))
+    page = render_run(run, history, series=samples.series(run))
     assert len(page.encode()) < 400_000
     assert all(f"<th>{name}<" in page or f"<th>{name} <" in page for name in names)
 

@@ -67,7 +67,10 @@ def test_the_record_holds_what_was_in_force_in_the_period_and_nothing_that_ended
     history = History(events=events, incidents=[old, accepted])
     page = record(history, run_at=lambda moment: None)
     sheets = downloads(page)
-    assert "1 incident from 2 Feb 2026 to 2 Mar 2026, 1 open at its end." in words_of(page)
+    assert (
+        "1 incident from 2 Feb 2026 to 2 Mar 2026, 1 open at its end, of which 1 accepted."
+        in words_of(page)
+    )
     assert [row[0] for row in sheets["incidents.csv"][1:]] == ["PPV drift for Serbia"]
     assert [row[2] for row in sheets["waivers.csv"][1:]] == ["legal", "compliance"]
     assert [row[1] for row in sheets["changes.csv"][1:]] == ["settings", "calibrator"]
@@ -78,7 +81,34 @@ def test_a_resolved_incident_is_recorded_with_what_was_first_found():
     last = first.model_copy(update={"summary": "It rose.", "resolved_at": week(-1)})
     runs = {week(-3): samples.run(incidents=[first])}
     sheet = downloads(record(History(incidents=[last]), runs.get))["incidents.csv"]
-    assert sheet[1][2:] == ["2026-02-09", "2026-02-23", "It fell. At the end: It rose."]
+    assert sheet[1][2:] == ["2026-02-09", "2026-02-23", "It fell.", "It rose."]
+
+
+def test_an_open_incident_is_recorded_with_its_size_and_acceptance_at_the_periods_end():
+    first = samples.incident(opened_at=week(-3), summary="It is 0.6.")
+    then = first.model_copy(update={"summary": "It is 0.4.", "accepted": samples.WAIVER})
+    later = first.model_copy(update={"summary": "It is 0.1."})
+    runs = {week(-3): samples.run(incidents=[first])}
+    points = [
+        Point(as_of=week(-4), status="inconclusive"),
+        *(Point(as_of=week(n), status="inconclusive", open_incidents=[first.key]) for n in (-1, 0)),
+    ]
+    history = History(points=points, incidents=[later])
+    period = {"start": week(-4), "end": week(0), "next_run": next_run, "run_at": runs.get}
+    page = render_record(samples.run(incidents=[then]), history, **period)
+    assert downloads(page)["incidents.csv"][1][4:] == [
+        "It is 0.6.",
+        "It is 0.4. Accepted by compliance on 23 Feb 2026: a known gap",
+    ]
+    assert "2 with an accepted incident; 1 with too little evidence" in words_of(page)
+
+
+def test_an_undo_is_not_counted_as_an_acceptance():
+    detail = [{"key": "k", "undo": undo} for undo in (False, True)]
+    events = [Event(at=week(-1), kind="accept", summary="", detail=each) for each in detail]
+    page = record(History(events=events), run_at=lambda moment: None)
+    assert "Acceptances and silences 1 1 taken back" in words_of(page)
+    assert [row[1] for row in downloads(page)["waivers.csv"][1:]] == ["accept", "undo of accept"]
 
 
 def test_a_period_that_was_made_up_later_was_not_monitored_at_the_time():

@@ -17,6 +17,17 @@ def test_a_run_shows_its_verdict_next_step_and_ratios_within_80_columns(capsys, 
     assert re.search(rf"^Serbia +{run.groups[1].n:,} +{cell}", out, re.M)
 
 
+def test_an_incident_is_shown_with_its_cause_and_history_names_it(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    run = samples.run(incidents=[samples.incident(**samples.explained())])
+    show_run(run)
+    show_history([run.point()])
+    out = capsys.readouterr().out
+    for answer in ("Why: Most of it", "Paid leads convert", "What to do: Ask marketing."):
+        assert answer in out
+    assert out.splitlines()[-1].split()[-1] == "drift/ppv/Serbia"
+
+
 def test_many_groups_fit_on_a_screen_and_the_rest_are_counted(capsys):
     show_run(samples.run(samples.many(178)))
     out = capsys.readouterr().out

@@ -3,9 +3,10 @@ from typing import get_args
 import pytest
 
 from calfair.report.changes import changes
+from calfair.report.incidents import by_group, incident_title
 from calfair.report.ranking import rank
-from calfair.report.verdict import audit_verdict, headline, incident_title, run_verdict
-from calfair.results.run import Event, History, Status
+from calfair.report.verdict import audit_verdict, headline, run_verdict
+from calfair.results.run import Event, History, Run, Status
 from tests.report import samples
 from tests.report.samples import AS_OF, COUNTRIES, WEEK, incident
 
@@ -15,6 +16,27 @@ def test_the_headline_names_the_group_that_pages_before_one_with_a_ticket():
     run = samples.run(incidents=[ticket, incident("Serbia")])
     assert headline(run) == "Alert. Serbia: selected leads now convert less often than others."
     assert "Italy" in run_verdict(run).detail
+
+
+def test_the_runs_first_incident_leads_and_its_groups_others_follow_it():
+    old = incident("Italy", opened_at=AS_OF - 9 * WEEK)
+    also = incident("Italy", key="leads/drift/tpr/Italy", metric="tpr", severity="ticket")
+    run = samples.run(incidents=[old, incident("Serbia"), also])
+    assert headline(run).startswith("Alert. Italy: selected leads")
+    assert by_group(run) == [[old, also], [incident("Serbia")]]
+
+
+def test_an_unfavourable_outcome_is_no_win_and_does_not_convert():
+    stopped = incident(kind="data", key="leads/data/outcomes/Serbia")
+    for each in incident(), incident(metric="tpr"), stopped:
+        assert "positive" in incident_title(each, favourable=False)
+
+
+def test_a_first_run_on_an_old_file_does_not_deny_its_leads_and_points_to_the_past():
+    verdict = run_verdict(Run(monitor="m", as_of=AS_OF, status="no_data", caught_up=958))
+    assert "no new leads" not in verdict.sentence
+    assert "958 older leads" in verdict.detail
+    assert "--as-of" in verdict.detail
 
 
 @pytest.mark.parametrize(
@@ -35,6 +57,10 @@ def test_the_headline_names_the_group_that_pages_before_one_with_a_ticket():
             "Serbia: the model now gives lower scores just for being in this group",
         ),
         ({"kind": "performance", "group": None}, "The model has got worse for everyone"),
+        (
+            {"ratio": 1.1, "baseline": 2.0},
+            "Serbia: selected leads now convert less often than before, next to others",
+        ),
         ({"kind": "approval"}, "A change in who is selected waits for approval"),
         ({"ratio": None, "marks": None}, "Serbia: PPV differs from the others'"),
     ],

@@ -1,0 +1,156 @@
+"""Say of an incident what is wrong, how large and how sure it is, why, and what to do."""
+
+from collections.abc import Sequence
+
+from calfair.report.ranking import open_first
+from calfair.results.incidents import Incident
+from calfair.results.run import Run
+from calfair.words import day, metric_name, percent
+
+FIRST_STEPS = {
+    "drift": "Find what changed for this group or in the model at that time, and undo or fix it.",
+    "breach": "Have the model's owner compare remedies, or record why the gap is accepted.",
+    "model": "Go back to the earlier model or train one without the attribute, unless intended.",
+    "performance": "Have the model's owner find what changed for all, and retrain if it lasts.",
+    "data": "Repair the export, then run again. What is missing is not judged until then.",
+    "approval": "Read what would change, then approve or reject it.",
+}
+_DATA_TITLES = {
+    "stale": "The source has gone silent",
+    "missing": "The source is not there",
+    "unreachable": "The source cannot be reached",
+    "volume": "Far fewer leads arrive than usual",
+    "absent": "Leads have stopped arriving",
+    "outcomes": "Wins have stopped arriving",
+    "losses": "Losses have stopped arriving",
+}
+_UNFAVOURABLE_TITLES = {
+    "outcomes": "Positive outcomes have stopped arriving",
+    "losses": "Negative outcomes have stopped arriving",
+}
+_MOST_CAUSES = 3
+
+
+def by_group(run: Run) -> list[list[Incident]]:
+    """The open incidents, the most urgent first, with those about one group together.
+
+    Faults of the data lead when they decide the run's status.
+    """
+    ordered = [each for each in open_first(run.incidents) if each.state == "open"]
+    if run.status in ("no_data", "invalid_data"):
+        ordered.sort(key=lambda each: each.kind != "data")
+    together: dict[object, list[Incident]] = {}
+    for each in ordered:
+        together.setdefault((each.view, each.group) if each.group else each.key, []).append(each)
+    return list(together.values())
+
+
+def incident_title(incident: Incident, favourable: bool = True) -> str:
+    """What is wrong and for whom, without figures or the field's terms."""
+    if incident.kind == "data":
+        titles = _DATA_TITLES if favourable else _DATA_TITLES | _UNFAVOURABLE_TITLES
+        title = titles.get(incident.cause, "The data failed validation")
+        return f"{incident.group}: {title.lower()}" if incident.group else title
+    if incident.kind == "approval":
+        return "A change in who is selected waits for approval"
+    if incident.kind == "performance":
+        return "The model has got worse for everyone"
+    return f"{who(incident)}: {_finding(incident, favourable)}"
+
+
+def incident_name(incident: Incident) -> str:
+    """A few words that stand for the incident in a list."""
+    if incident.kind == "data":
+        return f"data incident for {incident.group}" if incident.group else "data incident"
+    if incident.kind == "approval":
+        return "request for approval"
+    if incident.kind == "performance":
+        return "decline of the model"
+    what = f"{metric_name(incident.metric or '')} {incident.kind}"
+    return f"{'model influence' if incident.kind == 'model' else what} for {who(incident)}"
+
+
+def who(incident: Incident) -> str:
+    return f"{incident.group} ({incident.view})" if incident.view else str(incident.group)
+
+
+def comparator(incident: Incident) -> str:
+    """Whom the incident's ratio is relative to."""
+    some_left_out = incident.marks and incident.marks.apart
+    rest = "the groups with no incident" if some_left_out else "the other groups"
+    return incident.compared_with or rest
+
+
+def gap(ratio: float) -> str:
+    """A ratio as a difference, such as "60% lower"."""
+    if ratio >= 3:
+        return f"{ratio:,.1f} times as high"
+    if abs(ratio - 1) < 0.05:
+        return "about the same"
+    return f"{percent(abs(ratio - 1))} {'lower' if ratio < 1 else 'higher'}"
+
+
+def certainty(incident: Incident) -> str:
+    """How sure the incident is; empty for kinds that state a fact."""
+    if incident.kind == "model":
+        return "Not chance: it is a property of this model"
+    if (incident.kind, incident.metric, incident.severity) == ("drift", "selection_rate", "ticket"):
+        return "Unlikely to be chance, but it could be a campaign"
+    return "Unlikely to be chance" * (incident.kind in ("drift", "breach", "performance"))
+
+
+def reasons(incident: Incident) -> list[str]:
+    """The diagnosis, then the likeliest causes that it does not state itself."""
+    diagnosis = incident.diagnosis.summary if incident.diagnosis else ""
+    causes = [cause.summary for cause in incident.causes[:_MOST_CAUSES]]
+    return [*filter(None, [diagnosis]), *(each for each in causes if each not in diagnosis)]
+
+
+def advice(incident: Incident) -> str:
+    """What to do: the diagnosis's advice, or else the first step for the incident's kind."""
+    own = incident.diagnosis.advice if incident.diagnosis else ""
+    return own or FIRST_STEPS.get(incident.kind, "")
+
+
+def standing(incident: Incident) -> str:
+    """Who accepted or silenced it, if anyone."""
+    waiver = incident.accepted or incident.silenced
+    if not waiver:
+        return ""
+    verb = "Accepted" if incident.accepted else "Silenced"
+    until = f", until {day(waiver.until)}" if waiver.until else ""
+    return f"{verb} by {waiver.by} on {day(waiver.at)}{until}: {waiver.reason}"
+
+
+def in_trouble(incidents: Sequence[Incident], metric: str) -> set[str | None]:
+    """The main attribute's groups that have an open incident on this metric."""
+    own = (each for each in incidents if each.state == "open" and not each.view)
+    return {each.group for each in own if each.metric == metric}
+
+
+def _finding(incident: Incident, favourable: bool) -> str:
+    if incident.marks:
+        lower = incident.marks.side < 0
+    elif incident.ratio is not None:
+        lower = incident.ratio < (incident.baseline or 1)
+    else:
+        return f"{metric_name(incident.metric or '')} differs from the others'"
+    now, succeed = (
+        "now " * (incident.kind == "drift"),
+        "convert" if favourable else "turn out positive",
+    )
+    rival = f"those of {incident.compared_with}" if incident.compared_with else "others"
+    # A drift towards parity is a fall from the group's own past, and not yet below the others.
+    if incident.ratio is not None and lower != (incident.ratio < 1):
+        rival = f"before, next to {incident.compared_with or 'others'}"
+    way, opposite = ("less", "more") if lower else ("more", "less")
+    if incident.metric == "influence":
+        scores = "lower" if lower else "higher"
+        return f"the model {now}gives {scores} scores just for being in this group"
+    if incident.metric == "tpr":
+        return f"leads that {succeed} are {now}missed {opposite} often than {rival}"
+    if incident.metric == "ppv":
+        return f"selected leads {now}{succeed} {way} often than {rival}"
+    if incident.kind == "breach" and lower:
+        return "leads are almost never selected"
+    return f"leads are {now}selected {way} often than {rival}"

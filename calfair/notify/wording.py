@@ -151,7 +151,7 @@ class MessageContext:
             alert.summary,
             *_explanation(alert),
             f"Open since {opened:%d %b %Y}." if alert.opened_at < self.message.as_of else None,
-            alert.diagnosis and f"What to do: {advice(alert)}",
+            f"What to do: {advice(alert)}" if alert.diagnosis else None,
         ]
 
     def _plain(self, alert: Alert) -> list[str | None]:
@@ -177,7 +177,7 @@ class MessageContext:
 
 def _explanation(alert: Alert) -> list[str | None]:
     why = " ".join(reasons(alert))
-    return [why and f"Why: {why}", alert.verification and alert.verification.summary]
+    return [why and f"Why: {why}", alert.verification.summary if alert.verification else None]
 
 
 def _bare(text: str) -> str:

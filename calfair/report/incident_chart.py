@@ -10,7 +10,7 @@ from calfair.results.incidents import Incident
 from calfair.results.run import Run
 
 _EPOCH = date(1970, 1, 1)
-_LEAST_BEFORE = timedelta(weeks=8)
+_LEAST_BEFORE, _LONGEST_WINDOW = timedelta(weeks=8), timedelta(weeks=52)
 
 
 class Period(NamedTuple):
@@ -69,11 +69,12 @@ def incident_chart(run: Run, incident: Incident, series: Series) -> IncidentChar
     has_past = incident.kind == "drift" and incident.baseline is not None
     start = since - max(run.as_of - since, _LEAST_BEFORE) * has_past
     start = periods[0].start if periods else start
-    # After an escalation, the ratio covers only the leads that showed it to be worse.
+    # The ratio covers at most a year, and after an escalation only the leads that showed that.
     measured = since
     if incident.marks:
         first_day = _EPOCH + timedelta(days=incident.marks.first_day)
         measured = datetime.combine(first_day, time.min, run.as_of.tzinfo)
+    measured = max(measured, (periods[-1].end if periods else run.as_of) - _LONGEST_WINDOW)
     before = Level(start.timestamp(), since.timestamp(), incident.baseline or 0)
     return IncidentChart(
         incident,

@@ -174,16 +174,16 @@ def _show_incidents(run: Run) -> None:
         say(f"And {words.plural(len(more), 'more incident')}; --json gives them all.")
 
 
-def _incident_lines(incident: Incident) -> list[str | None]:
+def _incident_lines(incident: Incident) -> list[str]:
     why = reasons(incident)
     facts = [
         incident.summary,
         *(f"{'Also' if place else 'Why'}: {reason}" for place, reason in enumerate(why)),
-        incident.verification and incident.verification.summary,
+        incident.verification.summary if incident.verification else "",
     ]
     if waiver := standing(incident):
         return [*facts, waiver]
-    todo = incident.diagnosis and f"What to do: {advice(incident)}"
+    todo = f"What to do: {advice(incident)}" if incident.diagnosis else ""
     return [*facts, todo, incident.next_step and f"Next: {incident.next_step}"]
 
 

@@ -2,14 +2,16 @@
 
 calfair explains every false positive and false negative, and a seeded sample of the rest for
 influence. Every side's time includes scoring. shap's time is in proportion to its rows, so it is
-measured on every tenth lead.
+measured on every tenth lead. Last, calibrated trees are timed beside the trees inside them.
 """
 
 import numpy as np
 import pandas as pd
 import shap
 from scipy.special import expit
+from sklearn.calibration import CalibratedClassifierCV
 from woodelf import WoodelfExplainer
+from xgboost import XGBClassifier
 
 from benchmarks import scored
 from benchmarks.harness import best_of, show_ratio
@@ -17,6 +19,7 @@ from calfair.calibration.cut import best_cut
 from calfair.calibration.fitting import fit_calibrator
 from calfair.metrics.assess import assess
 from calfair.metrics.tally import tally
+from calfair.models.layout import Layout
 from calfair.models.loading import from_estimator
 from calfair.results.assessment import Assessment
 from calfair.scoring.delta_p import delta_p
@@ -124,6 +127,29 @@ def compare(name: str, leads: scored.Leads) -> None:
     show_sampling(tables, exact)
 
 
+def compare_calibrated(leads: scored.Leads, explained: int) -> None:
+    """Score and explain with `CalibratedClassifierCV`, and with each of its folds' trees alone."""
+    training, table = leads.rows(np.arange(TRAINING)), leads.table[-explained:]
+    layout = Layout.learn(training.table, scored.fit(leads.rows(np.arange(500)))[0].features)
+    trees = XGBClassifier(n_estimators=100, max_depth=4)
+    own = CalibratedClassifierCV(trees, method="isotonic", cv=5)
+    own.fit(layout.matrix(training.table), training.labels)
+
+    def seconds(*estimators: object) -> float:
+        models = [from_estimator(each, layout.features, table) for each in estimators]
+        return best_of(lambda: [(m.margins(table), m.contributions(table)) for m in models], 3)[0]
+
+    whole, inside = seconds(own), seconds(*(f.estimator for f in own.calibrated_classifiers_))
+    print(
+        f"Calibrated trees, {explained:,} leads: {whole:.2f} s, which is {whole / inside:.2f} "
+        f"times the {inside:.2f} s of the trees inside"
+    )
+    if whole > 2 * inside:
+        raise SystemExit("Calibrated trees took more than twice as long as the trees inside.")
+
+
 if __name__ == "__main__":
     compare("generated", scored.generated(LEADS + TRAINING + HOLDOUT, seed=1000))
     compare("hotel", scored.hotel())
+    for count in (500, 10_000):
+        compare_calibrated(scored.generated(TRAINING + count, seed=1000), count)

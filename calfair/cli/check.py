@@ -7,7 +7,8 @@ from calfair.errors import CalfairError
 def check(monitor: MonitorFile) -> None:
     """Try a monitor's settings, model, suite, source, store and channels.
 
-    Nothing is changed and nothing is sent. `calfair notify-test` sends a test message.
+    A model scores recent leads. Nothing is changed and nothing is sent. `calfair notify-test`
+    sends a test message.
 
     \b
     Example:

@@ -3,9 +3,18 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import (
+    Field,
+    FiniteFloat,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from calfair.config.base import Duration, Location, Section
+
+REGISTERED = "models:/"
+"""How the address of a model in an MLflow registry starts."""
 
 _OPTIONS = {
     "equals": "flag",
@@ -54,6 +63,17 @@ class ModelSettings(Section):
     allow_pickle: bool = False
     background: Location | None = None
     """A CSV file of typical leads, against which a model that is not made of trees is explained."""
+    missing: FiniteFloat | Literal["blank"] | None = None
+    """The number that stood for a missing value when an XGBoost model was fitted."""
+
+    @property
+    def is_registered(self) -> bool:
+        return self.path.startswith(REGISTERED)
+
+    @field_validator("path", mode="wrap")
+    @classmethod
+    def _keep_registry_address(cls, given: Any, as_location: ValidatorFunctionWrapHandler) -> str:
+        return given if str(given).startswith(REGISTERED) else as_location(given)
 
     @field_validator("trained_through")
     @classmethod

@@ -41,7 +41,7 @@ _SAVED = TypeAdapter(list[Adjustment])
 
 @dataclass(frozen=True, eq=False)
 class Adjusted(Model):
-    """All that an adjustment changes in a margin counts as its attribute's contribution."""
+    """A model with adjustments. What one changes counts as its attribute's contribution."""
 
     adjustments: list[Adjustment]
 
@@ -49,7 +49,7 @@ class Adjusted(Model):
     def of(cls, model: Model, *adjustments: Adjustment) -> Self:
         earlier = model.adjustments if isinstance(model, Adjusted) else []
         parts = model.predictor, model.layout, model.content, model.manifest
-        return cls(*parts, [*earlier, *adjustments])
+        return cls(*parts, [*earlier, *adjustments], mismatch=model.mismatch)
 
     @classmethod
     def read(cls, model: Model, saved: bytes) -> Self:

@@ -1,9 +1,10 @@
-"""XGBoost and LightGBM models, explained by their libraries' own TreeSHAP or by woodelf."""
+"""Score with XGBoost, LightGBM and CatBoost, and explain by their own TreeSHAP or by woodelf."""
 
 import json
 import os
+from abc import abstractmethod
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from calfair.errors import ModelError
-from calfair.models.predictor import Predictor
+from calfair.models.predictor import Attribution, Predictor
 
 # woodelf, on one thread, pays for every leaf once and then little for each row. It overtakes
 # XGBoost near here, whatever the number of trees, for the depths that were measured.
@@ -19,14 +20,54 @@ _WOODELF_FROM_ROWS_PER_THREAD = 2_000
 _WOODELF_TO_DEPTH = 10
 
 
-class XGBoost(Predictor):
-    def __init__(self, booster: Any) -> None:
+class Booster(Predictor):
+    """Boosted trees, alone or as the last step of a pipeline."""
+
+    objective: str
+    values: dict[str, list[Any]]
+    """For each native category, its values in code order and in their own type."""
+    scale = 1.0
+    """The log-odds for each unit of the library's raw score."""
+    has_shap = True
+
+    @property
+    @abstractmethod
+    def gives_log_odds(self) -> bool: ...
+
+    @abstractmethod
+    def shap(self, matrix: Any) -> np.ndarray:
+        """Exact SHAP values in log-odds, by input column."""
+
+    def attributions(self, matrix: np.ndarray, background: np.ndarray) -> list[Attribution]:
+        return [Attribution(self.shap(matrix), self.margins(matrix))] if self.has_shap else []
+
+    def prepare(self, data: Any) -> Any:
+        """Turn a pipeline's frame into numbers, with the category codes of training."""
+        if not isinstance(data, pd.DataFrame):
+            return data
+        data = data.set_axis(self.names or data.columns, axis=1)
+        for name, column in data.select_dtypes("category").items():
+            known = self.categories.get(name) or column.cat.categories.astype("str")
+            codes = pd.Index(known).get_indexer(column.astype("str"))
+            data[name] = np.where(codes < 0, np.nan, codes)
+        return data.to_numpy(float)
+
+    def _set_values(self, values: dict[str, list[Any]]) -> None:
+        self.values = values
+        self.categories = {name: list(map(str, known)) for name, known in values.items()}
+
+
+class XGBoost(Booster):
+    def __init__(self, booster: Any, missing: float | None = None) -> None:
+        """`missing` is the marker of a scikit-learn wrapper. A bare booster does not record one."""
+        self.knows_marker = missing is not None
+        self.missing = np.nan if missing is None else missing
         learner = json.loads(booster.save_config())["learner"]
         self.objective = learner["objective"]["name"]
         self.kind = learner["gradient_booster"]["name"]
         self.width, self.names = booster.num_features(), booster.feature_names
         self._stored = _xgboost_categories(booster)
-        self.categories = {name: _stored_names(entry) for name, entry in self._stored.items()}
+        self._set_values({name: _stored_names(entry) for name, entry in self._stored.items()})
         self.whole = self.booster = booster
         best = booster.attr("best_iteration")
         if self.kind == "gblinear" or (self.kind == "dart" and (best or self.categories)):
@@ -56,23 +97,37 @@ class XGBoost(Predictor):
 
     def margins(self, matrix: Any) -> np.ndarray:
         margins = self.booster.inplace_predict(
-            matrix, predict_type="margin", validate_features=False
+            matrix, predict_type="margin", missing=self.missing, validate_features=False
         )
         return margins.astype(float)
 
-    def shap(self, matrix: Any, background: Any) -> np.ndarray:
+    @cached_property
+    def splits(self) -> pd.DataFrame:
+        """Each split on a number: its `column`, where it is (`at`), and `missing_left`."""
+        trees = _xgboost_model(self.booster)["trees"]
+        keys = "left_children", "split_type", "split_indices", "split_conditions", "default_left"
+        child, kind, column, at, left = (
+            np.array([value for tree in trees for value in tree[key]]) for key in keys
+        )
+        nodes = pd.DataFrame({"column": column, "at": at.astype(np.float32), "missing_left": left})
+        return nodes[(child >= 0) & (kind == 0)].astype({"missing_left": bool})
+
+    def shap(self, matrix: Any) -> np.ndarray:
         return self._by_woodelf(matrix) if self._suits_woodelf(matrix) else self._by_itself(matrix)
 
     def _by_itself(self, matrix: Any) -> np.ndarray:
         from xgboost import DMatrix
 
-        data = DMatrix(matrix, feature_types=self.booster.feature_types, enable_categorical=True)
+        types = self.booster.feature_types
+        data = DMatrix(matrix, missing=self.missing, feature_types=types, enable_categorical=True)
         values = self.booster.predict(data, pred_contribs=True, validate_features=False)
         return values[:, :-1].astype(float)
 
     def _by_woodelf(self, matrix: np.ndarray) -> np.ndarray:
         # XGBoost compares in float32, and a float64 value may fall on the other side of a split.
         frame = pd.DataFrame(matrix.astype(np.float32, order="F")).rename(columns=str)
+        if not np.isnan(self.missing):
+            frame = frame.mask(frame == np.float32(self.missing))
         return self._woodelf.shap_values(frame, verbose=False).astype(float)
 
     def _suits_woodelf(self, matrix: Any) -> bool:
@@ -101,28 +156,32 @@ class XGBoost(Predictor):
         )
 
 
+def _xgboost_model(booster: Any) -> dict[str, Any]:
+    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
+    return model.get("gbtree", model)["model"]
+
+
 def _xgboost_categories(booster: Any) -> dict[str, dict[str, Any]]:
     """What the file holds about the values of each categorical input."""
     kinds = booster.feature_types or []
     if "c" not in kinds or not booster.feature_names:
         return {}
-    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
-    stored = model.get("gbtree", model)["model"].get("cats", {}).get("enc") or [{}] * len(kinds)
+    stored = _xgboost_model(booster).get("cats", {}).get("enc") or [{}] * len(kinds)
     inputs = zip(booster.feature_names, kinds, stored, strict=True)
     return {name: entry for name, kind, entry in inputs if kind == "c"}
 
 
-def _stored_names(entry: dict[str, Any]) -> list[str]:
-    """Nothing unless all are ASCII: XGBoost 3.2 counts characters but cuts bytes."""
+def _stored_names(entry: dict[str, Any]) -> list[Any]:
+    """An input's values, or none unless all are ASCII: XGBoost 3.2 cuts other names short."""
     values, offsets = entry.get("values", []), entry.get("offsets")
     if offsets is None:
-        return [str(value) for value in values]
+        return values
     if not all(0 <= byte < 128 for byte in values):
         return []
     return [bytes(values[start:end]).decode() for start, end in pairwise(offsets)]
 
 
-class LightGBM(Predictor):
+class LightGBM(Booster):
     def __init__(self, booster: Any) -> None:
         self.booster = booster
         about = booster.dump_model(num_iteration=1)
@@ -131,7 +190,10 @@ class LightGBM(Predictor):
         self.scale = float(sigmoid or 1) / (rounds if about["average_output"] else 1)
         names = booster.feature_name()
         self.width, self.names = len(names), None if names[0] == "Column_0" else names
-        self.categories = _lightgbm_categories(booster)
+        self._set_values(_lightgbm_categories(booster))
+        # LightGBM has no TreeSHAP for trees with a linear model in each leaf.
+        self.has_shap = "is_linear=1" not in booster.model_to_string(num_iteration=1)
+        self.needs_background = not self.has_shap
 
     @property
     def gives_log_odds(self) -> bool:
@@ -140,40 +202,76 @@ class LightGBM(Predictor):
     def margins(self, matrix: Any) -> np.ndarray:
         return self.scale * self.booster.predict(matrix, raw_score=True)
 
-    def shap(self, matrix: Any, background: Any) -> np.ndarray:
+    def shap(self, matrix: Any) -> np.ndarray:
         dense = matrix.toarray() if issparse(matrix) else matrix
         return self.scale * self.booster.predict(dense, pred_contrib=True)[:, :-1]
 
 
-def _lightgbm_categories(booster: Any) -> dict[str, list[str]]:
-    """The file lists pandas' categories in column order, without saying whose they are."""
-    from lightgbm import Booster
+def _lightgbm_categories(booster: Any) -> dict[str, list[Any]]:
+    """Each categorical input's values. The file lists them in column order, without names."""
+    import lightgbm
 
     listed = booster.pandas_categorical or []
     if not listed:
         return {}
     # Only a model read from text reports the positions, however they were given.
-    positions = Booster(model_str=booster.model_to_string()).params.get("categorical_feature", [])
+    reread = lightgbm.Booster(model_str=booster.model_to_string())
+    positions = reread.params.get("categorical_feature", [])
     if len(positions) != len(listed):
         raise ModelError(
             "This LightGBM model has ordered pandas categories, and its file does not say in which "
             "columns. Fit it with unordered ones, or name them all in `categorical_feature`."
         )
     names = booster.feature_name()
-    return {
-        names[at]: [str(value) for value in values]
-        for at, values in zip(sorted(positions), listed, strict=True)
-    }
+    return {names[at]: values for at, values in zip(sorted(positions), listed, strict=True)}
 
 
-def as_booster(estimator: Any) -> XGBoost | LightGBM | None:
-    """The booster that an estimator is or wraps, if it is of either library."""
+class CatBoost(Booster):
+    """Takes categories as text, so it is always scored through an `Estimator`."""
+
+    def __init__(self, model: Any) -> None:
+        if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+            raise ModelError("CatBoost's text and embedding features are not supported.")
+        self.model, self.text_positions = model, model.get_cat_feature_indices()
+        self.objective = model.get_all_params().get("loss_function", "custom").partition(":")[0]
+        self.width, self.names = len(model.feature_names_), None
+        self._set_values({})
+        if threshold := dict(model.get_metadata()).get("binclass_probability_threshold"):
+            self.cut = float(threshold)
+
+    @property
+    def gives_log_odds(self) -> bool:
+        return self.objective in ("Logloss", "CrossEntropy", "Focal")
+
+    def prepare(self, data: Any) -> Any:
+        from catboost import Pool
+
+        return Pool(data, cat_features=self.text_positions)
+
+    def margins(self, matrix: Any) -> np.ndarray:
+        return self.model.predict(matrix, prediction_type="RawFormulaVal")
+
+    def shap(self, matrix: Any) -> np.ndarray:
+        return self.model.get_feature_importance(matrix, type="ShapValues")[:, :-1]
+
+    def tells_apart(self, position: int, texts: list[str], unseen: str) -> set[str]:
+        """Those of the texts that lead to other leaves than an unseen one does, in one input."""
+        rows = np.zeros((len(texts) + 1, self.width), dtype=object)
+        rows[:, self.text_positions] = unseen
+        rows[1:, position] = texts
+        leaves = self.model.calc_leaf_indexes(self.prepare(rows))
+        return set(compress(texts, (leaves[1:] != leaves[0]).any(axis=1)))
+
+
+def as_booster(estimator: Any) -> Booster | None:
+    """The booster that an estimator is or wraps, if it is of one of the three libraries."""
     library = type(estimator).__module__.partition(".")[0]
+    if library == "catboost":
+        return CatBoost(estimator)
     if library == "lightgbm":
         return LightGBM(getattr(estimator, "booster_", estimator))
     if library != "xgboost":
         return None
     if not hasattr(estimator, "get_booster"):
         return XGBoost(estimator)
-    # A marker for missing values other than NaN lives in the wrapper, not in its booster.
-    return XGBoost(estimator.get_booster()) if pd.isna(estimator.missing) else None
+    return XGBoost(estimator.get_booster(), estimator.missing)

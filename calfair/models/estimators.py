@@ -1,27 +1,17 @@
-"""scikit-learn classifiers and pipelines, and anything else with `predict_proba`."""
+"""Score with scikit-learn classifiers and pipelines, CatBoost, or any `predict_proba`."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
-from scipy.special import logit
-from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    GradientBoostingClassifier,
-    HistGradientBoostingClassifier,
-    RandomForestClassifier,
-)
-from sklearn.linear_model import LogisticRegression, SGDClassifier
-from sklearn.tree import DecisionTreeClassifier
 
 from calfair.errors import ModelError
-from calfair.models.boosters import as_booster
-from calfair.models.predictor import SUREST, Predictor
-from calfair.models.transformers import encoded_inputs, output_sources, steps_of, used_inputs
+from calfair.models.boosters import Booster, CatBoost, as_booster
+from calfair.models.predictor import Attribution, Predictor, log_odds
+from calfair.models.routes import input_names, own_cut, routes_of
+from calfair.models.text_inputs import UNSEEN, TextInput
+from calfair.models.transformers import encoded_inputs, imputed_inputs, leaves, used_inputs
 from calfair.spelling import MISSING
-
-_FORESTS = (RandomForestClassifier, ExtraTreesClassifier, DecisionTreeClassifier)
 
 
 class Estimator(Predictor):
@@ -30,113 +20,102 @@ class Estimator(Predictor):
             raise ModelError(
                 f"A {type(estimator).__name__} is not a classifier with `predict_proba`."
             )
-        self.estimator = estimator
-        *self.steps, self.last = steps_of(estimator)
-        first = [*self.steps, self.last][0]
-        named = [str(name) for name in getattr(first, "feature_names_in_", [])]
-        self._inputs = named or [f"x{at}" for at in range(getattr(first, "n_features_in_", 0))]
-        self.names = used_inputs(first, named) if named else None
+        self.estimator, self.routes = estimator, routes_of(estimator)
+        route = self.routes[0]
+        self._inputs, self._is_named = route.inputs, bool(input_names(route.first))
+        if not self._inputs:
+            raise ModelError(
+                f"A {type(route.first).__name__} does not say which inputs it takes. Give it "
+                "`feature_names_in_`, the names of the columns that it was fitted on."
+            )
+        self.names = used_inputs(route.first, self._inputs) if self._is_named else None
         self.width = len(self.names or self._inputs)
-        self._booster = as_booster(self.last)
-        self._sources = output_sources(self.steps, self._inputs)
-        self._kind = self._exact_kind() if self._sources and None not in self._sources else None
+        self.cut = own_cut(estimator, route)
+        self._is_exact = all(each.kind for each in self.routes)
+        self.needs_background = not self._is_exact or route.kind == "linear"
         self._read_categories()
-        self.needs_background = self._kind in (None, "linear")
-        self.explains_probability = self._kind == "forest"
 
     def _read_categories(self) -> None:
-        encoded = encoded_inputs(self.estimator, self._inputs) if self.names else {}
-        self._values = {name: input.values for name, input in encoded.items()}
-        self._native: dict[str, list[str]] = {}
+        """Find which inputs reach an encoder, a booster's native categories or CatBoost's text."""
+        parts = list(leaves(self.estimator, self._inputs))
+        encoded = encoded_inputs(parts) if self._is_named else {}
+        self._encoded = {name: input.values for name, input in encoded.items()}
         self.closed = frozenset(name for name, input in encoded.items() if not input.takes_unseen)
+        self._native: dict[str, list[Any]] = {}
+        self._text: dict[str, TextInput] = {}
+        self._fitted_as: dict[str, tuple[Booster, str]] = {}
+        known = {id(route.last): route.booster for route in self.routes}
+        for step, sources in parts:
+            if booster := known.get(id(step)) or as_booster(step):
+                self._read_booster(booster, sources, imputed_inputs(parts))
+        self.open = frozenset(self._text.keys() - self._encoded.keys() - self._native.keys())
         self.categories = {
             name: [MISSING if pd.isna(value) else str(value) for value in values]
-            for name, values in self._values.items()
+            for name, values in (
+                dict.fromkeys(self.open, ()) | self._encoded | self._native
+            ).items()
         }
-        if self._kind == "booster" and self._booster and self._booster.names:
-            source = dict(zip(self._booster.names, self._sources or (), strict=True))
-            native = {str(source[name]): known for name, known in self._booster.categories.items()}
-            self.categories = native | self.categories
+
+    def _read_booster(self, booster: Booster, sources: list[Any], imputed: set[str]) -> None:
+        if isinstance(booster, CatBoost):
+            for at in booster.text_positions:
+                if (source := sources[at]) is not None:
+                    text = self._text.setdefault(source, TextInput(source in imputed))
+                    text.readers.append((booster, at))
+            return
+        for name, source in zip(booster.names or (), sources, strict=False):
+            if source is not None and name in booster.values:
+                self._native.setdefault(source, booster.values[name])
+                self._fitted_as.setdefault(source, (booster, name))
+
+    def could_be(self, name: str, categories: list[str]) -> bool | None:
+        if name not in self._fitted_as:
+            return None
+        booster, own_name = self._fitted_as[name]
+        return booster.could_be(own_name, categories)
 
     def declare(self, categories: dict[str, list[str]]) -> None:
-        """A category that no known encoder takes is given to the model as a pandas category."""
-        self._native = {name: c for name, c in categories.items() if name not in self._values}
-
-    def _exact_kind(self) -> str | None:
-        last = self.last
-        if self._booster:
-            return "booster"
-        if isinstance(last, _FORESTS):
-            return "forest"
-        if isinstance(last, LogisticRegression | SGDClassifier):
-            return "linear" if getattr(last, "loss", "log_loss") == "log_loss" else None
-        if isinstance(last, GradientBoostingClassifier):
-            return "boosted" if last.loss == "log_loss" and last.init is None else None
-        # shap reads a split on categories as if it were one on numbers.
-        plain = isinstance(last, HistGradientBoostingClassifier) and last.is_categorical_ is None
-        return "boosted" if plain else None
+        """A category that no known step takes is given to the model as a pandas category."""
+        for name, listed in categories.items():
+            if name in self.open:
+                self._text[name].cells = listed
+            elif self._is_named and not self.categories.get(name):
+                self._native[name] = listed
 
     def margins(self, matrix: np.ndarray) -> np.ndarray:
-        if self._kind in ("linear", "boosted"):
-            return self.estimator.decision_function(self._frame(matrix)).astype(float)
-        if self._kind == "booster" and self._booster:
-            return self._booster.margins(_coded(self._transformed(matrix), self._booster))
-        probability = self.estimator.predict_proba(self._frame(matrix))[:, 1].astype(float)
-        return logit(np.clip(probability, 1 - SUREST, SUREST))
+        route, data = self.routes[0], self._data(matrix)
+        if route.gives_log_odds:
+            return route.output(route.transform(data))
+        both = np.asarray(self.estimator.predict_proba(data), dtype=float)
+        if both.shape != (len(matrix), 2) or np.abs(both - 0.5).max() > 0.5 + 1e-6:
+            raise ModelError("Its `predict_proba` does not give the probabilities of two classes.")
+        return log_odds(both[:, 1])
 
-    def shap(self, matrix: np.ndarray, background: np.ndarray) -> np.ndarray | None:
-        if self._kind is None:
-            return None
-        values = self._shap_of_outputs(self._transformed(matrix), background)
-        owners = pd.Index(self.names or self._inputs).get_indexer(self._sources)
-        return values @ np.eye(self.width)[owners]
+    def attributions(self, matrix: np.ndarray, background: np.ndarray) -> list[Attribution]:
+        if not self._is_exact:
+            return []
+        data, typical = self._data(matrix), self._data(background)
+        return [each.attribution(data, typical, self.names or self._inputs) for each in self.routes]
 
-    def _shap_of_outputs(self, outputs: Any, background: np.ndarray) -> np.ndarray:
-        if self._booster:
-            return self._booster.shap(_coded(outputs, self._booster), background)
-        if self._kind == "linear":
-            typical = _dense(self._transformed(background)).mean(axis=0)
-            return self.last.coef_[0] * (_dense(outputs) - typical)
-        from shap import TreeExplainer
-
-        values = TreeExplainer(self.last).shap_values(_dense(outputs), check_additivity=False)
-        return values[..., 1] if values.ndim == 3 else values
-
-    def _transformed(self, matrix: np.ndarray) -> Any:
-        data = self._frame(matrix)
-        for step in self.steps:
-            data = step.transform(data)
-        return data
-
-    def _frame(self, matrix: np.ndarray) -> pd.DataFrame | np.ndarray:
-        if self.names is None:
+    def _data(self, matrix: np.ndarray) -> pd.DataFrame | np.ndarray:
+        """The leads as the model saw them in training, with values in place of codes."""
+        if not (self._is_named or self.open):
             return matrix
-        frame = pd.DataFrame(matrix, columns=self.names).reindex(columns=self._inputs)
-        for name, values in self._values.items():
-            frame[name] = _decoded(frame[name].fillna(-1).to_numpy(int), values)
-        for name, categories in self._native.items():
-            frame[name] = pd.Categorical.from_codes(frame[name].fillna(-1).astype(int), categories)
-        return frame
+        frame = pd.DataFrame(matrix, columns=self.names or self._inputs)
+        frame = frame.reindex(columns=self._inputs)
+        for name in {*self._native, *self._encoded, *self.open}:
+            codes = frame[name].fillna(-1).to_numpy(int)
+            if name in self._native:
+                frame[name] = pd.Categorical.from_codes(codes, self._native[name])
+            elif name in self._encoded:
+                frame[name] = _decoded(codes, self._encoded[name])
+            else:
+                frame[name] = self._text[name].decode(codes)
+        return frame if self._is_named else frame.to_numpy(object)
 
 
 def _decoded(codes: np.ndarray, values: list[Any]) -> pd.Series:
-    """Code -1 becomes a value of the right type that the encoder does not know."""
+    """An encoder's values by code. Code -1 becomes one of the right type that it does not know."""
     if isinstance(values[0], str):
-        return pd.Series(np.array([*values, "(unseen)"], dtype=object)[codes], dtype=object)
+        return pd.Series(np.array([*values, UNSEEN], dtype=object)[codes], dtype=object)
     return pd.Series(np.array([*values, np.nanmin(values) - 1.0])[codes])
-
-
-def _coded(data: Any, booster: Predictor) -> Any:
-    """A frame as numbers, with the codes that the booster gave its categories in training."""
-    if not isinstance(data, pd.DataFrame):
-        return data
-    data = data.set_axis(booster.names or data.columns, axis=1)
-    for name, column in data.select_dtypes("category").items():
-        known = booster.categories.get(name) or column.cat.categories.astype("str")
-        codes = pd.Index(known).get_indexer(column.astype("str"))
-        data[name] = np.where(codes < 0, np.nan, codes)
-    return data.to_numpy(float)
-
-
-def _dense(data: Any) -> np.ndarray:
-    return np.asarray(data.toarray() if issparse(data) else data, dtype=float)

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from calfair.errors import ModelError
 from calfair.models.layout import Layout
-from calfair.models.predictor import SUREST, Predictor
+from calfair.models.predictor import Predictor, log_odds
 
 _GENERAL_BACKGROUND = 50
 _EXACT_TO_FEATURES = 8
@@ -17,22 +17,31 @@ _PERMUTATIONS = 4
 def explain(
     predictor: Predictor, layout: Layout, codes: np.ndarray, background: np.ndarray
 ) -> np.ndarray:
+    """For each lead and feature, the step in log-odds that taking the feature away would make."""
     matrix = layout.expand(codes)
-    by_column = predictor.shap(matrix, layout.expand(background))
-    if by_column is None:
+    members = predictor.attributions(matrix, layout.expand(background))
+    if not members:
         return _by_masking(lambda rows: predictor.margins(layout.expand(rows)), codes, background)
-    values, margins = layout.by_feature(by_column), predictor.margins(matrix)
-    if not predictor.explains_probability:
-        _check_sum(values, margins)
-        return values
-    _check_sum(values, expit(margins))
-    # The step in log-odds that leads to the same probability as taking the value away.
-    without = np.clip(expit(margins)[:, None] - values, 1 - SUREST, SUREST)
-    return margins[:, None] - logit(without)
+    probabilities, changes = [], []
+    for member in members:
+        values = layout.by_feature(member.values)
+        _check_sum(values, member.output)
+        if member.to_probability is None:
+            return values
+        probability = member.to_probability(member.output)
+        probabilities.append(probability)
+        changes.append(
+            probability[:, None] - member.to_probability(member.output[:, None] - values)
+        )
+    margins = predictor.margins(matrix)
+    # The median, since rounding can move a lead across a step of an isotonic calibrator.
+    if np.median(np.abs(np.mean(probabilities, axis=0) - expit(margins))) > 1e-4:
+        raise ModelError("The model's parts do not add up to its probability.")
+    return margins[:, None] - log_odds(expit(margins)[:, None] - np.mean(changes, axis=0))
 
 
 def _check_sum(values: np.ndarray, outputs: np.ndarray) -> None:
-    """What the values leave over is the model's mean output, the same for every lead."""
+    """Check that the values leave the same remainder, the mean output, for every lead."""
     if np.ptp(outputs - values.sum(axis=1)) > 1e-3:
         raise ModelError("The SHAP values do not add up to the model's output.")
 

@@ -4,13 +4,16 @@ import shutil
 from pathlib import Path
 from uuid import uuid4
 
+from calfair.config.model import REGISTERED
 from calfair.errors import ModelError
 
 MANIFEST = "calfair.json"
 
 
 def check_replaceable(folder: Path) -> None:
-    """Only an empty folder or one that calfair wrote, never a user's own model or other files."""
+    """Refuse any place but a new folder, an empty one or one that calfair wrote."""
+    if str(folder).startswith(REGISTERED):
+        raise ModelError(f"{folder} is in an MLflow registry, which calfair only reads.")
     if folder.exists() and not (folder / MANIFEST).is_file():  # noqa: SIM102
         if folder.is_file() or any(folder.iterdir()):
             raise ModelError(

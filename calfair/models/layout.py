@@ -1,6 +1,6 @@
 """How a lead's features become a model's input columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Self
 
@@ -9,9 +9,11 @@ import pandas as pd
 
 from calfair.config.model import Feature
 from calfair.errors import ModelError
+from calfair.features import reduce
 from calfair.spelling import MISSING, match
 
 _LEAST_LEADS, _MOST_CATEGORIES = 5, 250
+_BOOLEANS = {"true", "false", "yes", "no", "1", "0", "1.0", "0.0", MISSING}
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class Layout:
 
     features: dict[str, Feature]
     columns: list[Column]
+    markers: list[float] = field(default_factory=list)
+    """The numbers that the model gets as missing values."""
+    met: dict[str, list[str]] = field(default_factory=dict)
+    """For a category that takes any text, the values met so far. It grows as leads are coded."""
 
     @classmethod
     def learn(cls, leads: pd.DataFrame, features: dict[str, Feature]) -> Self:
@@ -56,19 +62,28 @@ class Layout:
         return pd.Index(self.features).get_indexer([column.feature for column in self.columns])
 
     def codes(self, leads: pd.DataFrame) -> np.ndarray:
-        """A category is its position in `categories`, and NaN if the model has not seen it."""
+        """One number a lead and feature. A category is its position, or NaN if it is unseen."""
         if absent := [name for name in self.features if name not in leads]:
             raise ModelError(f"The model needs the columns {', '.join(absent)}, which are absent.")
         return np.column_stack(
             [
-                _positions(leads[name], feature.categories)
+                self._category_codes(leads[name], name)
                 if feature.encoding == "category"
                 else leads[name].to_numpy(float, na_value=np.nan)
                 for name, feature in self.features.items()
             ]
         )
 
+    def _category_codes(self, values: pd.Series, name: str) -> np.ndarray:
+        text = values.astype("str").fillna(MISSING)
+        if name not in self.met:
+            return _positions(text, self.features[name].categories)
+        met = self.met[name]
+        met += pd.Index(text.unique()).difference(met).tolist()
+        return pd.Index(met).get_indexer(text).astype(float)
+
     def expand(self, codes: np.ndarray) -> np.ndarray:
+        """The model's columns for these codes."""
         matrix = np.zeros((len(codes), len(self.columns)))
         for name, values in zip(self.features, codes.T, strict=True):
             place = {c.level: at for at, c in enumerate(self.columns) if c.feature == name}
@@ -80,6 +95,8 @@ class Layout:
             column = np.array([place.get(level, -1) for level in levels])
             column = column[np.nan_to_num(values, nan=-1).astype(np.intp)]
             matrix[column >= 0, column[column >= 0]] = 1
+        for marker in self.markers:
+            matrix[matrix == marker] = np.nan
         return matrix
 
     def matrix(self, leads: pd.DataFrame) -> np.ndarray:
@@ -91,7 +108,7 @@ class Layout:
 
 
 def _with_categories(values: pd.Series) -> Feature:
-    """Rare values share the row of all zeros, which so comes to mean "any other".
+    """A category with the common values. Rare ones share the row of zeros, as "any other".
 
     With too few of them to learn from, that row would be scored like some common value.
     """
@@ -106,13 +123,24 @@ def _with_categories(values: pd.Series) -> Feature:
 
 
 def _positions(values: pd.Series, categories: list[str]) -> np.ndarray:
-    codes, distinct = pd.factorize(values.astype("str").fillna(MISSING))
+    """Each value's position among the categories, in whatever spelling, or NaN."""
+    codes, distinct = pd.factorize(values)
     found = _found(tuple(categories))
     if new := [value for value in distinct if value not in found]:
         loose = _loose(pd.Series(categories, dtype="str")).tolist()
         for value, known in zip(new, match(_loose(pd.Series(new)), loose), strict=True):
             found[value] = np.nan if pd.isna(known) else loose.index(known)
+        if {category.lower() for category in categories} <= _BOOLEANS:
+            places = {flag: at for at, flag in enumerate(as_flag(categories))}
+            for value, flag in zip(new, as_flag(new), strict=True):
+                if np.isnan(found[value]) and not np.isnan(flag):
+                    found[value] = places.get(flag, np.nan)
     return np.array([found[value] for value in distinct], dtype=float)[codes]
+
+
+def as_flag(texts: list[str]) -> list[float]:
+    """1 for true, yes or 1; 0 for false, no or 0; and NaN for any other text."""
+    return reduce(pd.Series(texts, dtype="str"), Feature(encoding="flag")).tolist()
 
 
 @lru_cache(maxsize=64)
@@ -122,5 +150,5 @@ def _found(categories: tuple[str, ...]) -> dict[str, float]:
 
 
 def _loose(names: pd.Series) -> pd.Series:
-    """LightGBM writes spaces as underscores."""
+    """Names with spaces for underscores, since LightGBM writes spaces that way."""
     return names.str.replace("_", " ")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +14,12 @@ import pandas as pd
 from pydantic import BaseModel
 
 from calfair.config.model import Feature
-from calfair.errors import CalfairError, ModelError
+from calfair.errors import ModelError
+from calfair.models import formats
 from calfair.models.explaining import explain
 from calfair.models.folder import MANIFEST, write_folder
-from calfair.models.formats import first_line
 from calfair.models.layout import Layout
+from calfair.models.markers import refuse_unclear_markers
 from calfair.models.predictor import Predictor
 from calfair.spelling import MISSING
 
@@ -39,6 +40,12 @@ class Manifest(BaseModel):
     converted: dict[str, str] = {}
     """The digest of a file made from a pickle, and of that pickle: the copy is the same version."""
     background: list[list[float | None]] | None = None
+    met: dict[str, list[str]] = {}
+    """For a category that takes any text, the values behind the background's codes."""
+    markers: list[float] = []
+    """The numbers that the model gets as missing values."""
+    possible_markers: list[float] = []
+    """The numbers that may have stood for missing values in training, which nobody has said."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +54,16 @@ class Model:
     layout: Layout
     content: bytes
     manifest: Manifest
+    mismatch: str = field(default="", kw_only=True)
+    """Says so if the file was saved by another version of scikit-learn than the one installed."""
 
     @cached_property
     def version(self) -> str:
-        """Changes with the model's file or its encodings, which are all that decide a score."""
+        """A hash of all that decides a score: the file, its encodings and its missing markers."""
         own = digest(self.content)
         encodings = {n: f.model_dump(exclude_defaults=True) for n, f in self.features.items()}
-        return digest(json.dumps([self.manifest.converted.get(own, own), encodings]).encode())
+        parts = [self.manifest.converted.get(own, own), encodings, *self.manifest.markers]
+        return digest(json.dumps(parts).encode())
 
     @property
     def features(self) -> dict[str, Feature]:
@@ -74,13 +84,27 @@ class Model:
     @cached_property
     def needs_values(self) -> list[str]:
         """The features in which this model cannot take a blank."""
-        probes = np.where(np.eye(len(self.features)), np.nan, 0.0)
+        probes = np.where(np.eye(len(self.features)), np.nan, self._made_up_lead)
         named = zip(self.features.items(), probes, strict=True)
         return [n for (n, f), row in named if f.encoding != "category" and not self._takes(row)]
 
+    @property
+    def _made_up_lead(self) -> np.ndarray:
+        """Codes for the first of each category, and 1 for a number, which has a logarithm."""
+        return np.array([f.encoding != "category" for f in self.layout.features.values()], float)
+
+    def try_scoring(self) -> None:
+        """Score a made-up lead. A model of another library version may load and yet fail here."""
+        self._margins(self._made_up_lead[None])
+
     def margins(self, leads: pd.DataFrame) -> np.ndarray:
         """Log-odds, one for each lead."""
-        return self._apply(self._margins, self.layout.codes(leads), 1, "score")[:, 0]
+        codes = self.layout.codes(leads)
+        refuse_unclear_markers(self.predictor, self.layout, codes, self.manifest.possible_markers)
+        margins = self._apply(self._margins, codes, 1, "score")[:, 0]
+        if unscored := int(np.isnan(margins).sum()):
+            raise ModelError(f"The model gave no probability for {unscored:,} of the leads.")
+        return margins
 
     def contributions(self, leads: pd.DataFrame) -> pd.DataFrame:
         """SHAP values in log-odds, a column for each feature. Equal leads are explained once."""
@@ -118,12 +142,16 @@ class Model:
         rows, origin = self._stand_ins(drawn[:_BACKGROUND_LEADS])
         one_each = rows[pd.Series(origin).groupby(origin).sample(random_state=rng).index]
         background = np.where(np.isnan(one_each), np.array(None), one_each).tolist()
-        return replace(self, manifest=self.manifest.model_copy(update={"background": background}))
+        met = {name: list(values) for name, values in self.layout.met.items()}
+        fixed = self.manifest.model_copy(update={"background": background, "met": met})
+        return replace(self, manifest=fixed)
 
     def files(self) -> dict[str, bytes]:
         """The content of each file of the model's folder."""
         if not self.content:
             raise ModelError("This model was given as an object, and has no file to save.")
+        if self.manifest.converted:
+            formats.check_reopens(self.content, Path(self.manifest.file).suffix)
         manifest = self.manifest.model_dump_json(indent=1, exclude_defaults=True)
         return {self.manifest.file: self.content, MANIFEST: manifest.encode()}
 
@@ -136,7 +164,7 @@ class Model:
     def _takes(self, codes: np.ndarray) -> bool:
         try:
             self._margins(codes[None])
-        except ValueError:
+        except Exception:  # A fault that is not the blank's is reported when leads are scored.
             return False
         return True
 
@@ -149,10 +177,9 @@ class Model:
         parts = np.array_split(rows, 1 + len(rows) * len(self.layout.columns) // _CELLS_AT_ONCE)
         try:
             values = np.concatenate([function(part) for part in parts])
-        except CalfairError:
-            raise
         except Exception as error:  # A user's model can raise anything.
-            raise ModelError(f"Cannot {verb} leads with the model: {first_line(error)}") from error
+            reason = formats.explain_error(error, self.mismatch)
+            raise ModelError(f"Cannot {verb} leads with the model: {reason}") from error
         if len(rows) == len(codes):
             return values
         return pd.DataFrame(values).groupby(origin).mean().to_numpy()

@@ -34,9 +34,14 @@ def infer_layout(
         if sample is not None:
             guessed = _one_hot_sources(sample, names, guessed | declared) | guessed
         layout = _by_name(predictor, names, guessed | declared)
-    for column in layout.columns:
+    for at, column in enumerate(layout.columns):
         feature = layout.features[column.feature]
-        if feature.encoding == "category" and column.level is None:
+        takes_text = (column.name if names else f"x{at}") in predictor.open
+        if takes_text and (feature.encoding != "category" or column.level is not None):
+            raise ModelError(
+                f"The model takes `{column.feature}` as a category. Declare it as `category`."
+            )
+        if feature.encoding == "category" and column.level is None and not takes_text:
             listed = _categories(predictor, column, feature, sample)
             features = {column.feature: feature.model_copy(update={"categories": listed})}
             layout = replace(layout, features=layout.features | features)
@@ -104,7 +109,8 @@ def _guess(attribute: str, names: list[str], declared: dict[str, Feature]) -> di
 
 def _by_position(width: int, declared: dict[str, Feature]) -> Layout:
     layout = Layout.one_hot(declared)
-    if len(layout.columns) == width:
+    listed = all(f.categories for f in declared.values() if f.encoding == "category")
+    if len(layout.columns) == width and (listed or len(declared) != width):
         used = {column.feature for column in layout.columns}
         return Layout({n: f for n, f in declared.items() if n in used}, layout.columns)
     if len(declared) == width:
@@ -156,7 +162,7 @@ def _level(name: str, feature: str) -> str | None:
 
 
 def _before_levels(feature: Feature) -> Feature:
-    """Where all zeros stand for the baseline, they cannot also stand for an unseen value."""
+    """A one-hot feature before its columns are added. Zeros mean the baseline, if there is one."""
     if feature.baseline is None:
         return feature.model_copy(update={"categories": []})
     return feature.model_copy(update={"categories": [feature.baseline], "average_unseen": True})

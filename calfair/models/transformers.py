@@ -7,10 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder, TargetEncoder
+from sklearn.preprocessing import Binarizer, KBinsDiscretizer, OneHotEncoder, TargetEncoder
 from sklearn.utils import _safe_indexing
+
+THRESHOLDED = (FixedThresholdClassifier, TunedThresholdClassifierCV)
+Leaf = tuple[Any, list[Any]]
+"""A step, and for each of its columns the input whose own values it gets, or None."""
 
 
 @dataclass(frozen=True)
@@ -21,34 +27,49 @@ class Encoded:
     takes_unseen: bool
 
 
-def steps_of(estimator: Any) -> list[Any]:
-    """A pipeline's steps, flattened. Samplers, which act only while fitting, are left out."""
-    if not isinstance(estimator, Pipeline):
+def steps_of(estimator: Any, *, thresholds: bool = False) -> list[Any]:
+    """A model's steps, flattened, less whatever leaves its probabilities as they are.
+
+    Those are searches, frozen wrappers, samplers and, unless they are asked for, thresholds.
+    """
+    if isinstance(estimator, FrozenEstimator):
+        inner = [estimator.estimator]
+    elif isinstance(estimator, THRESHOLDED) and not thresholds:
+        inner = [getattr(estimator, "estimator_", estimator.estimator)]
+    elif isinstance(estimator, Pipeline):
+        steps = [step for _, step in estimator.steps if not isinstance(step, str | None)]
+        inner = [step for step in steps if not hasattr(step, "fit_resample")]
+    elif hasattr(estimator, "best_estimator_"):
+        inner = [estimator.best_estimator_]
+    else:
         return [estimator]
-    steps = [step for _, step in estimator.steps if step not in (None, "passthrough")]
-    return [inner for s in steps if not hasattr(s, "fit_resample") for inner in steps_of(s)]
+    return [step for each in inner for step in steps_of(each, thresholds=thresholds)]
 
 
 def used_inputs(first: Any, names: list[str]) -> list[str]:
-    """A pipeline is often fitted on a whole table, ids and all, and drops what it does not need."""
+    """The inputs that are not dropped. A pipeline is often fitted on a whole table."""
     if not isinstance(first, ColumnTransformer):
         return names
     used = {name for _, taken, _ in _parts(first, names) for name in taken}
     return [name for name in names if name in used]
 
 
-def encoded_inputs(estimator: Any, names: list[str]) -> dict[str, Encoded]:
+def encoded_inputs(parts: list[Leaf]) -> dict[str, Encoded]:
+    """The inputs that reach an encoder, with every value that any fold or member knows."""
     found: dict[str, Encoded] = {}
-    imputed = set()
-    for step, sources in _leaves(estimator, names):
-        if isinstance(step, SimpleImputer):
-            imputed.update(sources)
+    imputed = imputed_inputs(parts)
+    for step, sources in parts:
         for source, known in zip(sources, getattr(step, "categories_", ()), strict=False):
             blank = [np.nan] if source in imputed or pd.isna(known).any() else []
             if source is not None:
-                values = [*known[~pd.isna(known)].tolist(), *blank]
-                found.setdefault(source, Encoded(values, _takes_unseen(step)))
+                so_far = found.get(source, Encoded([], True))
+                values = dict.fromkeys([*so_far.values, *known[~pd.isna(known)].tolist(), *blank])
+                found[source] = Encoded(list(values), so_far.takes_unseen and _takes_unseen(step))
     return found
+
+
+def imputed_inputs(parts: list[Leaf]) -> set[str]:
+    return {name for step, names in parts if isinstance(step, SimpleImputer) for name in names}
 
 
 def output_sources(steps: list[Any], names: list[str]) -> list[str | None] | None:
@@ -61,7 +82,7 @@ def output_sources(steps: list[Any], names: list[str]) -> list[str | None] | Non
 
 
 def _takes_unseen(encoder: Any) -> bool:
-    """An ordinal code, or all zeros where a category was dropped, would pass for a known value."""
+    """Whether an unseen value gets a code of its own, which cannot pass for a known value's."""
     if isinstance(encoder, OneHotEncoder):
         return encoder.handle_unknown != "error" and encoder.drop_idx_ is None
     return isinstance(encoder, TargetEncoder) or bool(
@@ -69,30 +90,37 @@ def _takes_unseen(encoder: Any) -> bool:
     )
 
 
-def _leaves(estimator: Any, sources: list[Any]) -> Iterator[tuple[Any, list[Any]]]:
-    """Each transformer, with the input behind each of its columns."""
-    *before, last = steps_of(estimator)
-    for step in [*before, last]:
+def leaves(estimator: Any, sources: list[Any]) -> Iterator[Leaf]:
+    """Each transformer and classifier in a model, up to a step that does not name its outputs."""
+    steps = steps_of(estimator)
+    for step in steps:
         if isinstance(step, ColumnTransformer):
-            for part, taken, _ in _parts(step, sources):
-                yield from _leaves(part, taken)
-        elif wrapped := _wrapped(step):
-            yield from _leaves(wrapped, sources)
+            found = [
+                leaf for part, taken, _ in _parts(step, sources) for leaf in leaves(part, taken)
+            ]
         else:
-            yield step, sources
-        if step is last or (onward := _through(step, sources)) is None:
+            found = [leaf for each in members(step) for leaf in leaves(each, sources)]
+        found = found or [(step, sources)]
+        yield from found
+        if step is steps[-1] or (onward := _through(step, sources)) is None:
             return
-        sources = onward
+        recoded = {name for leaf, names in found if _recodes(leaf) for name in names}
+        sources = [None if name in recoded else name for name in onward]
 
 
-def _wrapped(step: Any) -> Any:
-    """The fitted part of a wrapper or ensemble that sees the same columns as it does."""
+def _recodes(step: Any) -> bool:
+    return hasattr(step, "categories_") or isinstance(step, KBinsDiscretizer | Binarizer)
+
+
+def members(step: Any) -> list[Any]:
+    """The fitted parts of a wrapper or ensemble that see the same columns as it does."""
     if calibrated := getattr(step, "calibrated_classifiers_", None):
-        return calibrated[0].estimator
-    if members := getattr(step, "named_estimators_", None):
-        return next(iter(members.values()))
+        return [fold.estimator for fold in calibrated]
+    if named := getattr(step, "named_estimators_", None):
+        return [member for member in named.values() if not isinstance(member, str)]
     # Histogram gradient boosting encodes its native categories with a private transformer.
-    return getattr(step, "_preprocessor", None) or getattr(step, "best_estimator_", None)
+    encoder = getattr(step, "_preprocessor", None)
+    return [encoder] if encoder else []
 
 
 def _parts(step: ColumnTransformer, sources: list[Any]) -> Iterator[tuple[Any, list[Any], int]]:

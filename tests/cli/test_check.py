@@ -1,12 +1,18 @@
 import json
 
+import joblib
 import pytest
 import sqlalchemy
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PowerTransformer
 from typer.testing import CliRunner
 
 from calfair.cli.app import app
 from calfair.monitor.run import run
 from tests import servers
+from tests.models.fitted import LEADS, WON, catboost, pipeline
+from tests.models.monitored import NEW, shop_with
 from tests.sources.exports import ROWS, csv, monitor, save
 
 
@@ -79,3 +85,34 @@ def test_it_warns_when_no_win_matches_a_lead(tmp_path):
     save(tmp_path / "wins.csv", "lead_id\nother\n")
     both = monitor(tmp_path, columns={"outcome": None}, outcomes={"source": {"path": "wins.csv"}})
     assert "No lead is won" in check(both)[1]
+
+
+def test_it_scores_recent_leads_with_the_model(tmp_path):
+    own, shop = catboost(cat_features=["country"]).fit(LEADS, WON), shop_with(tmp_path, "own.cbm")
+    own.save_model(tmp_path / "own.cbm")
+    scores = own.predict_proba(NEW)[:, 1]
+    status, output = check(shop)
+    assert status == 0
+    assert (
+        f"ok scores 400 recent leads score from {scores.min():.3g} to {scores.max():.3g}" in output
+    )
+    assert "without ΔP" not in output
+
+
+def test_a_model_that_loads_but_cannot_score_these_leads_fails(tmp_path):
+    own = make_pipeline(PowerTransformer("box-cox"), LogisticRegression())
+    joblib.dump(own.fit(LEADS[["visits"]], WON), tmp_path / "own.joblib")
+    shop = shop_with(tmp_path, "own.joblib", NEW.assign(visits=NEW.visits - 1))
+    shop.configure(model={"allow_pickle": True})
+    status, output = check(shop)
+    assert status == 1
+    assert "FAILED scores Cannot score leads with the model: The Box-Cox" in output
+
+
+def test_it_warns_of_a_model_saved_by_another_scikit_learn(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("sklearn.base.__version__", "1.2.3")
+        joblib.dump(pipeline(LogisticRegression()), tmp_path / "own.joblib", compress=3)
+    shop = shop_with(tmp_path, "own.joblib")
+    shop.configure(model={"allow_pickle": True})
+    assert "warning model It was saved by scikit-learn 1.2.3, and" in check(shop)[1]

@@ -2,22 +2,24 @@ import numpy as np
 import pandas as pd
 import pytest
 import shap
-from lightgbm import LGBMClassifier, early_stopping
+from lightgbm import early_stopping
 from scipy.special import expit
-from xgboost import DMatrix, XGBClassifier, XGBRegressor
+from xgboost import DMatrix, XGBRegressor
 
 from calfair.errors import ModelError
 from calfair.models import boosters
 from calfair.scoring.delta_p import delta_p
-from tests.models.fitted import DUMMIES, LEADS, NATIVE, WON, from_country, load, make_leads
-
-
-def xgboost(**options):
-    return XGBClassifier(**{"n_estimators": 15, "enable_categorical": True} | options)
-
-
-def lightgbm(**options):
-    return LGBMClassifier(**{"n_estimators": 15, "verbose": -1} | options)
+from tests.models.fitted import (
+    DUMMIES,
+    LEADS,
+    NATIVE,
+    WON,
+    from_country,
+    lightgbm,
+    load,
+    make_leads,
+    xgboost,
+)
 
 
 def country_columns(table):
@@ -132,7 +134,7 @@ def test_equal_leads_are_explained_once(tmp_path, monkeypatch):
     model = load(xgboost().fit(DUMMIES, WON), tmp_path)
     few = LEADS.head(5).assign(logins=np.nan)
     expected, sizes, explain = model.contributions(few), [], model.predictor.shap
-    monkeypatch.setattr(model.predictor, "shap", lambda m, b: sizes.append(len(m)) or explain(m, b))
+    monkeypatch.setattr(model.predictor, "shap", lambda m: sizes.append(len(m)) or explain(m))
     repeated = few.sample(200, replace=True, random_state=0)
     pd.testing.assert_frame_equal(model.contributions(repeated), expected.loc[repeated.index])
     assert sizes == [5]
@@ -147,3 +149,10 @@ def test_dart_gives_its_own_margins(tmp_path):
     own = xgboost(booster="dart", rate_drop=0.3).fit(DUMMIES, WON)
     explained = load(own, tmp_path).contributions(LEADS).sum(axis=1)
     assert np.ptp(own.predict(DUMMIES, output_margin=True) - explained) < 1e-4
+
+
+def test_lightgbm_with_linear_leaves_is_explained_by_the_general_method(tmp_path):
+    own = lightgbm(linear_tree=True).fit(DUMMIES, WON)
+    model, few = load(own, tmp_path), LEADS.head(8)
+    assert expit(model.margins(LEADS)) == pytest.approx(own.predict_proba(DUMMIES)[:, 1])
+    assert np.ptp(model.margins(few) - model.contributions(few).sum(axis=1)) < 1e-6

@@ -3,7 +3,6 @@ import pytest
 import shap
 from lightgbm import LGBMClassifier
 from scipy.special import expit, logit
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import (
     GradientBoostingClassifier,
@@ -115,7 +114,6 @@ def imputing():
     [
         lambda: HistGradientBoostingClassifier(max_iter=5).fit(NATIVE, WON),
         lambda: imputing().fit(LEADS, WON),
-        lambda: CalibratedClassifierCV(imputing(), cv=2).fit(LEADS, WON),
         lambda: (
             GridSearchCV(imputing(), {"selectkbest__k": [4]}, cv=2).fit(LEADS, WON).best_estimator_
         ),
@@ -131,7 +129,7 @@ def imputing():
             .fit(NATIVE, WON)
         ),
     ],
-    ids=["native", "nested", "calibrated", "searched", "lone booster", "passed through"],
+    ids=["native", "nested", "searched", "lone booster", "passed through"],
 )
 def test_features_are_inferred_and_scores_are_the_models_own(fit, tmp_path):
     own = fit()

@@ -3,8 +3,11 @@ import pickle
 from datetime import UTC, datetime
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
+import sklearn
+import skops.io
 from lightgbm import LGBMClassifier
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
@@ -68,7 +71,9 @@ def test_own_code_in_a_skops_file_needs_the_same_consent(tmp_path):
     assert model.margins(LEADS) == pytest.approx(own.decision_function(LEADS))
 
 
-@pytest.mark.parametrize("name", ["m.json", "m.ubj", "m.txt", "m.skops", "m.pkl", "m.onnx"])
+@pytest.mark.parametrize(
+    "name", ["m.json", "m.ubj", "m.txt", "m.skops", "m.cbm", "m.pkl", "m.onnx"]
+)
 @pytest.mark.parametrize("content", [b"", b"{not a model"])
 def test_a_damaged_file_gets_a_one_line_message(name, content, tmp_path):
     (tmp_path / name).write_bytes(content)
@@ -181,3 +186,29 @@ def test_a_file_that_is_still_being_copied_is_refused(kind, tmp_path):
         file.write_bytes(content[: int(share * len(content))])
         with pytest.raises(ModelError, match="Cannot load"):
             at(file)
+
+
+def saved_by_another_version(own, file, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("sklearn.base.__version__", "1.2.3")
+        (skops.io if file.suffix == ".skops" else joblib).dump(own, file)
+    return f"saved by scikit-learn 1.2.3, and {sklearn.__version__} is installed"
+
+
+@pytest.mark.parametrize("name", ["m.pkl", "m.skops"])
+def test_a_model_of_another_scikit_learn_version_names_both(name, tmp_path, monkeypatch):
+    own, file = pipeline(LogisticRegression()), tmp_path / name
+    both = saved_by_another_version(own, file, monkeypatch)
+    assert both in at(file, allow_pickle=True).mismatch
+    del own[-1].coef_
+    saved_by_another_version(own, file, monkeypatch)
+    with pytest.raises(ModelError, match=f"Cannot load.*coef_.*{both}"):
+        at(file, allow_pickle=True)
+    assert load(pipeline(LogisticRegression()), tmp_path).mismatch == ""
+
+
+def test_a_pickle_of_a_class_that_is_gone_names_both_versions(tmp_path, monkeypatch):
+    both = saved_by_another_version(OWN["pipeline"](), tmp_path / "m.pkl", monkeypatch)
+    monkeypatch.delattr("sklearn.pipeline.Pipeline")
+    with pytest.raises(ModelError, match=both):
+        at(tmp_path / "m.pkl", allow_pickle=True)

@@ -1,4 +1,4 @@
-"""A dry run of each part of a monitor, which changes nothing and sends nothing."""
+"""Try each part of a monitor, without changing or sending anything."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -6,16 +6,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
+import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sqlalchemy.exc import DBAPIError
 
 from calfair.config import Monitor
 from calfair.config.model import Feature
 from calfair.config.notify import Channel
 from calfair.connections import Connect, from_environment
-from calfair.errors import CalfairError, DataError, StoreError
+from calfair.errors import CalfairError, DataError, ModelError, StoreError
+from calfair.models.loading import load_model
 from calfair.models.model import Model
 from calfair.monitor import settings
 from calfair.monitor.ingest.batch import Batch
@@ -24,6 +28,7 @@ from calfair.monitor.release import current_model
 from calfair.notify import sender
 from calfair.notify.routing import routed, unheard
 from calfair.schedule import now, period_around
+from calfair.scoring.decide import reaches
 from calfair.scoring.predict import model_inputs
 from calfair.sources.validation import Suite
 from calfair.store import parquet
@@ -33,7 +38,7 @@ from calfair.store.files import Files
 from calfair.store.schema import FORMAT
 from calfair.store.store import Store
 
-_SCORED = 1_000
+_SCORED, _EXPLAINED = 1_000, 5
 _LISTED = 6
 
 PartState = Literal["ok", "warning", "FAILED"]
@@ -48,13 +53,15 @@ class CheckedPart:
 
 
 def check_monitor(monitor: Monitor, connect: Connect = from_environment) -> Iterator[CheckedPart]:
-    """One part's failure does not hide the next one's."""
+    """Yield what each part of the monitor gave. One part's failure does not hide the next."""
     trial = _Trial(monitor, connect)
     parts: list[tuple[str, Callable[[], Said]]] = [
         ("settings", trial.settings),
         ("model", trial.load_model),
         ("suite", trial.suite),
         ("source", trial.source),
+        ("scores", trial.scores),
+        ("scores", trial.explanations),
         ("store", trial.store),
         *(("channel", partial(trial.channel, channel)) for channel in monitor.notify),
         ("alerts", trial.coverage),
@@ -71,6 +78,8 @@ class _Trial:
         self.monitor, self.connect = monitor, connect
         self.model: Model | None = None
         self.suite_works = False
+        self.recent: pd.DataFrame | None = None
+        self.scored: tuple[Model, pd.DataFrame] | None = None
 
     @property
     def features(self) -> dict[str, Feature]:
@@ -85,6 +94,8 @@ class _Trial:
         self.model = current_model(self.monitor)
         if self.model:
             yield "ok", [f"Version {self.model.version}, with {len(self.features)} features."]
+            if self.model.mismatch:
+                yield "warning", [self.model.mismatch, "Until then, its scores may not be its own."]
 
     def suite(self) -> Said:
         count = Suite.load(self.monitor).verify(self.features)
@@ -92,7 +103,7 @@ class _Trial:
         yield "ok", [f"{count} expectations apply."]
 
     def source(self) -> Said:
-        """A wrong suite has been reported, so the default one stands in for it."""
+        """Read the source, with the default suite if the monitor's own has failed."""
         monitor, needed = self.monitor, self.model.needs_values if self.model else ()
         if not self.suite_works:
             validation = monitor.validation.model_copy(update={"suite": None})
@@ -124,19 +135,47 @@ class _Trial:
         yield "ok", [*_summary(leads), *batch.notes]
         yield from (("warning", [text]) for text in _concerns(self.monitor, batch, leads))
         if self.model:
-            sample = parquet.read_frame(store.files, names[-1]).tail(_SCORED)
-            yield from self._score(self.model, sample, leads["time"].max())
+            recent = parquet.read_frame(store.files, names[-1]).tail(_SCORED)
+            self.recent, trained = model_inputs(recent, self.model), self.model.trained_through
+            if trained and leads["time"].max() <= trained:
+                text = "No lead is newer than the model's training data, so none is judged."
+                yield "warning", [text]
 
-    def _score(self, model: Model, sample: pd.DataFrame, newest: pd.Timestamp) -> Said:
-        inputs = model_inputs(sample, model)
-        model.margins(inputs)
-        for name, count in model.unseen(inputs).items():
-            text = (
-                f"{count:,} of {len(sample):,} recent leads have a {name} that is new to the model."
-            )
+    def scores(self) -> Said:
+        """Score recent leads as a run does: with the copy of the model that a store would keep."""
+        if not (self.monitor.model and self.model) or self.recent is None or self.recent.empty:
+            return
+        leads, own = self.recent, expit(self.model.margins(self.recent))
+        with TemporaryDirectory() as folder:
+            self.model.with_background(leads).save(folder)
+            copy = load_model(self.monitor.model.model_copy(update={"path": folder}))
+        if not np.allclose(expit(copy.margins(leads)), own, rtol=0, atol=1e-6):
+            raise ModelError("A saved copy of the model gives other scores than the model does.")
+        self.scored = copy, leads
+        lines = [
+            f"{len(own):,} recent leads score from {own.min():.3g} to {own.max():.3g}, "
+            f"{own.mean():.3g} on average. Compare these with the model's own."
+        ]
+        if 0 in copy.manifest.markers:
+            lines.append("Every 0 is given to the model as missing, as in a sparse matrix.")
+        if copy.cut is not None:
+            share = reaches(own, copy.cut).mean()
+            lines.append(f"The model's own cut, {copy.cut:.3g}, selects {share:.1%} of them.")
+        yield "ok", lines
+        if len(own) > 1 and np.ptp(own) == 0:
+            yield "warning", ["They all get the same score. Check the features' columns."]
+        for name, count in copy.unseen(leads).items():
+            text = f"{count:,} of {len(own):,} recent leads have a {name} that is new to the model."
             yield "warning", [text]
-        if model.trained_through and newest <= model.trained_through:
-            yield "warning", ["No lead is newer than the model's training data, so none is judged."]
+
+    def explanations(self) -> Said:
+        """Explain a few leads. A run completes even if that fails, so it is only a warning."""
+        if self.scored:
+            model, leads = self.scored
+            try:
+                model.contributions(leads.tail(_EXPLAINED))
+            except ModelError as error:
+                yield "warning", [str(error), "A run would complete without ΔP."]
 
     def store(self) -> Said:
         monitor = self.monitor
@@ -219,7 +258,7 @@ def _refuse_unusable_folder(monitor: Monitor, connect: Connect) -> None:
 
 
 def _format_of_ledger(monitor: Monitor, connect: Connect) -> str | None:
-    """Opening a `Ledger` would create or upgrade its tables."""
+    """Read the stored format directly, since opening a `Ledger` would create or upgrade it."""
     engine = open_engine(monitor, connect, create=False)
     try:
         with engine.connect() as connection:

@@ -1,7 +1,8 @@
-"""One DAG per monitor file. Airflow imports this every half minute, so it imports nothing heavy."""
+"""Build one DAG per monitor file. Airflow imports this often, so it imports nothing heavy."""
 
 import re
 from collections.abc import Iterable
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -15,6 +16,8 @@ from calfair.config import Monitor, load_monitor
 from calfair.errors import ConfigError
 
 PATTERNS = ("*.yml", "*.yaml", "*/monitor.yml")
+_STEPS = 6
+_QUEUEING = timedelta(days=5)
 
 
 def monitor_dags(
@@ -58,6 +61,10 @@ def monitor_dag(monitor: Monitor, **task_args: Any) -> DAG:
         task_args,
         schedule=awaited_assets(settings) if settings.assets else monitor.schedule,
         description=f"Fairness and calibration of {monitor.name}, by {monitor.columns.group}",
+        # Airflow parks a run with a future logical date in a slot until that date. So there is a
+        # spare slot, and a limit that no real run reaches. The store orders runs that overlap.
+        max_active_runs=2,
+        dagrun_timeout=_QUEUEING + _STEPS * (settings.retries + 1) * settings.timeout,
         params={
             names.ACCEPT_CHANGES: Param(
                 False,
@@ -110,6 +117,7 @@ def approval_dag(monitor: Monitor, **task_args: Any) -> DAG:
         schedule=[monitor_asset(monitor)],
         description=f"Asks a person before a new calibrator of {monitor.name} goes live",
         is_paused_upon_creation=False,
+        max_active_runs=1,
     )
     with dag:
         approval.add_tasks(monitor)
@@ -123,7 +131,6 @@ def _dag(dag_id: str, monitor: Monitor, task_args: dict[str, Any], **options: An
         # Early, so that unpausing runs the latest period and any past date can be backfilled.
         start_date=pendulum.datetime(1970, 1, 2, tz=monitor.timezone),
         catchup=False,  # one run goes through every missed period itself
-        max_active_runs=1,
         auto_register=False,  # or Airflow would pick up one that failed halfway
         tags={names.TAG, *settings.tags},
         default_args={

@@ -24,11 +24,13 @@ from calfair.demo.receivers import LOOPBACK, free_port, inbox, webhook
 __all__ = [
     "alertmanager",
     "browser",
+    "certificate",
     "free_port",
     "inbox",
     "mailpit",
     "mariadb",
     "need",
+    "pgbouncer",
     "postgres",
     "redis",
     "s3",
@@ -67,8 +69,34 @@ def postgres():
 
 
 @contextmanager
-def mariadb():
-    """The SQLAlchemy URL of an empty database."""
+def pgbouncer(url):
+    """The URL of that database behind a pool of one connection, shared between transactions."""
+    from sqlalchemy import make_url
+
+    server, port, behind = need("pgbouncer"), free_port(), make_url(url)
+    pooled = behind.set(port=port).render_as_string(hide_password=False)
+    with _home(drop_root=True) as home:
+        (home.folder / "users").write_text(f'"calfair" "{PASSWORD}"\n')
+        (home.folder / "pool.ini").write_text(
+            f"[databases]\n* = host={LOOPBACK} port={behind.port}\n"
+            f"[pgbouncer]\nlisten_addr = {LOOPBACK}\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = plain\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        with home.serve(server, "pool.ini", ready=lambda: _query(pooled)):
+            yield pooled
+
+
+def certificate(folder):
+    """Write a self-signed `cert.pem` for loopback, and its `key.pem`. Give the former's path."""
+    options = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test"
+    command = [need("openssl"), *options.split(), "-addext", f"subjectAltName=IP:{LOOPBACK}"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return str(folder / "cert.pem")
+
+
+@contextmanager
+def mariadb(tls=None):
+    """The SQLAlchemy URL of an empty database. `tls` is the folder of a `certificate`."""
     install, server, port = need("mariadb-install-db"), need("mariadbd"), free_port()
     url = f"mysql+pymysql://calfair:{PASSWORD}@{LOOPBACK}:{port}/calfair?charset=utf8mb4"
     with _home(drop_root=True) as home:
@@ -80,6 +108,9 @@ def mariadb():
         home.run(install, *options, "--skip-test-db", "--skip-name-resolve")
         options += [f"--bind-address={LOOPBACK}", f"--port={port}", "--skip-name-resolve"]
         options += [f"--socket={home.folder}/socket", f"--init-file={home.folder}/init.sql"]
+        for name in ("cert", "key") if tls else ():
+            (home.folder / name).write_text((tls / f"{name}.pem").read_text())
+            options.append(f"--ssl-{name}={home.folder}/{name}")
         with home.serve(server, *options, ready=lambda: _query(url)):
             yield url
 

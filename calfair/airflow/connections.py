@@ -1,4 +1,4 @@
-"""Credentials from Airflow's Connections, wherever it keeps them."""
+"""Look up a Connection wherever Airflow keeps it."""
 
 from airflow.providers.common.compat.sdk import AirflowNotFoundException
 from airflow.sdk import Connection as AirflowConnection
@@ -22,4 +22,5 @@ def from_airflow(conn_id: str) -> Connection:
         password=found.password or None,
         schema=found.schema or None,
         extra=found.extra_dejson,
+        conn_id=conn_id,
     )

@@ -1,4 +1,4 @@
-"""A table or query, streamed through SQLAlchemy, from where the last read stopped."""
+"""Stream a table or query through SQLAlchemy, from where the last read stopped."""
 
 import re
 from dataclasses import replace
@@ -7,9 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sql
-from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError, SQLAlchemyError
+from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
-from calfair.connections import Connection, database_url
+from calfair.connections import database_engine, database_url
 from calfair.errors import ConfigError, DataError, MissingSourceError, UnreachableSourceError
 from calfair.sources.feed import Feed, Parts
 from calfair.sources.parsing.blocks import RECORD_ROWS, Block, Reading
@@ -40,6 +40,8 @@ def database_parts(feed: Feed) -> Parts:
 def _connect(engine: sql.Engine, reading: Reading) -> sql.Connection:
     try:
         return engine.connect()
+    except TypeError as error:  # How PyMySQL refuses an option that it does not know.
+        raise ConfigError(f"Cannot read {reading.name}: {error}.") from None
     except SQLAlchemyError as error:
         why = _cause(error, engine.url)
         raise UnreachableSourceError(f"Cannot read {reading.name}: {why}") from None
@@ -130,25 +132,19 @@ def _array(cells: tuple[Any, ...]) -> pa.Array:
 
 
 def _engine(feed: Feed) -> sql.Engine:
+    source = feed.source
     try:
-        url = _url(feed)
-        return sql.create_engine(_read_only_file(url, feed), hide_parameters=True)
-    except (ImportError, NoSuchModuleError) as error:
-        raise ConfigError(
-            f"The database's driver is not installed ({error}). "
-            "Install calfair[postgres], calfair[mysql] or its SQLAlchemy dialect."
-        ) from None
+        if not source.conn_id:
+            return database_engine(_read_only_file(sql.make_url(source.url or ""), feed))
+        connection = feed.connect(source.conn_id)
+        if connection.conn_type == "sqlite":
+            return database_engine(_read_only_file(database_url(connection), feed))
+        return database_engine(connection)
     except (ArgumentError, ValueError):
+        given = f"Connection {source.conn_id!r}" if source.conn_id else "`source.url`"
         raise ConfigError(
-            "`source.url` is not a database URL such as postgresql://user@host/database."
+            f"{given} is not a database URL such as postgresql://user@host/database."
         ) from None
-
-
-def _url(feed: Feed) -> sql.URL:
-    if feed.source.conn_id:
-        return database_url(feed.connect(feed.source.conn_id))
-    url = sql.make_url(feed.source.url or "")
-    return url.set(drivername=database_url(Connection(url.drivername)).drivername)
 
 
 def _read_only_file(url: sql.URL, feed: Feed) -> sql.URL:

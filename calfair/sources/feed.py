@@ -1,15 +1,43 @@
-"""What the kinds of source have in common."""
+"""Hold what every kind of source needs for one pass over it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from calfair.config.source import Source
 from calfair.connections import Connect
 from calfair.intake.failures import emptied
-from calfair.sources.parsing.blocks import Block, Reading
+from calfair.sources.parsing.blocks import Block, Reading, header_key
+
+HEADER = "header"
+"""Where a position keeps the column names of the last file or table, for a suite's rules."""
+
+
+@dataclass
+class SourceReading(Reading):
+    implied: Mapping[str, pa.Scalar] = field(default_factory=dict)
+    """The values of columns that a file need not hold, such as its partition's."""
+    position: dict[str, Any] = field(default_factory=dict)
+
+    def positions(self, header: Sequence[str]) -> dict[str, int]:
+        found = super().positions(header)
+        held = set(map(header_key, header))
+        names = [*header, *(name for name in self.implied if header_key(name) not in held)]
+        self.position[HEADER] = [name.strip() for name in names if name.strip()]
+        return found
+
+    def completed(self, block: Block) -> Block:
+        """The block with the implied columns that it lacks."""
+        cells, values = block.cells, list(self.implied.values())
+        wanted = Reading(self.name, (), self.optional, self.rename).positions(list(self.implied))
+        for name, at in wanted.items():
+            if name not in cells.column_names:
+                cells = cells.append_column(name, pa.repeat(values[at], len(block.lines)))
+        return replace(block, cells=cells)
 
 
 @dataclass
@@ -25,16 +53,21 @@ class Feed:
     notes: list[str] = field(default_factory=list)
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
-    def reading(self, name: str) -> Reading:
-        source = self.source
-        return Reading(
+    def reading(self, name: str, implied: Mapping[str, pa.Scalar] | None = None) -> SourceReading:
+        """How to read one file or table, which may lack the `implied` columns."""
+        source, given = self.source, list(implied or ())
+        found = Reading(name, (), self.columns, source.rename).positions(given)
+        return SourceReading(
             name,
-            self.columns,
+            [column for column in self.columns if column not in found],
+            list(found),
             rename=source.rename,
             encoding=source.encoding,
             sheet=source.sheet,
             notes=self.notes,
             lists_columns=False,
+            implied=implied or {},
+            position=self.position,
         )
 
     def refuse_emptied(self, name: str, *, has_rows: bool) -> None:

@@ -1,23 +1,24 @@
-"""Files that match a path, here or in an object store: only those that changed, oldest first."""
+"""Read the files that match a path, here or in an object store: the changed, oldest first."""
 
 import glob
 import hashlib
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import fsspec
+import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
-from fsspec.utils import tokenize
+from fsspec.utils import glob_translate, tokenize
 
-from calfair.connections import storage_options
+from calfair.connections import locate, storage_options
 from calfair.errors import CalfairError, ConfigError, MissingSourceError
 from calfair.intake.failures import emptied, read_error
 from calfair.sources.feed import Feed, Parts
+from calfair.sources.lakes import LiveFile, delta_table_of, live_files, partition_values
 from calfair.sources.parsing.blocks import Reading, UnfinishedError
 from calfair.sources.parsing.files import file_blocks
 
@@ -39,6 +40,8 @@ class _File:
     content: str
     modified: float
     """When it got this content."""
+    implied: dict[str, pa.Scalar] = field(default_factory=dict)
+    """Columns that the file need not hold, such as its partition's."""
 
 
 def folder_parts(feed: Feed) -> Parts:
@@ -57,14 +60,14 @@ class _Folder:
     def __init__(self, feed: Feed) -> None:
         source, self.feed = feed.source, feed
         options = storage_options(feed.connect(source.conn_id)) if source.conn_id else {}
-        self.fs, self.pattern = fsspec.url_to_fs(source.path, **options)
+        self.fs, self.pattern = locate(source.path or "", options)
         self.root = re.sub(r"[^/]*([*?].*)?$", "", self.pattern, count=1)
         self.fs.invalidate_cache()
         self.local = isinstance(self.fs, LocalFileSystem)
         self.known: dict[str, dict[str, Any]] = feed.position.get("files", {})
 
     def parts(self) -> Parts:
-        files = _oldest_first([self._file(path, info) for path, info in self._listing().items()])
+        files = self._files()
         where = _without_secrets(self.feed.source.path or "")
         if not files:
             if not self.local and not glob.has_magic(self.pattern):
@@ -81,6 +84,39 @@ class _Folder:
         self.feed.refuse_emptied(where, has_rows=has_rows)
         self.feed.position["files"] = read
 
+    def _files(self) -> list[_File]:
+        listing = self._listing()
+        if table := self._delta_table(listing):
+            live = live_files(self.fs, table)
+            return [self._live_file(file) for file in live if self._is_asked_for(file.path)]
+        return _oldest_first([self._file(path, info) for path, info in listing.items()])
+
+    def _delta_table(self, listing: dict[str, dict[str, Any]]) -> str | None:
+        """Look for a table's log. Loose files that were seen before need no second look."""
+        position = self.feed.position
+        seen = self.known if position.get("loose") else {}
+        new = [path for path in listing if self._name(path) not in seen]
+        can_list = "http" not in self.fs.protocol
+        table = delta_table_of(self.fs, new, self._searched()) if can_list else None
+        position["loose"] = table is None
+        return table
+
+    def _searched(self) -> str:
+        """The folder that the listing went through."""
+        return self.root if glob.has_magic(self.pattern) else f"{self.pattern.rstrip('/')}/"
+
+    def _is_asked_for(self, path: str) -> bool:
+        """Whether `source.path` covers a file of a table, which may be newer than the listing."""
+        inside = f"{path}/".startswith(f"{self.pattern.rstrip('/')}/")
+        return inside or bool(re.match(glob_translate(self._glob()), path))
+
+    def _live_file(self, file: LiveFile) -> _File:
+        """A Delta table never changes a file, so its name stands for its content."""
+        return _File(file.path, self._name(file.path), "", "live", file.modified, file.implied)
+
+    def _name(self, path: str) -> str:
+        return _without_secrets(path.removeprefix(self.root))
+
     def _listing(self) -> dict[str, dict[str, Any]]:
         if self.fs.isfile(self.pattern):
             return {self.pattern: self.fs.info(self.pattern)}
@@ -94,20 +130,23 @@ class _Folder:
         return {path: found[path] for path in kept if found[path]["type"] == "file"}
 
     def _local_matches(self) -> list[str]:
+        return glob.glob(self._glob(), recursive=True)  # noqa: PTH207
+
+    def _glob(self) -> str:
         """The monitor's own folder may have brackets in its name, and `*.csv` finds `A.CSV`."""
         own = self.feed.folder.as_posix()
         pattern = re.sub(f"^{re.escape(own)}", lambda _: glob.escape(own), self.pattern)
         stem, star, suffix = pattern.rpartition("*.")
         if star and suffix.replace(".", "").isalnum():
             pattern = stem + star + "".join(f"[{c.lower()}{c.upper()}]" for c in suffix)
-        return glob.glob(pattern, recursive=True)  # noqa: PTH207
+        return pattern
 
     def _file(self, path: str, info: dict[str, Any]) -> _File:
-        name, stamp = _without_secrets(path.removeprefix(self.root)), _stamp(info)
+        name, stamp = self._name(path), _stamp(info)
         known = self.known.get(name, {})
         content = known["content"] if known.get("stamp") == stamp else self._content(path, info)
         modified = known["modified"] if known.get("content") == content else self._modified(info)
-        return _File(path, name, stamp, content, modified)
+        return _File(path, name, stamp, content, modified, partition_values(path.partition("?")[0]))
 
     def _content(self, path: str, info: dict[str, Any]) -> str:
         if not self.local:
@@ -125,7 +164,7 @@ class _Folder:
 
     def _read(self, file: _File) -> Any:
         """Yields the file's parts, and returns whether they were all of it and had rows."""
-        reading, empty, has_rows = self.feed.reading(file.name), True, False
+        reading, empty, has_rows = self.feed.reading(file.name, file.implied), True, False
         held: list[bool] = []
 
         def holds_back(broken: bool) -> bool:
@@ -136,7 +175,7 @@ class _Folder:
         try:
             for block in file_blocks(self.fs, file.path, reading):
                 empty, has_rows = False, has_rows or bool(len(block.lines))
-                yield reading, block
+                yield reading, reading.completed(block)
         except UnfinishedError:
             if not self._is_recent(file):
                 raise
@@ -178,7 +217,8 @@ class _Folder:
 
 
 def _stamp(info: dict[str, Any]) -> str:
-    return tokenize(sorted(info.items()))
+    """Changes when the file may have. `time` is when SFTP last read it."""
+    return tokenize(sorted(item for item in info.items() if item[0] != "time"))
 
 
 def _oldest_first(files: list[_File]) -> list[_File]:

@@ -1,4 +1,4 @@
-"""A source that is the user's own function, for a CRM's API."""
+"""Read a source that is the user's own function, such as a call to a CRM's API."""
 
 import re
 import runpy
@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from calfair.connections.network import is_network_error
 from calfair.errors import CalfairError, ConfigError, DataError, UnreachableSourceError
-from calfair.intake.failures import is_network_error
 from calfair.sources.feed import Feed, Parts
 from calfair.sources.parsing.blocks import Block, Reading, record_blocks
 from calfair.sources.parsing.text import as_text

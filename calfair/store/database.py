@@ -1,4 +1,4 @@
-"""Opening the ledger's database, at this release's format."""
+"""Open the ledger's database, at this release's format."""
 
 from pathlib import Path
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
 
 from calfair.config import Monitor
-from calfair.connections import Connect, database_url
+from calfair.connections import Connect, database_engine, database_url
 from calfair.errors import ConfigError, StoreError
 from calfair.store.schema import FORMAT, FORMAT_TABLE
 
@@ -15,22 +15,19 @@ _MIGRATION_LOCK = int.from_bytes(b"calfair")
 
 
 def open_engine(monitor: Monitor, connect: Connect, *, create: bool) -> Engine:
-    """Without `create`, a SQLite ledger that does not exist yet reads as an empty one."""
+    """The ledger's engine. Without `create`, a SQLite file that is not there reads as empty."""
     if monitor.store.conn_id:
-        url = database_url(connect(monitor.store.conn_id))
-    else:
-        file = Path(monitor.store_path) / "ledger.sqlite"
-        if create:
-            file.parent.mkdir(parents=True, exist_ok=True)
-        url = URL.create("sqlite", database=str(file) if create or file.exists() else None)
-    if url.get_backend_name() == "sqlite":
-        return _sqlite(url)
-    if url.get_backend_name() != "postgresql":
-        raise ConfigError("`store.conn_id` must name a PostgreSQL or SQLite connection.")
-    try:
-        return create_engine(url, hide_parameters=True, pool_pre_ping=True)
-    except ImportError:
-        raise ConfigError("A PostgreSQL ledger needs calfair's `postgres` extra.") from None
+        connection = connect(monitor.store.conn_id)
+        url = database_url(connection)
+        if url.get_backend_name() == "sqlite":
+            return _sqlite(url)
+        if url.get_backend_name() != "postgresql":
+            raise ConfigError("`store.conn_id` must name a PostgreSQL or SQLite connection.")
+        return database_engine(connection, pool_pre_ping=True)
+    file = Path(monitor.store_path) / "ledger.sqlite"
+    if create:
+        file.parent.mkdir(parents=True, exist_ok=True)
+    return _sqlite(URL.create("sqlite", database=str(file) if create or file.exists() else None))
 
 
 def _sqlite(url: URL) -> Engine:

@@ -1,4 +1,4 @@
-"""The store's folder, on a disk or in an object store."""
+"""Read and write the store's folder, on a disk or in an object store."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -7,11 +7,10 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Self
 from uuid import uuid4
 
-import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from calfair.config import Monitor
-from calfair.connections import Connect, from_environment, storage_options
+from calfair.connections import Connect, from_environment, locate, storage_options
 from calfair.errors import ConfigError
 
 _SWEPT = ("rows", "staging")
@@ -28,12 +27,12 @@ def revision_of(name: str) -> int | None:
 
 
 class Files:
-    def __init__(self, location: str, options: dict) -> None:
+    def __init__(self, location: str, options: dict, setting: str = "store.path") -> None:
         self.location = location.rstrip("/")
         try:
-            self._fs, self._root = fsspec.url_to_fs(location, use_listings_cache=False, **options)
+            self._fs, self._root = locate(location, options | {"use_listings_cache": False})
         except (ImportError, ValueError) as error:
-            raise ConfigError(f"`store.path` cannot be opened: {error}") from None
+            raise ConfigError(f"`{setting}` cannot be opened: {error}") from None
 
     @classmethod
     def open(cls, monitor: Monitor, connect: Connect = from_environment) -> Self:

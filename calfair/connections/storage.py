@@ -1,0 +1,90 @@
+"""Build the fsspec file system of a Connection."""
+
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from calfair.connections.providers import provided, provider_errors
+from calfair.connections.record import Connection
+from calfair.errors import ConfigError
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
+
+_AZURE = ("microsoft.azure", "fs.adls:get_fs")
+_FILE_SYSTEMS = {
+    "aws": ("amazon", "aws.fs.s3:get_fs"),
+    "s3": ("amazon", "aws.fs.s3:get_fs"),
+    "google_cloud_platform": ("google", "cloud.fs.gcs:get_fs"),
+    **dict.fromkeys(("wasb", "adls", "azure", "azure_data_lake"), _AZURE),
+}
+_PLAIN_AWS = {
+    *("aws_access_key_id", "aws_secret_access_key", "aws_session_token"),
+    *("endpoint_url", "region_name", "verify"),
+}
+"""The extras of an `aws` connection that need no provider."""
+
+
+def storage_options(connection: Connection) -> dict[str, Any]:
+    """The options for `locate`. A type that no provider knows gives its extras as they are."""
+    kind = connection.conn_type
+    if kind in ("aws", "s3"):
+        return _s3(connection)
+    if kind in _FILE_SYSTEMS:
+        return _of_provider(connection)
+    if kind in ("sftp", "ssh"):
+        hook_class = provided(connection, "ssh", "hooks.ssh:SSHHook")
+        with provider_errors(connection):
+            return {"ssh_client": hook_class(ssh_conn_id=connection.conn_id).get_conn()}
+    login = {"username": connection.login, "password": connection.password}
+    if kind in ("ftp", "smb"):
+        fields = login | {"host": connection.host, "port": connection.port}
+        return {name: value for name, value in fields.items() if value} | connection.filled
+    if any(login.values()):
+        types = ", ".join([*_FILE_SYSTEMS, "sftp", "ftp", "smb"])
+        raise connection.refusal(
+            f"no file system takes a login from the type {kind!r}. Use one of "
+            f"{types}, or put fsspec's options in extras"
+        )
+    return connection.filled
+
+
+def locate(location: str, options: dict[str, Any]) -> tuple["AbstractFileSystem", str]:
+    """The file system of a path or URL, and the path within it."""
+    import fsspec
+
+    if "ssh_client" in options:
+        from calfair.connections.sftp import OpenSFTP
+
+        if urlsplit(location).scheme not in ("sftp", "ssh"):
+            raise ConfigError("An SFTP connection needs a path such as sftp://host/folder.")
+        return OpenSFTP(options["ssh_client"]), OpenSFTP._strip_protocol(location)
+    return fsspec.url_to_fs(location, **options)
+
+
+def _s3(connection: Connection) -> dict[str, Any]:
+    extra = connection.filled
+    verify = extra.get("verify")
+    client = {"verify": {"true": True, "false": False}.get(str(verify).lower(), verify)}
+    if extra.keys() - _PLAIN_AWS:
+        if (connection.nested("service_config") or {}).get("s3", {}).get("signer"):
+            raise connection.refusal("a remote `signer` is not supported")
+        return _of_provider(connection) | {"client_kwargs": client}
+    key, secret = connection.login, connection.password
+    if not (key and secret):
+        key = key or extra.get("aws_access_key_id")
+        secret = secret or extra.get("aws_secret_access_key")
+    if bool(key) != bool(secret):
+        raise connection.refusal("it has only one of an access key id and its secret")
+    return {
+        "key": key,
+        "secret": secret,
+        "token": extra.get("aws_session_token"),
+        "endpoint_url": extra.get("endpoint_url"),
+        "client_kwargs": client | {"region_name": extra.get("region_name")},
+    }
+
+
+def _of_provider(connection: Connection) -> dict[str, Any]:
+    get_fs = provided(connection, *_FILE_SYSTEMS[connection.conn_type])
+    with provider_errors(connection):
+        return dict(get_fs(connection.conn_id).storage_options)

@@ -76,7 +76,7 @@ class Channel(Section):
             raise ValueError(f"`{misplaced[0]}` is only for email channels.")
         elif self.type == "pagerduty":
             if not self.conn_id:
-                raise ValueError("needs `conn_id`, a connection whose password is the routing key.")
+                raise ValueError("needs `conn_id`, the connection that holds the routing key.")
         elif bool(self.url) == bool(self.conn_id):
             raise ValueError(f"a {self.type} channel needs either `url` or `conn_id`.")
         return self

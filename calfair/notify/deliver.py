@@ -1,4 +1,4 @@
-"""Emptying the outbox: each channel in order, all channels at once."""
+"""Empty the outbox: each channel in order, all channels at once."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -45,12 +45,20 @@ class Delivery:
 
 
 def deliver(
-    monitor: Monitor, *, connect: Connect = from_environment, link: str | None = None
+    monitor: Monitor,
+    *,
+    connect: Connect = from_environment,
+    link: str | None = None,
+    only: set[str] | None = None,
 ) -> int:
-    """Send what is waiting and count it. A problem is raised only once every channel was tried."""
+    """Send what is waiting and count it. A problem is raised only once every channel was tried.
+
+    `only` limits this to the channels with those ids.
+    """
     with _outbox(monitor, connect) as outbox:
         _rehome(outbox, monitor)
         waiting = outbox.channels(state="pending")
+        waiting = waiting if only is None else waiting & only
         channels = [channel for channel in listeners(monitor) if channel.id in waiting]
         outcomes = _side_by_side(
             monitor, channels, connect, lambda sender, done: _drain(outbox, sender, done), link

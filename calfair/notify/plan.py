@@ -1,4 +1,4 @@
-"""What each channel should hear after a run, given what it has heard already."""
+"""Decide what each channel should be told, given what it has been told already."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -9,7 +9,7 @@ from calfair.memory.delivery import DeliveryMemory, Heard, Told
 from calfair.notify.failure import recovered
 from calfair.notify.message import Change, Message, Notice
 from calfair.notify.routing import concerns, listeners, takes
-from calfair.results.incidents import Alert
+from calfair.results.incidents import Alert, Incident
 from calfair.results.run import Run
 from calfair.store.outbox import Envelope
 
@@ -24,13 +24,44 @@ def announce(
     envelopes: list[Envelope] = []
     heard = {}
     for channel in listeners(monitor):
-        key = f"{monitor.name}/{run.as_of:%Y-%m-%dT%H%M}/{before.messages + len(envelopes) + 1}"
+        key = _key(monitor, run.as_of, before.messages + len(envelopes) + 1)
         earlier = before.channels.get(channel.id, Heard())
         message, heard[channel.id] = _tell(monitor, channel, run, earlier, key)
         if message.notices or message.digest:
             envelopes.append(seal(channel, message))
     after = DeliveryMemory(messages=before.messages + len(envelopes), channels=heard)
     return envelopes, after
+
+
+def announce_waiver(
+    monitor: Monitor, incident: Incident, at: datetime, before: DeliveryMemory
+) -> tuple[list[Envelope], DeliveryMemory]:
+    """Close an incident on the pagers that hold it open, or open it again once no waiver holds."""
+    envelopes: list[Envelope] = []
+    heard, alert = dict(before.channels), Alert(**dict(incident))
+    for channel in listeners(monitor):
+        earlier = heard.get(channel.id, Heard())
+        was = earlier.incidents.get(alert.key)
+        is_held = not _is_audible(monitor, channel, alert, at)
+        if not (channel.keeps_state and was) or was.held == is_held:
+            continue
+        notice = Notice(change="held" if is_held else "reminder", alert=alert, previous=was.alert)
+        message = Message(
+            key=_key(monitor, at, before.messages + len(envelopes) + 1),
+            monitor=monitor.name,
+            as_of=at,
+            notices=[notice],
+            note=monitor.report.note,
+        )
+        envelopes.append(seal(channel, message))
+        told = _remember(earlier.incidents, [notice], at)
+        heard[channel.id] = earlier.model_copy(update={"incidents": told})
+    after = {"messages": before.messages + len(envelopes), "channels": heard}
+    return envelopes, before.model_copy(update=after)
+
+
+def _key(monitor: Monitor, at: datetime, number: int) -> str:
+    return f"{monitor.name}/{at:%Y-%m-%dT%H%M}/{number}"
 
 
 def seal(channel: Channel, message: Message) -> Envelope:
@@ -69,7 +100,7 @@ def _notices(
     stale = run.as_of.astimezone(monitor.zone) - monitor.alerts.remind_every
     for key, alert in now.items():
         was = told.get(key)
-        audible = takes(monitor, channel, alert.kind, alert.severity) and not _waived(alert, run)
+        audible = _is_audible(monitor, channel, alert, run.as_of)
         if change := _change(alert, was, audible, stale):
             yield Notice(change=change, alert=alert, previous=was.alert if was else None)
 
@@ -87,9 +118,10 @@ def _change(alert: Alert, was: Told | None, audible: bool, stale: datetime) -> C
     return "reminder" if was.held or was.at <= stale else "ongoing"
 
 
-def _waived(alert: Alert, run: Run) -> bool:
-    waivers = filter(None, [alert.accepted, alert.silenced])
-    return any(waiver.holds_at(run.as_of) for waiver in waivers)
+def _is_audible(monitor: Monitor, channel: Channel, alert: Alert, at: datetime) -> bool:
+    """Whether the alert is routed to the channel, and neither accepted nor silenced."""
+    waived = any(waiver.holds_at(at) for waiver in filter(None, [alert.accepted, alert.silenced]))
+    return takes(monitor, channel, alert.kind, alert.severity) and not waived
 
 
 def _remember(told: dict[str, Told], notices: list[Notice], now: datetime) -> dict[str, Told]:

@@ -1,4 +1,4 @@
-"""One channel, with its credentials, ready to be handed messages."""
+"""Send one channel a message, trying again where that may help."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,9 @@ from calfair.config.notify import Channel
 from calfair.connections import Connect, Connection
 from calfair.errors import CalfairError
 from calfair.notify.channels import chat, mail, pagers, smtp
-from calfair.notify.channels.transport import UnavailableError, endpoint
+from calfair.notify.channels.endpoints import endpoint
+from calfair.notify.channels.heartbeat import heartbeat
+from calfair.notify.channels.transport import UnavailableError
 from calfair.notify.channels.webhook import webhook
 from calfair.notify.emails import write_email
 from calfair.notify.message import Message
@@ -24,10 +26,12 @@ _SENDERS = {
     "teams": chat.teams,
     "apprise": chat.apprise,
     "webhook": webhook,
-    "heartbeat": lambda context, channel, connection: endpoint(channel, connection).get(),
+    "heartbeat": heartbeat,
 }
 _ATTEMPTS = 3
 _FIRST_PAUSE = 0.5
+_PAGERDUTY_PAUSE = 30.0
+"""As its documentation asks."""
 _LONGEST_PAUSE = 30
 """A service that asks for more seconds than this is left for the next delivery."""
 
@@ -44,10 +48,16 @@ class Sender:
         Retrying(
             retry=retry_if_exception(_is_worth_a_pause),
             stop=stop_after_attempt(_ATTEMPTS),
-            wait=_pause,
+            wait=self._pause,
             before=lambda state: before_attempt(),
             reraise=True,
         )(attempt)
+
+    def _pause(self, state: RetryCallState) -> float:
+        asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0)
+        if self.channel.type == "pagerduty":
+            return asked or _PAGERDUTY_PAUSE
+        return asked or _FIRST_PAUSE * state.attempt_number
 
     def _prepare(self, context: MessageContext) -> Callable[[], None]:
         channel, connection = self.channel, _connection(self.channel, self.connect)
@@ -66,7 +76,7 @@ def probe(channel: Channel, connect: Connect) -> str:
     if channel.type == "pagerduty":
         pagers.routing_key(connection)
         return "it has a routing key"
-    readers = {"slack": chat.slack_endpoint, "apprise": chat.apprise_service}
+    readers = {"slack": chat.slack_endpoint, "apprise": chat.apprise_services}
     readers.get(channel.type, endpoint)(channel, connection)
     return "it has a URL"
 
@@ -85,8 +95,3 @@ def describe(error: Exception) -> str:
 
 def _is_worth_a_pause(error: BaseException) -> bool:
     return isinstance(error, UnavailableError) and error.retry_after <= _LONGEST_PAUSE
-
-
-def _pause(state: RetryCallState) -> float:
-    asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0)
-    return asked or _FIRST_PAUSE * state.attempt_number

@@ -1,11 +1,13 @@
 """Stand-ins for hosted services. Each refuses what the service's documentation says it does."""
 
+import json
 import re
 import time
 
 from calfair.demo.receivers import Reply
 
 ROUTING_KEY = "0123456789abcdef" * 2
+_INVALID = {"status": "invalid event", "message": "Event object is invalid", "errors": ["Bad key"]}
 
 
 class PagerDuty:
@@ -18,7 +20,7 @@ class PagerDuty:
     def __call__(self, request):
         event = request.json
         if len(request.body) > 512_000 or not self._is_valid(event):
-            return Reply(400, '{"status": "invalid event"}')
+            return Reply(400, json.dumps(_INVALID))
         key = event["dedup_key"]
         if event["event_action"] == "resolve":
             self.open.pop(key, None)

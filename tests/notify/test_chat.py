@@ -48,7 +48,7 @@ def test_a_groups_name_stays_text_in_teams(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["slack", "teams"])
-@pytest.mark.parametrize("letter", '&語"')
+@pytest.mark.parametrize("content", '&語"')
 def test_many_long_incidents_fit_one_message_with_the_page_first(tmp_path, kind, content):
     long = {"moved_with": [content * 3000] * 3, "verifiable_from": run_in(9).as_of}
     tickets = [incident("breach", f"{number}{content * 3000}", **long) for number in range(177)]

@@ -183,7 +183,7 @@ def test_a_secret_url_reaches_no_store_error_or_log(tmp_path, hook, caplog, kind
         lambda url, port: json.dumps({"password": f"{url}/a/b?token=1"}),
         lambda url, port: json.dumps({"host": f"{url}/a/b?token=1"}),
         lambda url, port: json.dumps(
-            {"host": "127.0.0.1/a/b", "schema": "http", "port": port, "extra": {"token": 1}}
+            {"host": "127.0.0.1/a/b?token=1", "schema": "http", "port": port}
         ),
     ],
 )

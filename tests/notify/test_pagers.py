@@ -4,9 +4,12 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
+from calfair.demo.receivers import Reply
 from calfair.errors import DeliveryError
+from calfair.monitor.operations.waive import waive
 from calfair.notify.deliver import announce_failure, deliver, try_channels
 from calfair.results.incidents import Waiver
+from calfair.store.ledger import Ledger
 from tests import servers
 from tests.notify.scenes import START, incident, monitor_with, run_in, tell
 from tests.notify.services import ROUTING_KEY, PagerDuty
@@ -48,7 +51,10 @@ def test_a_page_refused_for_a_wrong_routing_key_goes_out_once_that_is_mended(
     pagerduty, monkeypatch
 ):
     service, monitor = pagerduty
-    with monkeypatch.context() as wrong, pytest.raises(DeliveryError, match="400"):
+    with (
+        monkeypatch.context() as wrong,
+        pytest.raises(DeliveryError, match=r"400.*Bad key"),
+    ):
         wrong.setenv("AIRFLOW_CONN_PAGER", json.dumps({"password": "mistyped"}))
         tell(monitor, run_in(0, incident()))
     deliver(monitor)
@@ -103,3 +109,57 @@ def test_a_real_alertmanager_holds_exactly_the_open_incidents(tmp_path):
         announce_failure(monitor, "Broken.")
         assert len(httpx.get(f"{url}/api/v2/alerts").json()) == 1
         assert after(run_in(7)) == []
+
+
+def test_the_rest_token_of_a_pagerduty_connection_is_never_sent(pagerduty, monkeypatch):
+    service, monitor = pagerduty
+    rest = {"conn_type": "pagerduty", "password": "u+twenty-char-token!"}
+    monkeypatch.setenv("AIRFLOW_CONN_PAGER", json.dumps(rest))
+    with pytest.raises(DeliveryError, match="needs the routing key"):
+        tell(monitor, run_in(0, incident()))
+    both = rest | {"extra": {"routing_key": ROUTING_KEY}}
+    monkeypatch.setenv("AIRFLOW_CONN_PAGER", json.dumps(both))
+    deliver(monitor)
+    assert len(service.open) == 1
+
+
+def test_a_busy_pagerduty_is_left_alone_for_thirty_seconds(tmp_path, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("tenacity.nap.time", type("Clock", (), {"sleep": pauses.append}))
+    monkeypatch.setenv("AIRFLOW_CONN_PAGER", json.dumps({"password": ROUTING_KEY}))
+    with servers.webhook(lambda request: Reply(202 if pauses else 429)) as hook:
+        channel = {"type": "pagerduty", "conn_id": "pager", "url": hook.url}
+        tell(monitor_with(tmp_path, channel), run_in(0, incident()))
+    assert pauses == [30]
+
+
+def paged(monitor):
+    tell(monitor, run_in(0, incident()))
+    with Ledger.open(monitor) as ledger, ledger.change(ledger.state()) as change:
+        change.put_incidents([incident()])
+
+
+@pytest.mark.parametrize("action", ["accept", "silence"])
+def test_a_waiver_and_its_undoing_reach_the_pager_at_once(pagerduty, action):
+    service, monitor = pagerduty
+    paged(monitor)
+    until = datetime.now(UTC) + timedelta(days=7)
+    waive(monitor, action, "Serbia", by="ana", reason="Known", until=until)
+    assert service.open == {}
+    waive(monitor, action, "Serbia", by="ana", reason="", undo=True)
+    assert list(service.open) == ["leads/drift/ppv/Serbia"]
+    tell(monitor, run_in(1))
+    assert (len(service.pages), service.open) == (2, {})
+
+
+def test_a_waiver_stands_though_the_pager_fails_and_is_sent_later(pagerduty, monkeypatch, caplog):
+    service, monitor = pagerduty
+    paged(monitor)
+    with monkeypatch.context() as broken:
+        broken.delenv("AIRFLOW_CONN_PAGER")
+        waive(monitor, "accept", "Serbia", by="ana", reason="Known")
+    assert "next run tries again" in caplog.text
+    with Ledger.open(monitor) as ledger:
+        assert ledger.current().incidents[0].accepted.by == "ana"
+    deliver(monitor)
+    assert service.open == {}

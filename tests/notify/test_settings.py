@@ -59,7 +59,7 @@ def test_notify_test_tries_every_channel_and_fails_if_one_does(tmp_path, monkeyp
     assert str(result.exception) == "1 of 3 channels failed."
     assert "FAILED slack:ops\n       the service answered 404" in result.output
     assert "gets: drift, breach, approval, model alerts; the report, every run" in result.output
-    assert "No channel gets these alerts: data, failure." in result.output
+    assert "No channel gets these alerts: performance, data, failure." in result.output
     assert SECRET not in result.output
     assert "Nothing is wrong" in box.messages[0].get_body(["plain"]).get_content()
     assert len(hook.requests) == 1

@@ -1,6 +1,9 @@
+import asyncio
+import json
 import ssl
-import subprocess
+from base64 import b64decode
 from email import message_from_bytes, policy
+from urllib.parse import parse_qsl
 
 import pytest
 from aiosmtpd.smtp import AuthResult
@@ -8,11 +11,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from calfair.connections import Connection
-from calfair.demo.receivers import Inbox
+from calfair.demo.receivers import Inbox, Reply
 from calfair.errors import DeliveryError
-from calfair.notify.channels import smtp
+from calfair.notify.channels import oauth2, smtp
 from calfair.notify.channels.mail import EmailContent, compose
-from calfair.notify.channels.transport import PartlySentError, RejectedError
+from calfair.notify.channels.transport import PartlySentError, RejectedError, UnavailableError
 from tests import servers
 from tests.notify.scenes import SECRET
 
@@ -29,9 +32,7 @@ def submit(box, host="127.0.0.1", password=None, **extra):
 def certificate(tmp_path_factory):
     """A self-signed certificate for 127.0.0.1, and a server's context that presents it."""
     folder = tmp_path_factory.mktemp("tls")
-    options = "req -x509 -newkey ed25519 -nodes -keyout key.pem -out cert.pem -subj /CN=test"
-    command = [servers.need("openssl"), *options.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    servers.certificate(folder)
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
     return str(folder / "cert.pem"), context
@@ -121,3 +122,55 @@ def test_any_subject_stays_one_header_of_a_seven_bit_message(subject):
         return message_from_bytes(sent, policy=policy.default).keys()
 
     assert headers(subject) == headers("plain")
+
+
+def test_a_connection_may_turn_off_the_check_of_the_certificate(guarded):
+    submit(guarded, password=SECRET, ssl_context="none")
+    assert len(guarded.messages) == 1
+
+
+class Slow(Inbox):
+    async def handle_DATA(self, server, session, envelope):
+        answer = await super().handle_DATA(server, session, envelope)
+        await asyncio.sleep(1.5)
+        return answer
+
+
+def test_a_relay_that_is_slow_to_answer_is_waited_for_and_never_retried_at_once(monkeypatch):
+    with servers.inbox(Slow()) as box:
+        submit(box, timeout="1")
+        monkeypatch.setattr(smtp, "_VERDICT_TIMEOUT", 0)
+        with pytest.raises(DeliveryError, match="did not say whether") as caught:
+            submit(box, timeout="1")
+    assert not isinstance(caught.value, UnavailableError)
+
+
+class Bearer(Inbox):
+    async def auth_XOAUTH2(self, server, args):
+        proof = f"user=calfair\x01auth=Bearer {SECRET}\x01\x01".encode()
+        return AuthResult(success=b64decode(args[1]) == proof, handled=False)
+
+
+def test_oauth2_logs_in_with_a_given_token_or_one_from_client_credentials(certificate, monkeypatch):
+    def tokens(request):
+        form = dict(parse_qsl(request.body.decode()))
+        if (form["grant_type"], form["client_secret"]) != ("client_credentials", "right"):
+            return Reply(400, '{"error_description": "AADSTS7000215: Invalid client secret."}')
+        return Reply(200, json.dumps({"access_token": SECRET}))
+
+    monkeypatch.setenv("SSL_CERT_FILE", certificate[0])
+    login = {"password": "unused", "auth_type": "oauth2"}
+    client = {"client_id": "app", "tenant_id": "firm"}
+    with (
+        servers.inbox(Bearer(), tls_context=certificate[1], auth_required=True) as box,
+        servers.webhook(tokens) as authority,
+    ):
+        monkeypatch.setattr(oauth2, "_AUTHORITY", authority.url)
+        submit(box, **login, access_token=SECRET)
+        submit(box, **login, **client, client_secret="right")
+        with pytest.raises(DeliveryError, match="refused the login"):
+            submit(box, **login, access_token="expired")
+        with pytest.raises(DeliveryError, match="AADSTS7000215") as caught:
+            submit(box, **login, **client, client_secret="wrong")
+    assert not isinstance(caught.value, RejectedError)
+    assert (len(box.messages), authority.requests[0].path) == (2, "/firm/oauth2/v2.0/token")

@@ -1,5 +1,6 @@
-"""Accepting and silencing an open incident, on the record."""
+"""Accept or silence an open incident, on the record."""
 
+import logging
 from datetime import datetime
 from typing import Literal
 
@@ -7,11 +8,14 @@ from calfair import words
 from calfair.config import Monitor
 from calfair.config.base import parse_duration
 from calfair.connections import Connect, from_environment
-from calfair.errors import ConfigError
+from calfair.errors import ConfigError, DeliveryError
+from calfair.notify.deliver import deliver
+from calfair.notify.plan import announce_waiver
 from calfair.results.incidents import Incident, Waiver
 from calfair.results.run import Event
 from calfair.schedule import now, to_moment
 from calfair.store.ledger import Ledger
+from calfair.store.outbox import enqueue
 
 Action = Literal["accept", "silence"]
 
@@ -29,7 +33,10 @@ def waive(
     undo: bool = False,
     connect: Connect = from_environment,
 ) -> Event:
-    """`name` is the incident's key, or its group if that has only one open incident."""
+    """Record the waiver, and tell the pagers at once.
+
+    `name` is the incident's key, or its group if that has only one open incident.
+    """
     waiver = Waiver(by=by, reason=reason.strip(), at=now(), until=until)
     with Ledger.open(monitor, connect) as ledger:
         state = ledger.state()
@@ -39,10 +46,19 @@ def waive(
         elif getattr(incident, _FIELDS[action]) is None:
             raise ConfigError(f"{words.printable(incident.key)} is not {_FIELDS[action]}.")
         event = _event(monitor, incident, action, waiver, undo)
+        incident = incident.model_copy(update={_FIELDS[action]: None if undo else waiver})
+        # As of the last run, like the check above: the next run finds what has ended since.
+        envelopes, told = announce_waiver(monitor, incident, state.head or waiver.at, state.told)
         with ledger.change(state) as change:
-            update = {_FIELDS[action]: None if undo else waiver}
-            change.put_incidents([incident.model_copy(update=update)])
+            change.put_incidents([incident])
             change.record(event)
+            change.set_state(told=told)
+            enqueue(change.connection, monitor.name, envelopes)
+    try:
+        if envelopes:
+            deliver(monitor, connect=connect, only={envelope.channel for envelope in envelopes})
+    except DeliveryError as error:
+        logging.getLogger(__name__).warning("%s\nIt is recorded; the next run tries again.", error)
     return event
 
 

@@ -1,14 +1,18 @@
-"""Chat services. A group's name must never become a mention, a link or markup."""
+"""Post to chat services. A group's name must never become a mention, a link or markup."""
 
 import json
 import re
+from dataclasses import replace
 from html import escape
 from typing import Any
+
+import httpx
 
 from calfair.config.notify import Channel
 from calfair.connections import Connection
 from calfair.errors import ConfigError
-from calfair.notify.channels.transport import Endpoint, UnavailableError, endpoint, urls_unlogged
+from calfair.notify.channels.endpoints import endpoint, endpoint_at
+from calfair.notify.channels.transport import Endpoint, UnavailableError, urls_unlogged
 from calfair.notify.wording import MessageContext, is_web, line
 
 _SLACK = "https://hooks.slack.com/services"
@@ -28,7 +32,7 @@ def slack(context: MessageContext, channel: Channel, connection: Connection) -> 
         element = {"type": "mrkdwn", "text": " · ".join(anchors), "verbatim": True}
         blocks.append({"type": "context", "elements": [element]})
     preview = escape(context.subject, quote=False)
-    service = slack_endpoint(channel, connection)
+    service = replace(slack_endpoint(channel, connection), explain=_slack_reason)
     service.post({"text": preview, "mrkdwn": False, "blocks": blocks})
 
 
@@ -38,7 +42,12 @@ def slack_endpoint(channel: Channel, connection: Connection) -> Endpoint:
         return endpoint(channel, connection)
     host = connection.host or _SLACK
     base = host if is_web(host) else f"{connection.schema or 'https'}://{host}"
-    return Endpoint(f"{base.rstrip('/')}/{connection.password.lstrip('/')}")
+    return endpoint_at(f"{base.rstrip('/')}/{connection.password.lstrip('/')}", connection)
+
+
+def _slack_reason(reply: httpx.Response) -> str:
+    """Slack's error code, such as `channel_is_archived`."""
+    return reply.text if re.fullmatch(r"[a-z]+(_[a-z]+)+", reply.text) else ""
 
 
 def teams(context: MessageContext, channel: Channel, connection: Connection) -> None:
@@ -64,29 +73,41 @@ def teams(context: MessageContext, channel: Channel, connection: Connection) -> 
 def apprise(context: MessageContext, channel: Channel, connection: Connection) -> None:
     from apprise import Apprise, NotifyFormat, NotifyType
 
-    service = apprise_service(channel, connection)
+    services = apprise_services(channel, connection)
     all_clear = all(notice.closes for notice in context.message.notices)
     with urls_unlogged():
-        sent = Apprise(service).notify(
+        sent = Apprise(services).notify(
             title=_inert(context.subject),
             body=_inert(context.text(_SHOWN)),
             body_format=NotifyFormat.TEXT,
             notify_type=NotifyType.SUCCESS if all_clear else NotifyType.WARNING,
         )
     if not sent:
-        raise UnavailableError(f"{service.service_name} did not take the message")
+        names = " or ".join(dict.fromkeys(str(service.service_name) for service in services))
+        raise UnavailableError(f"{names} did not take the message")
 
 
-def apprise_service(channel: Channel, connection: Connection) -> Any:
+def apprise_services(channel: Channel, connection: Connection) -> list[Any]:
     from apprise import Apprise, OverflowMode
 
-    url = channel.url.get_secret_value() if channel.url else connection.password
+    services = Apprise()
     with urls_unlogged():
-        service = Apprise.instantiate(url or "")
-    if service is None:
-        raise ConfigError("Apprise cannot read its `url`, or its connection's password")
-    service.overflow_mode = OverflowMode.SPLIT
-    return service
+        urls = _apprise_urls(channel, connection)
+        if not urls or not all(url and services.add(url) for url in urls):
+            raise ConfigError(
+                "Apprise cannot read its `url`, or its connection's `config` or password"
+            )
+    for service in services:
+        service.overflow_mode = OverflowMode.SPLIT
+    return list(services)
+
+
+def _apprise_urls(channel: Channel, connection: Connection) -> list[str | None]:
+    """Airflow's Apprise connection has one `{"path": URL}` in `config`, or a list of them."""
+    if config := connection.nested("config"):
+        entries = config if isinstance(config, list) else [config]
+        return [entry.get("path") if isinstance(entry, dict) else None for entry in entries]
+    return [channel.url.get_secret_value() if channel.url else connection.password]
 
 
 def _inert(text: str) -> str:

@@ -1,24 +1,28 @@
-"""PagerDuty and Alertmanager, which hold one alert open for each incident."""
+"""Send to PagerDuty and Alertmanager, which hold one alert open for each incident."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
+from itertools import islice
 from typing import Any
 
 import httpx
-from croniter import croniter
 
 from calfair.config import Monitor
 from calfair.config.notify import Channel
 from calfair.connections import Connection
 from calfair.errors import ConfigError
-from calfair.notify.channels.transport import Endpoint, endpoint
+from calfair.notify.channels.endpoints import client_options, endpoint
+from calfair.notify.channels.transport import Endpoint
 from calfair.notify.message import Notice
 from calfair.notify.wording import Entry, MessageContext, is_web, line
 from calfair.results.incidents import Alert
+from calfair.schedule import runs_after
 
 _PAGERDUTY = "https://events.pagerduty.com/v2/enqueue"
+_KEY_LENGTH = 32
+"""Of a routing key. A REST token has 20 characters."""
 _ALERTS_PATH = "/api/v2/alerts"
 _PERIODS_AHEAD = 3
 _TEST_LASTS = timedelta(minutes=5)
@@ -27,16 +31,36 @@ _TEST_LASTS = timedelta(minutes=5)
 
 def pagerduty(context: MessageContext, channel: Channel, connection: Connection) -> None:
     key = routing_key(connection)
-    service = Endpoint(channel.url.get_secret_value() if channel.url else _PAGERDUTY)
+    url = channel.url.get_secret_value() if channel.url else _PAGERDUTY
+    service = Endpoint(
+        url,
+        options=client_options(url, connection),
+        explain=lambda reply: _pagerduty_reason(reply).replace(key, "***"),
+    )
     for entry in context.entries:
         for event in _events(context, entry):
             service.post({"routing_key": key, **event})
 
 
 def routing_key(connection: Connection) -> str:
-    if not connection.password:
-        raise ConfigError("its connection needs the routing key as its password")
-    return connection.password
+    """The Events key. The password of a `pagerduty` connection is a REST token: never send it."""
+    if key := connection.filled.get("routing_key"):
+        return str(key)
+    password = connection.password
+    if not password or (connection.conn_type == "pagerduty" and len(password) != _KEY_LENGTH):
+        raise ConfigError(
+            "its connection needs the routing key: as the password of a `pagerduty_events` "
+            "connection, or as the extra `routing_key`"
+        )
+    return password
+
+
+def _pagerduty_reason(reply: httpx.Response) -> str:
+    try:
+        body = reply.json()
+        return "; ".join(filter(None, [body.get("message"), *body.get("errors", [])]))
+    except (ValueError, AttributeError, TypeError):
+        return "Invalid routing key" if "Invalid routing key" in reply.text else ""
 
 
 def _events(context: MessageContext, entry: Entry) -> Iterator[dict[str, Any]]:
@@ -116,8 +140,7 @@ def _labels(alert: Alert) -> dict[str, str]:
 
 def _expiry(monitor: Monitor, now: datetime) -> datetime:
     """Each run posts an open alert again. This is when it lapses if the runs stop."""
-    runs = croniter(monitor.schedule, now.astimezone(monitor.zone))
-    return [runs.get_next(datetime) for _ in range(_PERIODS_AHEAD)][-1]
+    return max(islice(runs_after(monitor, now), _PERIODS_AHEAD))
 
 
 def _ended(notice: Notice, identity: Callable[[Alert], object]) -> Alert | None:

@@ -1,4 +1,4 @@
-"""Handing an email to the server of an Airflow SMTP connection."""
+"""Hand an email to the server of an Airflow SMTP connection."""
 
 import smtplib
 import ssl
@@ -9,8 +9,8 @@ from socket import gethostname
 
 from calfair.connections import Connection
 from calfair.errors import ConfigError, DeliveryError
+from calfair.notify.channels.oauth2 import xoauth2
 from calfair.notify.channels.transport import (
-    TIMEOUT,
     PartlySentError,
     RejectedError,
     UnavailableError,
@@ -18,6 +18,10 @@ from calfair.notify.channels.transport import (
 from calfair.notify.wording import line
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_TIMEOUT = 30
+"""Seconds, as in Airflow."""
+_VERDICT_TIMEOUT = 120
+"""A relay may scan a message for long before it answers. Giving up sooner would send it twice."""
 
 
 def default_sender(connection: Connection) -> str:
@@ -45,8 +49,6 @@ def session(connection: Connection) -> Iterator[smtplib.SMTP]:
     """The server, secured and logged in to."""
     if not connection.host:
         raise ConfigError("its connection has no host")
-    if connection.extra.get("auth_type") == "oauth2":
-        raise ConfigError("OAuth2 is not supported; use a login and password, or a relay")
     try:
         with closing(_open(connection.host, connection)) as server:
             _secure(server, connection)
@@ -64,25 +66,47 @@ def session(connection: Connection) -> Iterator[smtplib.SMTP]:
 
 def _open(host: str, connection: Connection) -> smtplib.SMTP:
     """As in Airflow, `disable_tls` alone means TLS from the first byte in place of STARTTLS."""
-    implied = connection.port == smtplib.SMTP_SSL_PORT or _is_set(connection, "disable_tls")
-    if implied and not _is_set(connection, "disable_ssl"):
-        context = ssl.create_default_context()
-        return smtplib.SMTP_SSL(host, connection.port or 0, timeout=TIMEOUT, context=context)
-    return smtplib.SMTP(host, connection.port or 587, timeout=TIMEOUT)
+    timeout = _timeout(connection)
+    implied = connection.port == smtplib.SMTP_SSL_PORT or connection.is_set("disable_tls")
+    if implied and not connection.is_set("disable_ssl"):
+        context = _tls(connection)
+        return smtplib.SMTP_SSL(host, connection.port or 0, timeout=timeout, context=context)
+    return smtplib.SMTP(host, connection.port or 587, timeout=timeout)
+
+
+def _timeout(connection: Connection) -> float:
+    try:
+        return float(connection.filled.get("timeout", _TIMEOUT))
+    except (ValueError, TypeError):
+        raise ConfigError("its connection's `timeout` should be a number of seconds") from None
+
+
+def _tls(connection: Connection) -> ssl.SSLContext:
+    choice = connection.filled.get("ssl_context", "default")
+    if choice not in ("default", "none"):
+        raise ConfigError("its connection's `ssl_context` should be `default` or `none`")
+    context = ssl.create_default_context()
+    if choice == "none":
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
 
 
 def _secure(server: smtplib.SMTP, connection: Connection) -> None:
     server.ehlo_or_helo_if_needed()
-    if not isinstance(server, smtplib.SMTP_SSL) and not _is_set(connection, "disable_tls"):
+    if not isinstance(server, smtplib.SMTP_SSL) and not connection.is_set("disable_tls"):
         if server.has_extn("starttls"):
-            server.starttls(context=ssl.create_default_context())
+            server.starttls(context=_tls(connection))
             server.ehlo()
         elif connection.host not in _THIS_MACHINE:
             raise DeliveryError(
                 "the mail server offers no STARTTLS. To send unencrypted, "
                 "set both disable_ssl and disable_tls on the connection"
             )
-    if connection.login and connection.password:
+    if connection.extra.get("auth_type") == "oauth2":
+        proof = xoauth2(connection)
+        # A refusal comes as a challenge, which is answered with an empty line.
+        server.auth("XOAUTH2", lambda challenge=None: proof if challenge is None else "")
+    elif connection.login and connection.password:
         server.login(connection.login, connection.password)
 
 
@@ -98,10 +122,20 @@ def _transfer(
     refused = {address: reply for address, reply in replies.items() if reply[0] >= 400}
     if len(refused) == len(replies):
         return refused
-    code, reply = server.data(email.as_bytes())
+    code, reply = _send_content(server, email)
     if code != 250:
         raise smtplib.SMTPDataError(code, reply)
     return refused
+
+
+def _send_content(server: smtplib.SMTP, email: EmailMessage) -> tuple[int, bytes]:
+    if server.sock:
+        server.sock.settimeout(max(server.timeout, _VERDICT_TIMEOUT))
+    try:
+        return server.data(email.as_bytes())
+    except smtplib.SMTPServerDisconnected:
+        # It may have been delivered, so it is not tried again at once.
+        raise DeliveryError("the mail server did not say whether it took the message") from None
 
 
 def _answer(code: int, reply: bytes | str) -> str:
@@ -118,8 +152,3 @@ def _failure(error: smtplib.SMTPResponseException) -> DeliveryError:
         return UnavailableError(answer)
     is_about_the_message = isinstance(error, smtplib.SMTPDataError)
     return RejectedError(answer) if is_about_the_message else DeliveryError(answer)
-
-
-def _is_set(connection: Connection, flag: str) -> bool:
-    """A connection URI gives text, and "false" is not true."""
-    return str(connection.extra.get(flag, "")).lower() in ("true", "1", "yes")

@@ -1,17 +1,15 @@
-"""HTTP with secret URLs, and the three ways in which a send can fail."""
+"""Make HTTP requests to secret URLs, and name the three ways in which a send can fail."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import httpx
 
-from calfair.config.notify import Channel
-from calfair.connections import Connection
 from calfair.errors import ConfigError, DeliveryError
-from calfair.notify.wording import is_web
+from calfair.notify.wording import line
 
 TIMEOUT = 15
 _LOGGERS_OF_URLS = ["httpx", "apprise", "urllib3.connection", "urllib3.connectionpool"]
@@ -43,68 +41,47 @@ class Endpoint:
     url: str
     auth: tuple[str, str] | None = None
     headers: dict[str, str] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+    """For `httpx.Client`."""
+    explain: Callable[[httpx.Response], str] = lambda reply: ""
+    """The service's reason for a refusal. By default none is shown: a reply may quote the URL."""
 
     def post(self, body: Any, headers: dict[str, str] | None = None) -> None:
         self._request("POST", json=body, headers=self.headers | (headers or {}))
 
-    def get(self) -> None:
-        self._request("GET", headers=self.headers)
+    def post_form(self, fields: dict[str, str]) -> httpx.Response:
+        return self._request("POST", data=fields, headers=self.headers)
 
-    def _request(self, method: str, **options: Any) -> None:
-        """Errors are worded here, because those of httpx can quote the URL or a header."""
+    def get(self) -> httpx.Response:
+        return self._request("GET", headers=self.headers)
+
+    def _request(self, method: str, **request: Any) -> httpx.Response:
+        """Send and check a request. The errors of httpx can quote the URL or a header."""
+        options: dict[str, Any] = {"timeout": TIMEOUT} | self.options
         try:
-            with urls_unlogged():
-                reply = httpx.request(method, self.url, auth=self.auth, timeout=TIMEOUT, **options)
+            with urls_unlogged(), httpx.Client(auth=self.auth, **options) as client:
+                reply = client.request(method, self.url, **request)
         except httpx.InvalidURL:
             raise ConfigError("its URL is malformed") from None
         except httpx.ConnectError as error:
             raise UnavailableError(f"cannot connect: {error}") from None
         except httpx.HTTPError as error:
             raise UnavailableError(f"no answer: {type(error).__name__}") from None
-        _check(reply)
+        if not reply.is_success:
+            raise _failure(reply, self.explain(reply))
+        return reply
 
 
-def _check(reply: httpx.Response) -> None:
+def _failure(reply: httpx.Response, reason: str) -> DeliveryError:
     status = reply.status_code
     answer = f"the service answered {status} {httpx.codes.get_reason_phrase(status)}"
+    answer += f" ({line(reason, 300)})" if reason else ""
     if status in (408, 429) or reply.is_server_error:
         wait = reply.headers.get("Retry-After", "")
-        raise UnavailableError(answer, int(wait) if wait.isdecimal() else 0)
+        return UnavailableError(answer, int(wait) if wait.isdecimal() else 0)
     if status in (400, 413, 422):
-        raise RejectedError(answer)
-    if not reply.is_success:
-        raise DeliveryError(f"{answer}; check the URL and credentials")
-
-
-def endpoint(channel: Channel, connection: Connection) -> Endpoint:
-    """From `url`, from a password that is a URL, or from the parts of an HTTP connection."""
-    headers = {name: str(value) for name, value in connection.extra.items() if _is_header(name)}
-    url = channel.url.get_secret_value() if channel.url else connection.password
-    if url and is_web(url):
-        return Endpoint(url, headers=headers)
-    if not connection.host:
-        raise ConfigError("its connection needs a host, or the whole URL as its password")
-    auth = (connection.login, connection.password or "") if connection.login else None
-    try:
-        return Endpoint(_assemble(connection), auth, headers)
-    except httpx.InvalidURL:
-        raise ConfigError("its connection's host is malformed") from None
-
-
-def _assemble(connection: Connection) -> str:
-    """Airflow's form has the scheme in `schema`, where a connection URI has the path."""
-    host, schema = connection.host or "", connection.schema or ""
-    scheme = "http" if connection.conn_type == "http" else "https"
-    scheme, path = (schema, "") if schema in ("http", "https") else (scheme, schema)
-    base = host if is_web(host) else f"{scheme}://{host}"
-    url = httpx.URL(f"{base}/{path}" if path else base)
-    query = {name: value for name, value in connection.extra.items() if not _is_header(name)}
-    url = url.copy_merge_params(query) if query else url
-    return str(url.copy_with(port=connection.port or url.port))
-
-
-def _is_header(name: str) -> bool:
-    return name.lower().startswith(("authorization", "x-"))
+        return RejectedError(answer)
+    return DeliveryError(f"{answer}; check the URL and credentials")
 
 
 @contextmanager

@@ -1,8 +1,8 @@
-"""Plain JSON, for programs."""
+"""Post alerts as plain JSON, for programs."""
 
 from calfair.config.notify import Channel
 from calfair.connections import Connection
-from calfair.notify.channels.transport import endpoint
+from calfair.notify.channels.endpoints import endpoint
 from calfair.notify.wording import MessageContext
 
 

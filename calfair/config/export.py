@@ -1,7 +1,28 @@
 """Where a monitor keeps its tidy tables current."""
 
-from calfair.config.base import Section
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from calfair.config.base import Location, Section
 
 
 class ExportSettings(Section):
-    pass
+    path: Location | None = None
+    """A folder, here or in an object store."""
+    format: Literal["csv", "parquet"] = "csv"
+    url: str | None = Field(None, repr=False)
+    conn_id: str | None = None
+    """The database's connection or, beside `path`, the object store's."""
+    prefix: str = Field("calfair_", pattern=r"^(\w+\.)?\w*$")
+    """Starts the name of each table in a database, and may name a schema: `bi.fairness_`."""
+    leads: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_destination(self) -> Self:
+        if bool(self.url) == bool(self.path or self.conn_id):
+            raise ValueError("set `path` for files, or one of `conn_id` and `url` for a database.")
+        misplaced = "prefix" if self.path else "format"
+        if misplaced in self.model_fields_set:
+            raise ValueError(f"`{misplaced}` is only for {'a database' if self.path else 'files'}.")
+        return self

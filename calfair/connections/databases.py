@@ -28,7 +28,6 @@ _HOOKS = {
     "mssql": ("microsoft.mssql", "hooks.mssql:MsSqlHook", "mssql+pymssql"),
     "redshift": ("amazon", "aws.hooks.redshift_sql:RedshiftSQLHook", "redshift+redshift_connector"),
     "oracle": ("oracle", "hooks.oracle:OracleHook", "oracle+oracledb"),
-    "athena": ("amazon", "aws.hooks.athena_sql:AthenaSQLHook", "awsathena+rest"),
     "mysql": ("mysql", "hooks.mysql:MySqlHook", "mysql+mysqldb"),
 }
 """By connection type: the provider, its hook, and the dialect of the driver that the hook uses."""

@@ -15,6 +15,7 @@ from calfair.monitor import settings
 from calfair.monitor.ingest.batch import Pulled, as_of_of, batch_id, load_batch
 from calfair.monitor.ingest.parts import score_part
 from calfair.monitor.ingest.pull import Pull
+from calfair.monitor.operations import export
 from calfair.monitor.operations.deploy import write_calibrators
 from calfair.monitor.operations.erase import apply_retention
 from calfair.monitor.period.advance import Progress, advance_through
@@ -141,7 +142,7 @@ def advance(
 
 
 def publish(monitor: Monitor, run_as_of: datetime, connect: Connect = from_environment) -> Run:
-    """Write the report and the live calibrator, and clear away what the store no longer needs."""
+    """Write the report, the live calibrator and the export, and tidy the store."""
     with Store.open(monitor, connect) as store:
         write_calibrators(store)
         run = store.ledger.stored_run(run_as_of)
@@ -150,6 +151,7 @@ def publish(monitor: Monitor, run_as_of: datetime, connect: Connect = from_envir
     with suppress(LedgerMovedError), Store.open(monitor, connect) as store:
         apply_retention(store, run.as_of)
         store.sweep()
+    export.refresh(monitor, connect)
     return run
 
 
@@ -165,12 +167,16 @@ def finish(
         run = ledger.stored_run(run_as_of)
     if send:
         send_all(monitor, run, connect, link)
+    else:
+        export.catch_up(monitor, connect)
     if run.stopped:
         raise DataError(run.stopped)
 
 
 def send_all(monitor: Monitor, run: Run, connect: Connect, link: str | None = None) -> None:
+    """Deliver, raise if the export cannot be written, and then say that the run was good."""
     deliver(monitor, connect=connect, link=link)
+    export.catch_up(monitor, connect)
     if not run.stopped:
         heartbeat(monitor, connect=connect)
 

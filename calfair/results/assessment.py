@@ -1,10 +1,25 @@
 """One table of groups, as a run, an audit and a study all give it."""
 
-from typing import Literal
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any, Literal
 
 from calfair.results.base import Result
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Verdict = Literal["pass", "breach", "inconclusive", "undefined"]
+
+FRAME_COLUMNS = {
+    **dict.fromkeys(("attribute", "group", "reference", "metric"), "string"),
+    **dict.fromkeys(("value", "low", "high", "count", "denominator"), "float64"),
+    **dict.fromkeys(("ratio", "ratio_low", "ratio_high"), "float64"),
+    "within_band": "boolean",
+    "verdict": "string",
+}
+"""The columns of `Assessment.to_frame`, with their types."""
+_COUNTS = ("n", "selected", "tp", "fp", "fn", "tn", "pending", "unresolved", "late_wins")
 
 
 class Estimate(Result):
@@ -93,6 +108,22 @@ class Group(Result):
     decisions_changed: float | None = None
     """The share of the group's decisions that differ without the attribute's SHAP value."""
 
+    def figures(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each rate, count, calibration error and mean ΔP by name, in the fields of a `Metric`."""
+        yield from ((name, dict(metric)) for name, metric in self.metrics.items())
+        for name in (*_COUNTS, "expected_ppv", "decisions_changed"):
+            if (value := getattr(self, name)) is not None:
+                yield name, {"value": value}
+        for stage in ("raw", "calibrated"):
+            if quality := self.calibration and getattr(self.calibration, stage):
+                for name in ("ece", "brier"):
+                    figure = {"value": getattr(quality, name), "denominator": quality.n}
+                    yield f"{name}_{stage}", figure
+            if errors := self.delta_p:
+                for kind, mean in (("fp", errors.false_positives), ("fn", errors.false_negatives)):
+                    figure = dict(getattr(mean, stage), denominator=mean.n)
+                    yield f"delta_p_{kind}_{stage}", figure
+
 
 class Assessment(Result):
     attribute: str = ""
@@ -108,3 +139,26 @@ class Assessment(Result):
     delta_p: dict[str, DeltaP] = {}
     """By feature, over all groups."""
     notes: list[str] = []
+
+    def group(self, name: str) -> Group:
+        """The group of that name, as the report spells it."""
+        groups = {group.group: group for group in self.groups}
+        if name not in groups:
+            nearest = get_close_matches(name, groups, n=1)
+            hint = f"Did you mean {nearest[0]!r}?" if nearest else f"There are: {list(groups)}."
+            raise KeyError(f"There is no group {name!r}. {hint}")
+        return groups[name]
+
+    def to_rows(self) -> Iterator[dict[str, Any]]:
+        """The rows of `to_frame`, each with only the fields that apply to it."""
+        for table in (self, *getattr(self, "breakdowns", ())):
+            about = {"attribute": table.attribute, "reference": table.reference}
+            for group in table.groups:
+                for name, figure in group.figures():
+                    yield about | {"group": group.group, "metric": name} | figure
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A tidy table, with one row for each attribute, group and metric."""
+        import pandas as pd
+
+        return pd.DataFrame(self.to_rows(), columns=list(FRAME_COLUMNS)).astype(FRAME_COLUMNS)

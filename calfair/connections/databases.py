@@ -121,7 +121,7 @@ def _through_hook(
 def _bigquery(connection: Connection) -> tuple[str, dict[str, Any]]:
     hook_class = provided(connection, "google", "cloud.hooks.bigquery:BigQueryHook")
     with provider_errors(connection):
-        hook = hook_class(gcp_conn_id=connection.conn_id)
+        hook = hook_class(gcp_conn_id=connection.conn_id, use_legacy_sql=False)
         client = hook.get_client(project_id=hook.project_id, location=hook.location)
     url = f"bigquery://{client.project}?user_supplied_client=true"
     return url, {"connect_args": {"client": client}}

@@ -30,7 +30,8 @@ def storage_options(connection: Connection) -> dict[str, Any]:
     if kind in ("aws", "s3"):
         return _s3(connection)
     if kind in _FILE_SYSTEMS:
-        return _of_provider(connection)
+        is_azure = _FILE_SYSTEMS[kind] == _AZURE
+        return _of_provider(connection, _azure_account(connection) if is_azure else {})
     if kind in ("sftp", "ssh"):
         hook_class = provided(connection, "ssh", "hooks.ssh:SSHHook")
         with provider_errors(connection):
@@ -58,7 +59,10 @@ def locate(location: str, options: dict[str, Any]) -> tuple["AbstractFileSystem"
         if urlsplit(location).scheme not in ("sftp", "ssh"):
             raise ConfigError("An SFTP connection needs a path such as sftp://host/folder.")
         return OpenSFTP(options["ssh_client"]), OpenSFTP._strip_protocol(location)
-    return fsspec.url_to_fs(location, **options)
+    try:
+        return fsspec.url_to_fs(location, **options)
+    except TypeError as error:  # Also when the URL names another host or account.
+        raise ConfigError(f"The path and its connection do not fit together: {error}.") from None
 
 
 def _s3(connection: Connection) -> dict[str, Any]:
@@ -68,7 +72,7 @@ def _s3(connection: Connection) -> dict[str, Any]:
     if extra.keys() - _PLAIN_AWS:
         if (connection.nested("service_config") or {}).get("s3", {}).get("signer"):
             raise connection.refusal("a remote `signer` is not supported")
-        return _of_provider(connection) | {"client_kwargs": client}
+        return _of_provider(connection, {}) | {"client_kwargs": client}
     key, secret = connection.login, connection.password
     if not (key and secret):
         key = key or extra.get("aws_access_key_id")
@@ -84,7 +88,18 @@ def _s3(connection: Connection) -> dict[str, Any]:
     }
 
 
-def _of_provider(connection: Connection) -> dict[str, Any]:
+def _azure_account(connection: Connection) -> dict[str, Any]:
+    """The account's name and key as Azure's hooks find them, which its file system does not."""
+    extra = connection.filled
+    host = (connection.host or "").rpartition("://")[2].partition(".")[0]
+    account = {
+        "account_name": extra.get("account_name") or host or connection.login,
+        "account_key": extra.get("shared_access_key"),
+    }
+    return {name: value for name, value in account.items() if value}
+
+
+def _of_provider(connection: Connection, options: dict[str, Any]) -> dict[str, Any]:
     get_fs = provided(connection, *_FILE_SYSTEMS[connection.conn_type])
     with provider_errors(connection):
-        return dict(get_fs(connection.conn_id).storage_options)
+        return dict(get_fs(connection.conn_id, options).storage_options)

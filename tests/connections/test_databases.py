@@ -74,8 +74,8 @@ def test_an_extra_that_the_driver_does_not_know_is_refused(define, tmp_path):
             "databricks",
             ["airflow.providers.databricks", "databricks.sqlalchemy"],
             "databricks.sql.connect",
-            {"http_path": "/sql/1.0/warehouses/7"},
-            ["/sql/1.0/warehouses/7"],
+            {"http_path": "/sql/1.0/warehouses/7", "token": "the-token"},
+            ["/sql/1.0/warehouses/7", "the-token"],
         ),
         (
             "trino",

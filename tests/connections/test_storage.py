@@ -25,7 +25,10 @@ def signers(define, **extra):
     """The access keys that signed the requests of one upload, in order."""
     pytest.importorskip("s3fs")
     with servers.webhook(lambda request: Reply(200, ASSUMED)) as aws:
-        connection = define(conn_type="aws", extra=extra | {"endpoint_url": aws.url})
+        extra["endpoint_url"] = aws.url
+        if "role_arn" in extra:  # The provider does not send STS to the common endpoint.
+            extra["service_config"] = {"sts": {"endpoint_url": aws.url}}
+        connection = define(conn_type="aws", extra=extra)
         fs, _ = locate("s3://lake/a", storage_options(connection))
         fs.call_s3("get_object", Bucket="lake", Key="a")
     signatures = [request.headers["Authorization"] for request in aws.requests]
@@ -42,6 +45,7 @@ def test_s3_requests_are_signed_as_the_role(define):
 
 
 def test_a_role_without_its_provider_is_refused_and_never_ignored(define, monkeypatch):
+    monkeypatch.setitem(sys.modules, "airflow.providers.amazon.aws.fs.s3", None)
     monkeypatch.setitem(sys.modules, "airflow.providers.amazon", None)
     with pytest.raises(ConfigError, match="apache-airflow-providers-amazon"):
         storage_options(define(conn_type="aws", extra=ROLE))
@@ -62,12 +66,19 @@ def test_google_storage_gets_the_key_file(define, google_key, tmp_path):
     assert fs.credentials.credentials.service_account_email == google_key["client_email"]
 
 
-def test_azure_storage_gets_the_login(define):
-    connection = define(conn_type="wasb", login="firm", password="dGVzdC1vbmx5")
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"login": "firm", "password": "dGVzdA=="},
+        {"host": "https://firm.blob.core.windows.net", "extra": {"shared_access_key": "dGVzdA=="}},
+    ],
+)
+def test_azure_storage_gets_the_login(define, fields):
+    connection = define(conn_type="wasb", **fields)
     pytest.importorskip("airflow.providers.microsoft.azure.fs.adls")
     pytest.importorskip("adlfs")
     fs, _ = locate("abfs://lake@firm.dfs.core.windows.net/leads", storage_options(connection))
-    assert (fs.account_name, fs.account_key) == ("firm", "dGVzdC1vbmx5")
+    assert (fs.account_name, fs.account_key) == ("firm", "dGVzdA==")
 
 
 @contextmanager
@@ -85,6 +96,7 @@ def sftp(folder):
     async def start():
         return await asyncssh.listen(
             "127.0.0.1",
+            port=0,
             server_factory=Logins,
             server_host_keys=[key],
             sftp_factory=lambda channel: asyncssh.SFTPServer(channel, chroot=bytes(folder)),

@@ -11,7 +11,16 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.alerts import chance, row
-from benchmarks.health_worlds import AFFECTED, GROUPS, MATURITY, MONDAY, Business, World
+from benchmarks.health_worlds import (
+    AFFECTED,
+    GROUPS,
+    MATURITY,
+    MONDAY,
+    SHARES,
+    WON,
+    Business,
+    World,
+)
 from calfair.drift.scan import Rule, scan
 from calfair.drift.watched import PPV
 from calfair.drift.weeks import YEAR, Weekly
@@ -20,6 +29,7 @@ from calfair.memory.health import HealthMemory
 from calfair.monitor.health.check import check_health
 from calfair.monitor.health.records import Hold, Subject, Terms
 from calfair.monitor.health.volume import stale_after
+from calfair.monitor.ingest.rewrites import exceeds
 
 SEED = 3001
 VOLUMES = (11, 100, 1000, 100_000)
@@ -110,6 +120,21 @@ def harm(business: Business) -> tuple[float, float, bool]:
     return plain, np.inf, mistaken
 
 
+def trickle_is_refused(volume: int, rng: np.random.Generator) -> bool:
+    """Whether a year of corrections is ever taken for a rewrite, all in the last week's leads.
+
+    Each week 1% of them change group, 1% time, 1% come again under another id, and 2% of their
+    wins are taken back. They are set against the three weeks that are stored around them.
+    """
+    shares = np.array([1, *SHARES])
+    for held, rate in ((1, 0.01), (1, 0.01), (1, 0.01), (WON, 0.02)):
+        at_risk = rng.poisson(volume * held * shares, (YEAR + 2, len(shares)))
+        around = at_risk[2:] + at_risk[1:-1] + at_risk[:-2]
+        if exceeds(rng.binomial(at_risk[2:], rate), around, 0.02).any():
+            return True
+    return False
+
+
 def _median_and_most(numbers: np.ndarray) -> str:
     ends = np.quantile(numbers, [0.5, 0.9], method="higher")
     return " / ".join(f"{end:g}" if end < np.inf else f">{_FOLLOWED_WEEKS}" for end in ends)
@@ -127,6 +152,10 @@ def main() -> None:
         cases = (businesses(world, volume, monitors, seed) for volume in VOLUMES)
         false = np.array([[*map(has_false_incident, case)] for case in cases])
         row(name, *(f"{each.sum()} of {monitors}" for each in false), chance(false.ravel()))
+    rng = np.random.default_rng(seed)
+    false = np.array([[trickle_is_refused(n, rng) for _ in range(monitors)] for n in VOLUMES])
+    sums = (f"{each.sum()} of {monitors}" for each in false)
+    row("a trickle of corrections and merges", *sums, chance(false.ravel()))
     row("Runs to notice, median / nine in ten", *VOLUMES, "Paged first")
     for name, world in FAULTS.items():
         found = np.array([[*map(notice, businesses(world, n, few, seed))] for n in VOLUMES])

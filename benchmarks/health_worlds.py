@@ -13,9 +13,10 @@ GROUPS = list(COUNTRIES)
 AFFECTED = "Serbia"
 MATURITY = 28
 MONDAY = 19_730
-_SHARES = np.array(list(COUNTRIES.values())) / sum(COUNTRIES.values())
+SHARES = np.array(list(COUNTRIES.values())) / sum(COUNTRIES.values())
 _DELAYS = np.diff(lognorm.cdf(np.arange(MATURITY + 1), 0.8, scale=10))
 _SELECTED, _PPV, _UNSELECTED_WINS = 0.2, 0.6, 0.05
+WON = _SELECTED * _PPV + (1 - _SELECTED) * _UNSELECTED_WINS
 _MONTH = 30.44
 
 
@@ -49,7 +50,7 @@ class Business:
             week = np.arange(len(activity)) // 7
             holiday = np.isin((week + rng.integers(52)) % 52, [0, 1, 15, 32])
             activity = (np.arange(len(activity)) % 7 < 5) * 7 / 5 * np.where(holiday, 0.5, 1)
-        volume = world.leads_a_week / 7 * _SHARES * activity[:days, None]
+        volume = world.leads_a_week / 7 * SHARES * activity[:days, None]
         volume = volume * world.growth ** (day / 364) * factors.get("leads", 1)
         if world.seasons:
             phases = rng.random() + rng.random(len(GROUPS)) / 2

@@ -49,11 +49,23 @@ class Shortfall(Result):
     """Far fewer leads than usual: everyone's per day, or a group's per lead of the others."""
 
     group: str | None
+    of: Literal["leads", "selections"] = "leads"
+    """Selections are everyone's, per lead."""
     since: int
     usual: float
     seen: int
     expected: float
     accepted: bool = False
+
+
+class Late(Result):
+    """A group's leads, or everyone's decisions, that were missed and then came after all."""
+
+    cause: str
+    group: str | None
+    days: int
+    times: int
+    seen: int
 
 
 class HealthMemory(Result):
@@ -64,3 +76,4 @@ class HealthMemory(Result):
     caught_up: tuple[int, int] = (0, 0)
     """The days, after one and through another, whose arrivals a catch-up could not tell."""
     shortfalls: list[Shortfall] = []
+    late: list[Late] = []

@@ -56,8 +56,13 @@ def _described(monitor: Monitor, about: Subject, found: Silence | Shortfall) -> 
         whose = f" for {found.group}" if found.group else ""
         expected = words.count(found.per_day * (found.through - found.after))
         summary = (
-            f"No {found.recorded} have been recorded{whose} since {day}, where about {expected} "
-            "were expected. The leads concerned count as pending."
+            f"{words.upper_first(found.recorded)}{whose} have stopped since {day}, where about "
+            f"{expected} were expected. The leads concerned count as pending."
+        )
+    elif found.of == "selections":
+        summary = (
+            f"Of all leads since {day}, {words.count(found.seen)} are selected, "
+            f"where about {words.count(found.expected)} were expected."
         )
     else:
         whose = f" from {found.group}" if found.group else ""

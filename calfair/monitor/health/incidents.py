@@ -51,4 +51,4 @@ def _incident(monitor: Monitor, fault: Fault, known: Incident | None, as_of: dat
 def _ended(incident: Incident, as_of: datetime) -> Incident:
     if incident.accepted:
         return resolved(incident, as_of, f"{incident.summary} This was accepted as it stands.")
-    return resolved(incident, as_of)
+    return resolved(incident, as_of, f"This is over. What was reported: {incident.summary}")

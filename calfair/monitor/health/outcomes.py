@@ -9,7 +9,7 @@ from calfair.memory.health import HealthMemory, Recorded, Rhythm, Silence
 from calfair.monitor.health.arrivals import by_day, note_arrivals
 from calfair.monitor.health.daily import DAYS, Daily
 from calfair.monitor.health.records import CAUSES, Subject, Terms
-from calfair.monitor.health.silence import surprise
+from calfair.monitor.health.silence import surprise, without_strays
 
 _HOLD_DAYS, _HOLD_SURPRISE = 4, 6.0
 """Holding leads back only delays a judgement, so it takes little more than a long weekend."""
@@ -19,7 +19,9 @@ _GAP_MARGIN = 1.5
 _LONGEST_RHYTHM = 100
 _MADE_UP = 0.5
 """The share of a silence's expected outcomes that shows it to have been filled in."""
+_USUAL = 0.9
 _STILL_LOW, _ENOUGH_TO_TELL, _DAYS_TO_TELL = 0.35, 8, 56
+_DAYS_OF_FLOW = 28
 _REMEMBERED_DAYS = 2 * DAYS
 
 
@@ -54,7 +56,14 @@ class OutcomeFeed:
             if each.recorded == recorded and daily.today <= each.seen + 3 * each.days
         ]
         past = [each for each in memory.silences if each.recorded == recorded]
-        ongoing = self._reported() | {each.group: each for each in past if each.ended is None}
+        ongoing = {each.group: each for each in past if each.ended is None}
+        for group, reported in self._reported().items():
+            is_known = group in ongoing and ongoing[group].overdue
+            has_ended = any(
+                each.group == group and each.after == reported.after for each in past if each.ended
+            )
+            if not (is_known or has_ended):
+                ongoing[group] = reported
         self.silences = [each for each in past if each.ended is not None]
         for group in dict.fromkeys([None, *daily.groups, *ongoing]):
             self._follow(group, ongoing.get(group))
@@ -62,16 +71,20 @@ class OutcomeFeed:
 
     def _reported(self) -> dict[str | None, Silence]:
         """The run that first reports a silence can be repeated, and so has remembered nothing."""
-        return {
-            group: self._silence(group, since - 1)
-            for (cause, group), since in self._terms.reported.items()
-            if cause == CAUSES[self._recorded]
-        }
+        found = {}
+        for (cause, group), since in self._terms.reported.items():
+            if cause == CAUSES[self._recorded]:
+                outcomes = self._daily.of_group(self._outcomes, group)
+                before = self._daily.between(outcomes, since - 1 - _DAYS_OF_FLOW, since - 1)
+                known = {"overdue": True, "per_day": float(before.sum() / _DAYS_OF_FLOW)}
+                found[group] = self._silence(group, since - 1).model_copy(update=known)
+        return found
 
     def _follow(self, group: str | None, known: Silence | None) -> None:
-        outcomes = self._daily.of_group(self._outcomes, group)
-        last = self._last_day(outcomes)
-        if known and last is not None and last > known.after:
+        every = self._daily.of_group(self._outcomes, group)
+        outcomes = without_strays(every)
+        last, has_strays = self._last_day(outcomes), outcomes.sum() < every.sum()
+        if known and last is not None and last > known.after + _OVERDUE_DAYS * has_strays:
             self._end(known)
             known = None
         if known and known.overdue:
@@ -120,23 +133,25 @@ class OutcomeFeed:
 
     def _end(self, silence: Silence) -> None:
         """Expect a wait as long again, and go on holding the leads unless the gap was filled in."""
-        days = (self._terms.read_on or self._daily.today) - 1 - silence.after
+        ended = (self._terms.read_on or self._daily.today) - 1
+        days = ended - silence.after
         if days <= _LONGEST_RHYTHM:
             seen = self._daily.today
             self.rhythms += [
                 Rhythm(recorded=self._recorded, group=silence.group, days=days, seen=seen)
             ]
         if silence.overdue and not silence.accepted:
-            self.silences.append(silence.model_copy(update={"ended": self._yesterday}))
+            self.silences.append(silence.model_copy(update={"ended": ended}))
 
     def _is_explained(self, silence: Silence) -> bool:
         """Whether an ended silence was made up for, or was only the start of a lower rate."""
         if silence.ended is None:
             return False
         daily, outcomes = self._daily, self._daily.of_group(self._outcomes, silence.group)
+        # Outcomes with no time count when they arrive, and so among those that have come since.
         through = silence.through if self._is_dated else silence.ended
-        during = daily.between(outcomes, silence.after, through)
-        made_up = len(during) > 0 and during.mean() >= _MADE_UP * silence.per_day
+        days = _MADE_UP * (silence.through - silence.after) + _USUAL * (through - silence.through)
+        made_up = daily.between(outcomes, silence.after, through).sum() >= days * silence.per_day
         since = np.trim_zeros(
             daily.between(outcomes, silence.ended, silence.ended + _DAYS_TO_TELL), "b"
         )

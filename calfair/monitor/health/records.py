@@ -9,7 +9,7 @@ from typing import NamedTuple
 from calfair.memory.health import Recorded
 
 CAUSES: dict[Recorded, str] = {"wins": "outcomes", "losses": "losses"}
-OF_THE_COUNTS = ("absent", "volume", *CAUSES.values())
+OF_THE_COUNTS = ("absent", "volume", "selection", *CAUSES.values())
 """The causes that the count table shows, as opposed to a source that is stale or unreadable."""
 
 
@@ -25,6 +25,7 @@ class Terms:
     """The settings and circumstances of one check."""
 
     matures_after: int = 30
+    settles_after: int = 0
     watched: tuple[Recorded, ...] = ("wins",)
     """The outcomes whose absence would bias the rates."""
     stale_after: float | None = None

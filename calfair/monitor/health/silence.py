@@ -10,12 +10,14 @@ the rate, the chance of none is (1 + E / k)^−k, and the surprise is minus its 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import pdtr
 
 from calfair.drift.weeks import Floats
 
 HISTORY_DAYS = 182
 _RECENT_DAYS = 14
 _RECENT_OUTCOMES = 4
+_FLOW_DAYS, _STRAY, _STRAY_BY_CHANCE, _BACK = 28, 0.1, 0.02, 0.25
 
 
 class Surprise(NamedTuple):
@@ -54,3 +56,23 @@ def surprise(outcomes: Floats, leads: Floats, *, longest_delay: int, bunching: f
         float(expected[middle] / max(end - last, 1)),
         int(gaps[-2:][0]),
     )
+
+
+def without_strays(outcomes: Floats) -> Floats:
+    """The outcomes by day, less a last few that are clearly under a tenth of the flow before them.
+
+    One win entered by hand does not show that a feed is back. A week or a month at a quarter of
+    the old flow does.
+    """
+    days = np.flatnonzero(outcomes[-HISTORY_DAYS:]) + len(outcomes) - HISTORY_DAYS
+    through = outcomes.cumsum()
+    rates = (through[days] - through[days - _FLOW_DAYS]) / _FLOW_DAYS
+    later = through[-1] - through[days]
+    chance = pdtr(later, _STRAY * rates * (len(outcomes) - 1 - days))
+    if not len(days) or chance.min() > _STRAY_BY_CHANCE:
+        return outcomes
+    last, rate = days[chance.argmin()], rates[chance.argmin()]
+    since = outcomes[last + 1 :]
+    if any(since[-span:].sum() >= max(2, _BACK * rate * span) for span in (7, _FLOW_DAYS)):
+        return outcomes
+    return np.where(np.arange(len(outcomes)) <= last, outcomes, 0)

@@ -23,6 +23,7 @@ def terms_of(monitor: Monitor) -> Terms:
     limit = monitor.source.stale_after
     return Terms(
         matures_after=math.ceil(monitor.outcomes.matures_after / _DAY),
+        settles_after=math.ceil(monitor.decision.settles_after / _DAY),
         watched=watched if monitor.has_outcomes else (),
         stale_after=limit / _DAY if limit else None,
     )

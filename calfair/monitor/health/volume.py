@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import pdtr, pdtrc
 
 from calfair.drift.weeks import Floats, share
-from calfair.memory.health import Shortfall
+from calfair.memory.health import Late, Shortfall
 from calfair.monitor.health.daily import DAYS, Daily
 from calfair.monitor.health.records import Subject, Terms
 from calfair.spelling import MISSING
@@ -18,6 +18,8 @@ _BASELINE_WEEKS, _FEWEST_WEEKS = 13, 3
 _COLLAPSED, _HOLIDAY, _BACK = 0.1, 0.5, 0.25
 _BY_CHANCE, _CLEARLY_MORE = 1e-4, 0.01
 _SIZEABLE = 0.05
+_LAST_DAYS = 6
+VOLUME, SELECTION = Subject("volume"), Subject("selection")
 _SHORTEST_SILENCE, _MANY_LEADS = 7, 18
 
 
@@ -33,50 +35,87 @@ def stale_after(days: np.ndarray, leads: Floats) -> int:
     return int(max(_SHORTEST_SILENCE, 2 * np.diff(days).max(initial=0), to_miss_many))
 
 
-def subject_of(group: str | None) -> Subject:
-    return Subject("volume") if group is None else Subject("absent", group)
+def subject_of(short: Shortfall) -> Subject:
+    if short.of == "selections":
+        return SELECTION
+    return VOLUME if short.group is None else Subject("absent", short.group)
 
 
-def shortfalls(daily: Daily, terms: Terms, known: list[Shortfall]) -> list[Shortfall]:
-    """Those that go on, are new or are accepted. Groups come first: one may explain it all."""
-    leads, past = daily["n"], {each.group: each for each in known}
-    # The days after the newest lead are a matter of staleness, and an export may be days old.
-    everyone = np.trim_zeros(leads.sum(1), "b")
+def shortfalls(
+    daily: Daily, terms: Terms, known: list[Shortfall], late: list[Late]
+) -> tuple[list[Shortfall], list[Late]]:
+    """Those that go on, are new or are accepted, and what has been learned to come late.
+
+    Groups come first, since one may explain it all.
+    """
+    leads, everyone = daily["n"], daily["n"].sum(1)
+    if not everyone[-_LAST_DAYS:].any():
+        # An export may be days old, which is a matter of staleness.
+        everyone = np.trim_zeros(everyone, "b")
     if not len(everyone):
-        return known
+        return known, late
+    watch = _Watch(daily, terms, known, late)
     sizeable = leads[-DAYS // 2 :].sum(0) >= _SIZEABLE / 4 * leads[-DAYS // 2 :].sum()
     named = [name for name, kept in zip(daily.groups, sizeable, strict=True) if kept]
-    found, present = [], everyone
-    for group in dict.fromkeys([*named, *past]):
+    present = everyone
+    for group in dict.fromkeys([*named, *(each.group for each in known)]):
         if group not in (None, MISSING):
             own = daily.of_group(leads, group)[: len(everyone)]
-            if short := _follow(daily, terms, group, own, everyone - own, past.get(group)):
-                found.append(short)
+            if watch.follow(Subject("absent", group), own, everyone - own):
                 present = present - own
     if present.sum() < _SIZEABLE / 100 * everyone.sum():
         present = everyone
-    whole = _follow(daily, terms, None, present, np.ones(len(everyone)), past.get(None))
-    return [*found, whole] if whole else found
+    watch.follow(VOLUME, present, np.ones(len(everyone)))
+    settled = slice(min(len(everyone), DAYS - terms.settles_after))
+    watch.follow(SELECTION, daily["selected"].sum(1)[settled], everyone[settled])
+    return watch.found, list(watch.late.values())
 
 
-def _follow(
-    daily: Daily,
-    terms: Terms,
-    group: str | None,
-    leads: Floats,
-    exposure: Floats,
-    known: Shortfall | None,
-) -> Shortfall | None:
-    since = max(known.since - daily.first_day, 0) if known else 0
-    if known and not known.accepted:
-        found: Shortfall | None = _carried_on(known, leads[since:], exposure[since:])
-    else:
-        # What was accepted is the new normal, so the days before it are no baseline.
-        found = _new(daily, terms, group, leads, exposure, since)
-        found = found or (known if since else None)
-    if found and subject_of(group) in terms.accepted:
-        return found.model_copy(update={"accepted": True})
-    return found
+class _Watch:
+    """Follows each subject's shortfall through one run."""
+
+    def __init__(
+        self, daily: Daily, terms: Terms, known: list[Shortfall], late: list[Late]
+    ) -> None:
+        self._daily, self._terms = daily, terms
+        self._known = {subject_of(each): each for each in known}
+        self.found: list[Shortfall] = []
+        self.late = {
+            Subject(each.cause, each.group): each
+            for each in late
+            if daily.today <= each.seen + 3 * each.days
+        }
+
+    def follow(self, about: Subject, leads: Floats, exposure: Floats) -> bool:
+        daily, known = self._daily, self._known.get(about)
+        since = max(known.since - daily.first_day, 0) if known else 0
+        if known and not known.accepted:
+            found = _carried_on(known, leads[since:], exposure[since:])
+        else:
+            # What was accepted is the new normal, so the days before it are no baseline.
+            found = self._new(about, leads, exposure, since) or (known if since else None)
+        if found:
+            accepted = found.accepted or about in self._terms.accepted
+            self.found.append(found.model_copy(update={"accepted": accepted}))
+        elif not known and about in self._terms.reported and about != VOLUME:
+            self._note_late(about)
+        return found is not None
+
+    def _new(self, about: Subject, leads: Floats, exposure: Floats, start: int) -> Shortfall | None:
+        shortest = max(_SHORTEST_SILENCE, self._terms.stale_after or 0)
+        found = _new(self._daily, about, leads, exposure, start, shortest)
+        if found and (late := self.late.get(about)) and late.times > 1:
+            self.late[about] = late.model_copy(update={"seen": self._daily.today})
+            return _new(self._daily, about, leads, exposure, start, max(shortest, late.days + 1))
+        return found
+
+    def _note_late(self, about: Subject) -> None:
+        """What was reported missing has come. If that happens twice, it is waited for."""
+        today, before = self._terms.read_on or self._daily.today, self.late.get(about)
+        days, times = today - self._terms.reported[about], before.times + 1 if before else 1
+        self.late[about] = Late(
+            cause=about.cause, group=about.group, days=days, times=times, seen=today
+        )
 
 
 def _carried_on(known: Shortfall, leads: Floats, exposure: Floats) -> Shortfall | None:
@@ -90,8 +129,9 @@ def _carried_on(known: Shortfall, leads: Floats, exposure: Floats) -> Shortfall 
 
 
 def _new(
-    daily: Daily, terms: Terms, group: str | None, leads: Floats, exposure: Floats, start: int
+    daily: Daily, about: Subject, leads: Floats, exposure: Floats, start: int, shortest: float
 ) -> Shortfall | None:
+    group = about.group
     start = max(start, int(np.argmax(leads > 0)))
     seen, exposed = _in_windows(leads), _in_windows(exposure)
     ends = len(leads) - _WINDOWS
@@ -101,7 +141,7 @@ def _new(
         for each, inside in ((leads, seen), (exposure, exposed))
     )
     means = share(own, others) * (weeks >= _FEWEST_WEEKS)
-    long_enough = np.greater_equal(_WINDOWS, max(_SHORTEST_SILENCE, terms.stale_after or 0))
+    long_enough = np.greater_equal(_WINDOWS, shortest)
     for index in np.flatnonzero(long_enough & (seen < _COLLAPSED * means * exposed)):
         end = ends[index]
         before = slice(end - 7 * weeks[index], end)
@@ -117,6 +157,7 @@ def _new(
         if chance < _BY_CHANCE and not _clearly_more(seen, expected)[:index].any():
             return Shortfall(
                 group=group,
+                of="selections" if about == SELECTION else "leads",
                 since=daily.first_day + int(end),
                 usual=usual,
                 seen=round(seen[index]),

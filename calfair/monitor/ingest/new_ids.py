@@ -41,7 +41,7 @@ def doubt_new_ids(
     none, late = pd.Series([], dtype=np.int64), new[new["time"] <= newest]
     if not too_many(late, log):
         return None, none
-    start, end = late["time"].min() - timedelta(days=8), late["time"].max() + timedelta(minutes=1)
+    start, end = late["time"].min() - timedelta(days=8), late["time"].max() + timedelta(days=1)
     stored = log.between(start, end, COMPARED)
     if stored.empty:
         return None, none
@@ -64,8 +64,8 @@ def doubt_new_ids(
     if is_absent.mean() > 0.5 and _take_their_place(late, absent, len(new)):
         finding = (
             f"{files_of(late)} brings {len(late):,} unknown leads from "
-            f"{late['time'].min():%Y-%m-%d} to {end:%Y-%m-%d}, and lacks {len(absent):,} "
-            "that are stored for that time."
+            f"{late['time'].min():%Y-%m-%d} to {late['time'].max():%Y-%m-%d}, and lacks "
+            f"{len(absent):,} that are stored for that time."
         )
         return Doubt(finding, f"Check its ids. {OWN_NAME}"), none
     copies = late[late["key"].isin(_twins(late, stored[~is_absent], by_chance=True).index)]

@@ -156,3 +156,51 @@ def test_outcomes_are_taken_for_unobserved_only_if_the_file_does_not_say(tmp_pat
     result = Shop(tmp_path, frame, outcomes={"observed_for": stated}).run(6)
 
     assert (result.overall["tpr"].value is not None) == has_tpr
+
+
+def test_a_stray_win_does_not_end_a_silence(tmp_path):
+    def all_but_one_a_week(export):
+        stopped = no_wins()(export.copy())
+        wins = export[(export["won"] == 1) & (export["closed"] > week(BROKEN))]
+        kept = wins.groupby((wins["closed"] - week(BROKEN)).dt.days // 7)["closed"].idxmin()
+        stopped.loc[kept] = export.loc[kept]
+        return stopped
+
+    results = live(started(tmp_path), [10, 11, 12, 13], all_but_one_a_week)
+    assert [open_keys(each) for each in results[1:]] == [["shop/data/outcomes"]] * 3
+
+
+def test_a_hole_in_wins_without_times_stays_pending(tmp_path):
+    shop = started(tmp_path, columns=COLUMNS | {"outcome_time": None})
+    *_, last = live(shop, range(10, 15), no_wins("Serbia", until=BROKEN + 2))
+    assert open_keys(last) == []
+    assert [(lag.group, lag.resumed_by is not None) for lag in last.lags] == [("Serbia", True)]
+
+
+def wins_entered_late(export):
+    now = export["created"].max()
+    late = (export["country"] == "Serbia") & (export["closed"] > now - pd.Timedelta(days=12))
+    export.loc[late & (export["closed"] > week(BROKEN)), ["won", "closed"]] = None
+    return export
+
+
+def leads_entered_late(export):
+    young = export["created"] > export["created"].max() - pd.Timedelta(days=8)
+    return export[~(is_late_serbian(export) & young)]
+
+
+@pytest.mark.parametrize("delay", [wins_entered_late, leads_entered_late])
+def test_a_steady_delay_is_learned(tmp_path, delay):
+    results = live(started(tmp_path), range(10, 16), delay)
+    assert any(map(open_keys, results[:3]))
+    assert not any(map(open_keys, results[3:]))
+
+
+def test_a_decision_log_that_turns_blank_is_a_data_incident(tmp_path):
+    def logged(export):
+        called = (export["score"] >= 0.5).astype(float)
+        return export.assign(called=called.where(export["created"] <= week(BROKEN)))
+
+    shop = Shop(tmp_path, columns={"decision": "called"}, decision=None)
+    *_, last = live(shop, [BROKEN, 10, 11], logged)
+    assert (last.status, open_keys(last)) == ("no_data", ["shop/data/selection"])

@@ -38,7 +38,11 @@ class Estimator(Predictor):
     def _read_categories(self) -> None:
         """Find which inputs reach an encoder, a booster's native categories or CatBoost's text."""
         parts = list(leaves(self.estimator, self._inputs))
-        encoded = encoded_inputs(parts) if self._is_named else {}
+        encoded = encoded_inputs(parts)
+        if not self._is_named:
+            if any(isinstance(input.values[0], str) for input in encoded.values()):
+                raise ModelError("It encodes text from an array. Fit it on a data frame instead.")
+            encoded = {}
         self._encoded = {name: input.values for name, input in encoded.items()}
         self.closed = frozenset(name for name, input in encoded.items() if not input.takes_unseen)
         self._native: dict[str, list[Any]] = {}

@@ -6,6 +6,7 @@ booster records neither, so scoring those cells as numbers would send leads down
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from calfair.errors import ModelError
 from calfair.models.boosters import XGBoost
@@ -32,6 +33,7 @@ def infer_markers(
     """The numbers to give the model as missing, and those that only leads can show to be."""
     trees = direct_trees(predictor)
     if not trees:
+        _refuse_sparse_input(predictor, layout)
         if stated not in (None, "blank"):
             raise ModelError(
                 "`missing` is for XGBoost with no step before it. Remove it, and let the "
@@ -65,6 +67,22 @@ def infer_markers(
     if first.knows_marker:
         return markers, [] if saw_zeros or first.booster.feature_types else [0.0]
     return markers, [marker for marker in _USUAL if marker or not saw_zeros]
+
+
+def _refuse_sparse_input(predictor: Predictor, layout: Layout) -> None:
+    """Refuse a pipeline that was itself given sparse one-hot rows, and passed them to XGBoost."""
+    for route in getattr(predictor, "routes", ()) if predictor.names is None else ():
+        if not (isinstance(route.booster, XGBoost) and route.sources):
+            continue
+        columns = zip(route.inputs, layout.columns, strict=True)
+        one_hot = {name for name, column in columns if column.level is not None}
+        splits = route.booster.splits
+        parted = {route.sources[at] for at in splits["column"][splits["at"].isin(_ONE_OR_MISSING)]}
+        if parted & one_hot and not issparse(route.transform(np.ones((1, predictor.width)))):
+            raise ModelError(
+                "It was fitted on sparse one-hot rows, whose zeros XGBoost took for missing. Put "
+                "the encoder in the pipeline, and fit it on a data frame."
+            )
 
 
 def _whole_numbers(trees: XGBoost, layout: Layout) -> list[int]:

@@ -6,6 +6,8 @@ from scipy.sparse import csr_matrix
 from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
 
 from calfair.errors import ModelError
 from tests.models.fitted import (
@@ -116,6 +118,14 @@ def test_a_pickle_keeps_its_marker_and_is_explained_exactly(tmp_path, monkeypatc
 def test_features_in_another_order_are_not_taken_for_sparse_rows(tmp_path):
     with pytest.raises(ModelError, match="their order"):
         load(xgboost().fit(DENSE, WON), tmp_path, features={"country": COUNTRY} | IN_ORDER)
+
+
+def test_a_pipeline_that_was_given_sparse_rows_is_refused(tmp_path):
+    own = make_pipeline(MaxAbsScaler(), xgboost())
+    with pytest.raises(ModelError, match="Put the encoder in the pipeline"):
+        load(own.fit(SPARSE, WON), tmp_path, features=IN_ORDER)
+    model = load(own.fit(DENSE, WON), tmp_path, features=IN_ORDER)
+    assert_scores_alike(model, LEADS, own.predict_proba(DENSE)[:, 1], tmp_path)
 
 
 def test_a_marker_is_refused_for_a_model_that_has_none(tmp_path):

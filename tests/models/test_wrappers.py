@@ -176,3 +176,11 @@ def test_a_boolean_category_is_read_in_any_spelling(form, words):
     }[form]
     model = from_fitted(own.fit(table, WON), {"country": "category"})
     assert expit(model.margins(cells)) == pytest.approx(own.predict_proba(table)[:, 1], abs=1e-6)
+
+
+def test_a_pipeline_that_encodes_text_from_an_array_is_refused():
+    encode = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), [0]))
+    own = make_pipeline(encode, LogisticRegression()).fit(LEADS[["country"]].to_numpy(), WON)
+    country = {"encoding": "category", "categories": sorted(LEADS.country.unique())}
+    with pytest.raises(ModelError, match="Fit it on a data frame"):
+        from_fitted(own, {"country": country})

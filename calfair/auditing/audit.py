@@ -15,6 +15,7 @@ from calfair.auditing.criteria import CRITERIA, base_rates, criteria, impossibil
 from calfair.auditing.groupings import Grouping
 from calfair.auditing.options import Options
 from calfair.auditing.scores import profile
+from calfair.auditing.split import splits
 from calfair.auditing.table import AuditedTable, Decider
 from calfair.metrics.assess import assess, unobserved_below_cut
 from calfair.metrics.tally import UNRESOLVED, tally
@@ -87,6 +88,7 @@ def audit(
     regions: Mapping[str, Sequence[str]] | None = None,
     bands: Mapping[str, Sequence[float]] | None = None,
     min_size: int = 0,
+    segments: str | Sequence[str] | None = None,
     proxies: bool = False,
     individual: bool = False,
     features: Sequence[str] | Mapping[str, Any] | None = None,
@@ -115,7 +117,7 @@ def audit(
         cells = load_table(frame, (), **reading) if source else as_pandas(frame)
         frame, roles = with_arrays(cells, roles)
     options = Options.of(**given | roles)
-    named = list(dict.fromkeys([*options.roles, *options.features]))
+    named = list(dict.fromkeys([*options.roles, *options.segments, *options.features]))
     table = load_table(frame, named, only_named=not options.needs_features, **reading)
     return _Auditor(AuditedTable(table, options)).result(source)
 
@@ -149,6 +151,7 @@ class _Auditor:
             set_aside=subject.set_aside,
             breakdowns=breakdowns,
             models=[main, *others] if others else [],
+            splits=splits(subject.segments(), self.rows, main) if self.options.segments else [],
             scores=profile(score.values, self.rows, main) if score else None,
         )
 

@@ -1,4 +1,4 @@
-"""The named fairness criteria, and when they cannot all hold."""
+"""Judge the named fairness criteria, and say when they cannot all hold."""
 
 from collections.abc import Iterator, Sequence
 from math import inf, log
@@ -35,7 +35,7 @@ def criterion_named(text: str) -> str:
 
 
 def criteria(table: Assessment) -> list[Criterion]:
-    return [_judge(name, metrics, _compared(table)) for name, metrics in CRITERIA.items()]
+    return [_judge(name, metrics, table) for name, metrics in CRITERIA.items()]
 
 
 def _compared(table: Assessment) -> list[Group]:
@@ -102,8 +102,12 @@ def _wins_and_sizes(groups: Sequence[Group]) -> tuple[np.ndarray, np.ndarray]:
     return wins, wins + np.array([group.fp + group.tn for group in groups])
 
 
-def _judge(name: str, names: list[str], groups: list[Group]) -> Criterion:
+def _judge(name: str, names: list[str], table: Assessment) -> Criterion:
+    groups = _compared(table)
     found = [(group.group, group.metrics[metric]) for group in groups for metric in names]
+    if table.reference == "highest":
+        # Only a blank or pooled group can be above the highest, and it sets no standard.
+        found = [pair for pair in found if (pair[1].ratio or 0) <= 1 or pair[1].disadvantaged]
     outside = [pair for pair in found if pair[1].disadvantaged is not None]
     outside.sort(key=lambda pair: -_distance(pair[1]))
     breached = [group for group, metric in outside if _is_proven(metric, len(groups))]

@@ -1,4 +1,4 @@
-"""Whether similar leads get the same decision, whichever group they are in."""
+"""Check whether similar leads get the same decision, whichever group they are in."""
 
 from collections.abc import Sequence
 

@@ -71,6 +71,7 @@ class Options(Section):
     regions: dict[str, Several[str]] = {}
     bands: dict[str, Edges] = {}
     min_size: int = Field(0, ge=0)
+    segments: Several[str] = []
     proxies: bool = False
     individual: bool = False
     features: Annotated[dict[str, Feature | None], BeforeValidator(_by_name)] = {}
@@ -135,6 +136,8 @@ class Options(Section):
     def _agrees_with_itself(self) -> Self:
         if len(set(self.group)) < len(self.group):
             raise ValueError("--group names a column twice.")
+        if twice := set(self.segments) & {self.group[0], self.outcome, self.decision}:
+            raise ValueError(f"Column {twice.pop()!r} cannot split the gap that it defines.")
         if unknown := [name for name in self.bands if name not in self.group]:
             raise ValueError(f"--bands is for {unknown[0]!r}, which is not a --group.")
         if self.outcome in (*self.group, *self.score, self.decision or ""):

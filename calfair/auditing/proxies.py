@@ -1,4 +1,4 @@
-"""Which features give the group away, measured on rows that the guess was not fitted on."""
+"""Find the features that give the group away, on rows that the guess was not fitted on."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""Score densities and a sweep of the cut, of a size that does not grow with the rows."""
+"""Compute score densities and a sweep of the cut, of a size that does not grow with the rows."""
 
 from math import ceil, log10
 

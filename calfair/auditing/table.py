@@ -13,8 +13,9 @@ from calfair.auditing.options import Options
 from calfair.errors import ConfigError, DataError
 from calfair.metrics.tally import UNRESOLVED
 from calfair.results.run import Rows
-from calfair.sources.convert import Problems
+from calfair.sources.convert import Problems, to_segment
 from calfair.sources.parsing.cells import to_text
+from calfair.sources.parsing.files import typed
 from calfair.sources.table import TableReader
 
 if TYPE_CHECKING:
@@ -74,6 +75,14 @@ class AuditedTable:
         if self.options.bunch:
             columns["bunch"] = _bunch_sizes(self.table[self.options.bunch], view)
         return pd.DataFrame(columns, copy=False)
+
+    def segments(self) -> pd.DataFrame:
+        """The columns that gaps are split by, as numbers or as text without addresses."""
+        options = self.options
+        columns = {n: typed(self.table[n], decimal=options.decimal) for n in options.segments}
+        return pd.DataFrame(
+            {n: own if own.dtype.kind == "f" else to_segment(own) for n, own in columns.items()}
+        )
 
     def _scores(self, reader: TableReader) -> list[ScoreColumn]:
         """The models' come first."""

@@ -76,6 +76,9 @@ def audit(
         list[str] | None, _option("COLUMN=X,Y", "Group a numeric attribute at these values.")
     ] = None,
     min_size: Annotated[int, _option("N", "Merge groups of fewer rows into (other).")] = 0,
+    segment: Annotated[
+        list[str] | None, _option("COLUMN", "Split gaps into mix and rate by it. Can be repeated.")
+    ] = None,
     proxies: Annotated[
         bool, typer.Option("--proxies", help="Find the features that give the group away.")
     ] = False,
@@ -133,15 +136,18 @@ def audit(
         observed_for=observed_for, regions=regions, min_size=min_size, proxies=proxies,
         individual=individual, features=_features(feature), criteria=criterion, decimal=decimal,
         encoding=encoding, sheet=sheet, allow_pickle=allow_pickle, bunch=bunch, bands=edges,
+        segments=segment,
     )  # fmt: skip
     if html:
         _write(html, result.html())
     if as_json:
         print(result.model_dump_json())
     else:
+        from calfair.report.split import show_splits
         from calfair.report.terminal import show_audit
 
         show_audit(result)
+        show_splits(result)
     if fail_on and any(result.fails(_GATES[gate]) for gate in fail_on.split(",")):
         raise typer.Exit(FINDING)
 

@@ -1,4 +1,4 @@
-"""A comparison's arrays to `Metric` results, each undefined one with its reason."""
+"""Turn a comparison's arrays into `Metric` results, each undefined one with its reason."""
 
 from collections.abc import Mapping, Sequence
 from math import erfc, isfinite, sqrt

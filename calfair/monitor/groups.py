@@ -1,4 +1,4 @@
-"""From the names in a monitor file to the groups in its data: regions and the reference."""
+"""Find a monitor's regions and reference among the groups in its data."""
 
 from difflib import get_close_matches
 

@@ -118,6 +118,36 @@ class Individual(Result):
     swaps: list[GroupSwap] = []
 
 
+class SegmentPart(Result):
+    """One value of a column, on both sides of a gap."""
+
+    value: str
+    own_n: int
+    other_n: int
+    own_rate: float | None
+    other_rate: float | None
+    mix: float
+    rate: float
+
+
+class GapSplit(Result):
+    """A group's gap to the reference in one rate: `own` − `other` = `mix` + `rate`."""
+
+    column: str
+    group: str
+    metric: str
+    verdict: Verdict
+    """That of the gap's ratio. The split itself is arithmetic, and no test."""
+    own: float
+    other: float
+    mix: float
+    """Owed to the two sides holding the column's values in different shares."""
+    rate: float
+    """Owed to different rates among leads with the same value."""
+    segments: list[SegmentPart]
+    """The largest part first."""
+
+
 class Audit(AuditTable):
     """The table of the first model and attribute, with all the others beside it."""
 
@@ -136,6 +166,8 @@ class Audit(AuditTable):
     scores: Scores | None = None
     proxies: Proxies | None = None
     individual: Individual | None = None
+    splits: list[GapSplit] = []
+    """For each column of `segments`: breaches first, then the wider gaps."""
 
     def fails(self, on: AuditGate = "breach") -> bool:
         """Whether a gate should stop. It always stops on no data or invalid data.

@@ -108,7 +108,7 @@ class Converter:
         if role in GROUPS:
             return pd.Series(self.groups(values, problems), values.index).astype("str")
         if role in SEGMENT:
-            return self.segment(values)
+            return to_segment(values)
         if role in FEATURE:
             return self.feature(values, self.options.features[FEATURE.name(role)], problems)
         scale = self.options.score_range
@@ -169,12 +169,6 @@ class Converter:
         merged, groups = pd.Index(unified, dtype="str").factorize()
         return pd.Categorical.from_codes(merged.astype(np.int16)[codes], groups, validate=False)
 
-    def segment(self, values: pd.Series) -> pd.Series:
-        """A segment only explains a gap, so no value of it sets a row aside."""
-        text = cells.to_text(values)
-        hidden = text.mask(cells.has_email(text), cells.to_ids(text))
-        return hidden.str.slice(0, MAX_NAME_LENGTH)
-
     def feature(self, values: pd.Series, feature: Feature, problems: Problems) -> pd.Series:
         if feature.encoding == "number":
             numbers = cells.with_booleans(values, self._numbers(values))
@@ -205,6 +199,13 @@ class Converter:
             f"is longer than {MAX_NAME_LENGTH} characters": text.str.len() > MAX_NAME_LENGTH,
         }
         return [(np.asarray(bad), f"{text.name} {why}") for why, bad in faults.items() if bad.any()]
+
+
+def to_segment(values: pd.Series) -> pd.Series:
+    """A segment only explains a gap, so no value of it sets a row aside."""
+    text = cells.to_text(values)
+    hidden = text.mask(cells.has_email(text), cells.to_ids(text))
+    return hidden.str.slice(0, MAX_NAME_LENGTH)
 
 
 def required(converted: pd.Series, problems: Problems) -> pd.Series:

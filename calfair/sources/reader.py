@@ -17,12 +17,15 @@ from calfair.config.source import Source
 from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError
 from calfair.memory.cursor import Cursor
+from calfair.metrics.groups import absent_members
 from calfair.schema import FEATURE
 from calfair.sources.convert import OUTCOME_ROLES, Converter, Problems, ReadingOptions, role_columns
 from calfair.sources.feed import Feed, Parts
 from calfair.sources.parsing.blocks import Reading
+from calfair.sources.parsing.cells import to_flags
 from calfair.sources.parsing.text import AmbiguousError
 from calfair.sources.validation import suite_text
+from calfair.spelling import Spellings
 
 _NOT_ABOUT_READING = {"stale_after", "overlap", "read_all_every", "part_rows", "path", "url"}
 _HINTS = {"score": " (`columns.score_range`)", "outcome": " (`outcomes.positive` names the win)"}
@@ -67,9 +70,34 @@ class _Reader:
         for reading, block in self._parts(position, self.notes):
             origin, last = origin + (reading is not last), reading
             for part in block.slices():
-                rows, *problems = self._convert(reading.frame(part.cells), part.broken)
+                table = reading.frame(part.cells)
+                rows, *problems = self._convert(table, part.broken)
+                self._record_wins(table)
                 yield Chunk(origin, reading.name, self._whole(rows, part.lines), *problems)
         self.cursor.position = position
+        self.notes += self._unmatched_settings() if last else []
+
+    def _unseen_wins(self) -> list[str]:
+        """Of several winning values. A single one that is wrong shows as a lack of any win."""
+        wins = self._monitor.outcomes.wins
+        wins = wins if len(wins) > 1 and "outcome" in self._roles else []
+        return [value for value in wins if f"win:{value}" not in self.cursor.formats]
+
+    def _record_wins(self, table: pd.DataFrame) -> None:
+        for value in self._unseen_wins():
+            if (to_flags(table[self._roles["outcome"]], positive=value) == 1).any():
+                self.cursor.formats[f"win:{value}"] = "seen"
+
+    def _unmatched_settings(self) -> list[str]:
+        """A value that no row has yet may still come, so a monitor says so and goes on."""
+        notes = [
+            f"`outcomes.positive` has {value!r}, which no row has in {self._roles['outcome']}."
+            for value in self._unseen_wins()
+        ]
+        if column := self._roles.get("group"):
+            spellings = Spellings(self.cursor.spellings.get(column))
+            notes += absent_members(self._monitor.fairness.regions, spellings, column)
+        return notes
 
     def _whole(self, rows: pd.DataFrame, lines: np.ndarray) -> pd.DataFrame:
         return _with_outcomes(rows).assign(line=lines)

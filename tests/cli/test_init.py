@@ -1,5 +1,7 @@
 import json
 import shlex
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -61,6 +63,7 @@ def test_it_finds_the_roles_and_proposes_settings_from_the_data():
         "outcome_time": "Close Date",
         "score": "Lead Score",
         "score_range": (0, 100),
+        "segments": ["Owner ID"],
     }
     assert (monitor.outcomes.matures_after.days, monitor.source.stale_after.days) == (21, 40)
     assert monitor.outcomes.blank_means == "lost"
@@ -165,3 +168,90 @@ def test_the_public_data_sets_get_their_documented_roles(real_data, file, roles)
     assert calfair("init", real_data / file).exit_code == 0
     columns = load_monitor("monitor.yml").columns
     assert [columns.id, columns.time, columns.group, columns.outcome] == roles
+
+
+def test_it_proposes_segments_and_says_why_it_leaves_other_columns_out():
+    number = np.arange(600)
+    leads = export().assign(
+        Channel=np.where(number % 3, "ads", "web"),
+        Gender=np.where(number % 2, "f", "m"),
+        Note=[f"rang on day {n}" for n in number],
+        **{"Lost Reason": np.where(number % 5, "price", "")},
+    )
+    monitor, output = init(leads)
+    assert monitor.columns.segments == ["Channel", "Owner ID"]
+    assert "Note is an id or free text" in output and "Last Modified holds dates" in output
+
+
+def test_a_category_of_hundreds_of_values_is_a_feature():
+    leads = export(3000).drop(columns="Lead Score")
+    monitor, _ = init(leads.assign(Page=[f"/offer/{n % 250}" for n in range(3000)]))
+    assert monitor.model.features["Page"].encoding == "category"
+
+
+def test_wins_that_were_exported_from_a_later_day_do_not_stretch_the_maturity():
+    leads = export(1000)
+    slow = leads["Created Date"][:300] + pd.Timedelta(days=250)
+    leads["Close Date"] = leads["Close Date"].mask(leads.index < 300, slow)
+    wins = leads[(leads["Converted"] == "yes") & (leads["Close Date"] > "2025-09-01")]
+    wins[["Lead ID", "Close Date"]].to_csv("wins.csv", index=False)
+    monitor, output = init(leads.drop(columns=["Converted", "Close Date"]), "wins.csv")
+    assert monitor.outcomes.matures_after.days == 21
+    assert "would count as lost" in output
+
+
+def test_several_winning_stages_are_proposed_as_a_guess():
+    leads = export()
+    won = np.where(leads.index % 2, "Closed Won", "Closed Won Renewal")
+    monitor, output = init(
+        leads.assign(Converted=np.where(leads["Converted"] == "yes", won, "Lost"))
+    )
+    assert monitor.outcomes.positive == ["Closed Won", "Closed Won Renewal"]
+    assert "`outcomes.positive`: a guess" in output
+
+
+def test_a_dynamics_export_gets_the_complete_id_and_qualified_as_the_win():
+    leads = export().drop(columns="Owner ID").rename(columns={"Lead ID": "(Do Not Modify) Lead"})
+    leads["Status"] = np.where(leads.pop("Converted") == "yes", "Qualified", "Disqualified")
+    leads["Account Number"] = [f"A{n}" * bool(n % 3) for n in leads.index]
+    monitor, _ = init(leads)
+    assert (monitor.columns.id, monitor.outcomes.positive) == ("(Do Not Modify) Lead", "Qualified")
+
+
+def test_repeated_ids_and_rows_that_would_stop_a_run_are_pointed_out():
+    leads = pd.concat([export(), export()[:200].assign(**{"Lead Score": None})])
+    _, output = init(leads)
+    assert "Lead ID repeats an earlier id in 200 rows" in output
+    assert "would stop, as it cannot use 200 of 800 rows: Lead Score is blank" in output
+
+
+def test_a_file_without_a_header_is_refused():
+    export().to_csv("leads.csv", index=False, header=False)
+    message = str(calfair("init", "leads.csv").exception)
+    assert "header row" in message and "@" not in message
+
+
+def test_without_dates_its_guesses_are_called_guesses_and_blank_scores_are_counted():
+    rng = np.random.default_rng(0)
+    chance = rng.random(400)
+    table = {"race": rng.choice(["A", "B"], 400), "repaid": rng.random(400) < chance}
+    table |= {"over_60": rng.random(400) < 0.3, "risk": np.where(np.arange(400) % 2, chance, None)}
+    pd.DataFrame(table).to_csv("loans.csv", index=False)
+    message = str(calfair("init", "loans.csv").exception)
+    assert "outcome is a guess: 'repaid'" in message and "threshold is a guess" in message
+    assert "200 of 400 rows, where risk is blank" in message
+
+
+@pytest.mark.parametrize("rows", [("--table", "leads"), ("--query", "select *\nfrom leads")])
+def test_it_proposes_from_a_table_or_a_query(tmp_path, rows):
+    with closing(sqlite3.connect("crm.db")) as database:
+        export().to_sql("leads", database, index=False)
+    assert calfair("init", *rows, "--url", f"sqlite:///{tmp_path}/crm.db").exit_code == 0
+    monitor = load_monitor("monitor.yml")
+    assert (monitor.columns.id, len(Read(monitor).ids)) == ("Lead ID", 600)
+
+
+def test_a_password_is_not_written_to_the_monitor_file(tmp_path):
+    done = calfair("init", "--table", "leads", "--url", "sqlite://ana:hunter2@/crm.db")
+    assert done.exit_code == 2 and "--conn-id" in done.output and "hunter2" not in done.output
+    assert not (tmp_path / "monitor.yml").exists()

@@ -1,4 +1,4 @@
-"""What a column's name and cells suggest that it holds."""
+"""Tell from a column's name and cells what it may hold."""
 
 import re
 from dataclasses import dataclass
@@ -15,7 +15,9 @@ from calfair.spelling import share_of_countries
 _SAMPLE = 2_000
 _MOST = 0.9
 _DATE_WORDS = "date|time|timestamp|at|on|created|closed|day|datum"
-_WIN = re.compile(r"(?i)(?<!not )(?<!non-)\b(won|converted|customer|gewonnen)\b")
+_WON = re.compile(r"(?i)(?<!not )(?<!non-)\b(won|converted|customer|gewonnen)\b")
+_QUALIFIED = re.compile(r"(?i)^qualifi(ed|ziert)$")
+"""The last stage of a lead in Dynamics, though elsewhere a step on the way."""
 
 
 @dataclass(eq=False)
@@ -76,11 +78,24 @@ class ColumnProfile:
         return len(self.levels) <= 12 and _mostly(cells.to_flags(self._sample).notna(), 0.99)
 
     @cached_property
-    def win(self) -> str | None:
-        """The one stage of a status column that reads as a win."""
+    def wins(self) -> list[str]:
+        """The stages of a status column that read as a win."""
         stages = cells.to_text(self.filled).unique() if len(self.levels) <= 30 else []
-        wins = {stage.casefold(): stage for stage in stages if _WIN.search(stage.replace("_", " "))}
-        return next(iter(wins.values())) if len(wins) == 1 else None
+        for pattern in (_WON, _QUALIFIED):
+            found = {s.casefold(): s for s in stages if pattern.search(s.replace("_", " "))}
+            if found:
+                return sorted(found.values())
+        return []
+
+    @property
+    def has_data_for_a_name(self) -> bool:
+        """Whether the name is a date or a number like the cells below it, or is one of them."""
+        name = pd.Series([re.sub(r" \(\d+\)$", "", self.name)])
+        if self.numbers is not None:
+            return bool(re.fullmatch(r"-?[\d.,]+", name[0]))
+        if self.is_time:
+            return bool(cells.to_times(name, date_order="dmy").notna().any())
+        return name[0].casefold() in self.levels
 
     @cached_property
     def is_email(self) -> bool:
@@ -106,7 +121,13 @@ def best_named(columns: list[ColumnProfile], words: str) -> ColumnProfile | None
 def profile(table: pd.DataFrame, name: str, **formats: str | None) -> list[ColumnProfile]:
     if table.empty:
         raise DataError(f"{name} has a header but no rows, so there is nothing to propose from.")
-    return [ColumnProfile(str(column), table[column], **formats) for column in table]
+    columns = [ColumnProfile(str(column), table[column], **formats) for column in table]
+    if 2 * sum(column.has_data_for_a_name for column in columns) > len(columns) - 1:
+        raise DataError(
+            f"The first row of {name} holds data, not the names of its columns. "
+            "Export it with a header row, or add one."
+        )
+    return columns
 
 
 def _has_word(own: list[str], word: str) -> bool:

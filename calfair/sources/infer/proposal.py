@@ -1,6 +1,5 @@
-"""A first monitor for a data file: its settings, and what the data could not decide."""
+"""Propose a first monitor for a source: its settings, and what the data could not decide."""
 
-import shlex
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,24 +8,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calfair.config.source import Columns
+from calfair.config.source import Columns, Source
 from calfair.errors import DataError
+from calfair.sources.infer import doubts
 from calfair.sources.infer import settings as inferred
 from calfair.sources.infer.features import judge
 from calfair.sources.infer.profile import ColumnProfile, profile
-from calfair.sources.infer.roles import Casting
+from calfair.sources.infer.roles import Roles
+from calfair.sources.infer.sample import name_of, read_sample
 from calfair.sources.infer.settings import InferredSetting
 from calfair.sources.parsing import cells
 from calfair.sources.parsing.blocks import Reading
-from calfair.sources.parsing.files import read_table
 from calfair.sources.parsing.text import AmbiguousError
 
-_ROWS_READ = 500_000
+
+class NotMonitorableError(DataError):
+    """A table lacks what a monitor needs, though an audit or a study may do with what it has."""
+
+    def __init__(self, message: str, found: Roles, options: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.guesses, self.options = found.doubts, options
+        """Those of `calfair.audit` or, with no score and no decision, of a study."""
 
 
 @dataclass
 class Proposal:
-    leads: Path
+    leads: Source
     wins: Path | None
     rows: int
     roles: dict[str, str]
@@ -36,6 +43,9 @@ class Proposal:
     wins_id: str | None = None
     features: dict[str, str] = field(default_factory=dict)
     """Column to encoding, when there is a model to train."""
+    segments: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The columns that the monitor will not read, and why."""
     never_negative: list[str] = field(default_factory=list)
     other_attributes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
@@ -43,7 +53,7 @@ class Proposal:
 
 
 def propose(
-    leads: Path,
+    leads: Source,
     wins: Path | None = None,
     *,
     given: dict[str, str] | None = None,
@@ -51,73 +61,69 @@ def propose(
 ) -> Proposal:
     """`given` fixes some roles. `formats` holds `encoding`, `sheet`, `decimal` and `date_order`."""
     given, formats = given or {}, formats or {}
-    own, notes = _casting(leads, formats)
-    second = _casting(wins, formats | {"sheet": ""})[0] if wins else own
+    own, notes = _profiled(leads, formats)
+    second = _profiled(Source(path=str(wins)), formats | {"sheet": ""})[0] if wins else own
     for role, name in given.items():
-        _cast_by_name(second if role == "outcome" else own, role, name)
-    own.cast_leads(with_outcomes=not wins)
+        _assign_by_name(second if role == "outcome" else own, role, name)
+    own.infer_for_leads(with_outcomes=not wins)
     if wins:
-        second.cast_outcomes(own.roles.get("id"))
-    _refuse_unmonitorable(own, second, leads, wins)
-    cast = second.roles | own.roles
-    roles = {role: cast[role].name for role in Columns.model_fields if role in cast}
+        second.infer_for_outcomes(own.roles.get("id"))
+    _refuse_unmonitorable(own, second, name_of(leads), wins)
+    assigned = second.roles | own.roles
+    roles = {role: assigned[role].name for role in Columns.model_fields if role in assigned}
     rows = len(own.roles["time"].values)
     proposal = Proposal(leads, wins, rows, roles, formats, doubts=own.doubts, notes=notes)
     proposal.wins_id = second.roles["id"].name if wins else None
     proposal.other_attributes = [column.name for column in own.other_attributes]
     _choose_settings(proposal, own, second)
-    if not {"score", "decision"} & set(roles):
+    if {"score", "decision"} & set(roles):
+        _choose_segments(proposal, own)
+    else:
         _choose_features(proposal, own)
     return proposal
 
 
-def _casting(file: Path, formats: dict[str, str]) -> tuple[Casting, list[str]]:
-    table = read_table(
-        file, encoding=formats.get("encoding"), sheet=formats.get("sheet") or None, limit=_ROWS_READ
-    )
+def _profiled(source: Source, formats: dict[str, str]) -> tuple[Roles, list[str]]:
+    table = read_sample(source, formats.get("encoding"), formats.get("sheet") or None)
     cell_formats = {key: formats.get(key) for key in ("decimal", "date_order")}
-    return Casting(profile(table, file.name, **cell_formats)), table.attrs["notes"]
+    return Roles(profile(table, name_of(source), **cell_formats)), table.attrs["notes"]
 
 
-def _cast_by_name(casting: Casting, role: str, name: str) -> None:
-    at = Reading("The file", [name]).positions([column.name for column in casting.spare])[name]
-    casting.cast(role, casting.spare[at])
+def _assign_by_name(found: Roles, role: str, name: str) -> None:
+    at = Reading("The file", [name]).positions([column.name for column in found.spare])[name]
+    found.assign(role, found.spare[at])
 
 
-def _refuse_unmonitorable(own: Casting, second: Casting, leads: Path, wins: Path | None) -> None:
-    if "time" not in own.roles:
-        raise DataError(
-            f"{leads.name} has no column of dates, which a monitor needs (if it has, name it with "
-            f"--time). For a single look at it, run:\n  {_single_look(own, leads)}"
-        )
-    for role, what in {"id": "tells leads apart", "group": "holds a group"}.items():
+def _refuse_unmonitorable(own: Roles, second: Roles, name: str, wins: Path | None) -> None:
+    lacks = {
+        "time": f"{name} has no column of dates, which a monitor needs. If it has,",
+        "id": f"Cannot tell which column of {name} tells leads apart. If one does,",
+        "group": f"Cannot tell which column of {name} holds a group. If one does,",
+    }
+    for role, lack in lacks.items():
         if role not in own.roles:
-            raise DataError(
-                f"Cannot tell which column of {leads.name} {what}. Name it with --{role}. "
-                f"For a single look at the file, run:\n  {_single_look(own, leads)}"
-            )
+            raise NotMonitorableError(f"{lack} name it with --{role}.", own, _single_look(own))
     if wins and "id" not in second.roles:
         raise DataError(f"No column of {wins.name} holds the ids in {own.roles['id'].name!r}.")
     if not (wins or {"score", "decision", "outcome"} & set(own.roles)):
         raise DataError(
-            f"{leads.name} seems to have no scores or decisions to judge, and no outcomes for "
+            f"{name} seems to have no scores or decisions to judge, and no outcomes for "
             "`calfair train` to learn from. Name a column with --score or --outcome."
         )
 
 
-def _single_look(own: Casting, file: Path) -> str:
-    names = {role: column.name for role, column in own.roles.items()}
-    judged = [role for role in ("score", "decision") if role in names][:1]
-    words = ["calfair", "audit" if judged else "study", str(file)]
-    for role in ["group", *["outcome"] * ("outcome" in names or not judged), *judged]:
-        words += [f"--{role}", names.get(role, "COLUMN")]
-    numbers = own.roles["score"].numbers if "score" in names else None
-    if numbers is not None:
-        words += ["--threshold", "0.5" if numbers.max() <= 1 else f"{numbers.median():g}"]
-    return "".join(c if c.isprintable() else "?" for c in shlex.join(words))
+def _single_look(own: Roles) -> dict[str, Any]:
+    roles = ("group", "outcome", "score", "decision")
+    options: dict[str, Any] = {role: own.roles[role].name for role in roles if role in own.roles}
+    numbers = own.roles["score"].numbers if "score" in own.roles else None
+    if numbers is not None and "decision" not in options:
+        is_even = numbers.min() < 0.5 < numbers.max() <= 1
+        options["threshold"] = 0.5 if is_even else float(f"{numbers.median():g}")
+        own.doubts.append("The threshold is a guess. Give the cut that is in use.")
+    return options | {"positive": _positive(own)}
 
 
-def _choose_settings(proposal: Proposal, own: Casting, second: Casting) -> None:
+def _choose_settings(proposal: Proposal, own: Roles, second: Roles) -> None:
     choices, leads = proposal.choices, _leads(proposal, own, second)
     choices["source.stale_after"] = _in_days(inferred.staleness(leads["time"]))
     if "score" in own.roles:
@@ -127,10 +133,12 @@ def _choose_settings(proposal: Proposal, own: Casting, second: Casting) -> None:
         choices["outcomes.matures_after"] = _in_days(maturity)
         choices["outcomes.blank_means"] = inferred.meaning_of_blank(leads, maturity.value)
         choices["outcomes.observed_for"] = inferred.observed_for(leads)
+        if not own.roles.keys() & {"score", "decision"}:
+            proposal.doubts += doubts.about_training(leads, maturity.value)
     if positive := _positive(second):
-        choices["outcomes.positive"] = InferredSetting(
-            positive, "any other stage counts as not won"
-        )
+        why = "a guess from the stages' names; any other stage counts as not won"
+        value = positive if len(positive) > 1 else positive[0]
+        choices["outcomes.positive"] = InferredSetting(value, why, doubtful=True)
     if second.unfavourable:
         why = "the name suggests that this outcome is a bad one"
         choices["outcomes.favourable"] = InferredSetting(False, why, doubtful=True)
@@ -152,9 +160,9 @@ def _in_days(choice: InferredSetting) -> InferredSetting:
     return InferredSetting(f"{choice.value}d", choice.why, choice.doubtful)
 
 
-def _positive(casting: Casting) -> str | None:
-    outcome = casting.roles.get("outcome")
-    return outcome.win if outcome and not outcome.is_flag else None
+def _positive(found: Roles) -> list[str]:
+    outcome = found.roles.get("outcome")
+    return outcome.wins if outcome and not outcome.is_flag else []
 
 
 def _scores(column: ColumnProfile) -> pd.Series:
@@ -164,13 +172,15 @@ def _scores(column: ColumnProfile) -> pd.Series:
     return scores
 
 
-def _leads(proposal: Proposal, own: Casting, second: Casting) -> pd.DataFrame:
+def _leads(proposal: Proposal, own: Roles, second: Roles) -> pd.DataFrame:
     leads = _converted(proposal, own, "source")
     if leads["time"].isna().all():
         raise DataError(f"Column {own.roles['time'].name!r} holds no dates.")
+    proposal.doubts += doubts.about_ids(leads["id"], own.roles["id"].name)
     if proposal.wins:
         outcomes = _converted(proposal, second, "outcomes.source")
         outcomes = outcomes if "outcome" in outcomes else outcomes.assign(outcome=1.0)
+        proposal.doubts += doubts.about_wins(leads, outcomes)
         leads = leads.merge(outcomes.dropna(subset="id").drop_duplicates("id"), "left", "id")
     blank: dict[str, Any] = {
         "outcome": np.nan,
@@ -179,10 +189,10 @@ def _leads(proposal: Proposal, own: Casting, second: Casting) -> pd.DataFrame:
     return leads.assign(**{role: value for role, value in blank.items() if role not in leads})
 
 
-def _converted(proposal: Proposal, casting: Casting, section: str) -> pd.DataFrame:
-    roles = casting.roles
+def _converted(proposal: Proposal, found: Roles, section: str) -> pd.DataFrame:
+    roles = found.roles
     columns = {"id": cells.to_ids(roles["id"].values)} | _times(proposal, roles, section)
-    for role, positive in {"outcome": _positive(casting), "decision": None}.items():
+    for role, positive in {"outcome": _positive(found), "decision": None}.items():
         if role in roles:
             columns[role] = cells.to_flags(roles[role].values, positive=positive)
     return pd.DataFrame(columns)
@@ -197,16 +207,30 @@ def _times(
     for column in dated.values():
         with suppress(AmbiguousError):
             column.times(memory)
-    if memory:
+    if "date_order" in memory and "date_order" not in proposal.formats:
         why = "as the dates in this file show"
         proposal.choices[f"{section}.date_order"] = InferredSetting(memory["date_order"], why)
     return {role: column.times(memory) for role, column in dated.items()}
 
 
-def _choose_features(proposal: Proposal, own: Casting) -> None:
+def _choose_segments(proposal: Proposal, own: Roles) -> None:
+    proposal.segments = [column.name for column in own.segments]
+    for column in own.spare:
+        if column.name in proposal.other_attributes:
+            proposal.left_out[column.name] = "could be compared by, with `fairness.also`"
+        elif column.name not in proposal.segments:
+            verdict = judge(column)
+            unused = "could explain gaps, in `columns.segments`"
+            if isinstance(verdict, str) or verdict.encoding == "email":
+                unused = verdict if isinstance(verdict, str) else "holds email addresses"
+            proposal.left_out[column.name] = unused
+
+
+def _choose_features(proposal: Proposal, own: Roles) -> None:
     proposal.features[own.roles["group"].name] = "category"
     for column in own.spare:
         if isinstance(verdict := judge(column), str):
+            proposal.left_out[column.name] = verdict
             continue
         is_flag = set(column.levels) <= {"0", "1", "yes", "no", "true", "false"}
         proposal.features[column.name] = "flag" if is_flag else verdict.encoding

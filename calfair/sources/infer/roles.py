@@ -1,7 +1,9 @@
-"""Which column plays which role. A choice that the data does not back is listed as a doubt."""
+"""Infer which column has which role. A choice that the data does not back is called a guess."""
 
 from dataclasses import dataclass, field
 
+from calfair.config.model import Feature
+from calfair.sources.infer.features import judge
 from calfair.sources.infer.profile import ColumnProfile, best_named
 from calfair.sources.parsing import cells
 
@@ -18,35 +20,37 @@ _OUTCOME = (
 )
 _UNFAVOURABLE = "cancel*|churn*|recid*|fraud*|default*"
 _MAX_LEVELS = 250
+_MOST_SEGMENTS = 6
 
 
 @dataclass
-class Casting:
-    """Columns not yet cast are `spare`."""
+class Roles:
+    """Columns with no role yet are `spare`."""
 
     spare: list[ColumnProfile]
     roles: dict[str, ColumnProfile] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)
 
-    def cast(self, role: str, column: ColumnProfile | None) -> None:
+    def assign(self, role: str, column: ColumnProfile | None) -> None:
         if column and role not in self.roles:
             self.roles[role] = column
             self.spare = [other for other in self.spare if other is not column]
 
-    def cast_leads(self, *, with_outcomes: bool) -> None:
+    def infer_for_leads(self, *, with_outcomes: bool) -> None:
         self._times(with_outcomes)
-        self.cast("id", self._id())
+        self._id()
         if with_outcomes:
-            self.cast("outcome", self._named_outcome())
+            self.assign("outcome", self._named_outcome())
         self._score()
-        self.cast("decision", best_named([c for c in self.spare if c.is_flag], _DECISION))
+        flags = [column for column in self.spare if column.is_flag]
+        self.assign("decision", best_named(flags, f"{_DECISION}|prediction|predicted|pred"))
         if "score" in self.roles:
-            self.cast("model_version", best_named(self._categories(), "model|version"))
+            self.assign("model_version", best_named(self._categories(), "model|version"))
         self._group()
         if with_outcomes:
             self._unnamed_outcome()
 
-    def cast_outcomes(self, ids: ColumnProfile | None) -> None:
+    def infer_for_outcomes(self, ids: ColumnProfile | None) -> None:
         """In a second table, the id is the column whose values the leads have too."""
         if ids:
             known = cells.to_ids(ids.values)
@@ -55,17 +59,30 @@ class Casting:
             same_name = [c for c in self.spare if c.name.casefold() == ids.name.casefold()]
             fits = [c for c in fits if not c.is_flag]
             shared = [c for c in same_name if c in fits]
-            self.cast(
+            self.assign(
                 "id", next(iter(shared), None) or best_named(fits, "lead|" + _ID) or _first(fits)
             )
         dated = [column for column in self.spare if column.is_time]
-        self.cast("outcome_time", best_named(dated, _CLOSED) or _first(dated))
-        self.cast("outcome", self._named_outcome())
+        self.assign("outcome_time", best_named(dated, _CLOSED) or _first(dated))
+        self.assign("outcome", self._named_outcome())
 
     @property
     def other_attributes(self) -> list[ColumnProfile]:
         named = [column for column in self._categories() if column.is_named(_GROUP)]
         return [column for column in named if column.numbers is None]
+
+    @property
+    def segments(self) -> list[ColumnProfile]:
+        """Categories that could explain a gap. None is sensitive or seems to follow the outcome."""
+        later = f"{_GROUP}|{_OUTCOME}|{_CLOSED}|{_DECISION}|reason|lost"
+        found = [
+            column
+            for column in self.spare
+            if column.numbers is None or column.is_named("id")
+            if not (column.is_named(later) or column.wins)
+            if judge(column) == Feature(encoding="category")
+        ]
+        return sorted(found, key=lambda column: len(column.levels))[:_MOST_SEGMENTS]
 
     @property
     def unfavourable(self) -> bool:
@@ -80,18 +97,26 @@ class Casting:
         full = [c for c in dated if len(c.filled) > 0.9 * len(c.values) and not c.is_named(_CLOSED)]
         if "time" not in self.roles:
             named = best_named(full, _CREATED)
-            self.cast("time", named or _first(full))
+            self.assign("time", named or _first(full))
             if len(full) > 1 and not named:
                 self._guessed("time", full)
         if with_outcomes:
-            self.cast("outcome_time", best_named([c for c in dated if c in self.spare], _CLOSED))
+            self.assign("outcome_time", best_named([c for c in dated if c in self.spare], _CLOSED))
 
-    def _id(self) -> ColumnProfile | None:
-        """An export may repeat a lead, so a column named like an id need not be unique."""
+    def _id(self) -> None:
+        """An export may repeat a lead, so an id need not be unique. But it must be filled."""
+        if "id" in self.roles:
+            return
         plain = [column for column in self.spare if not column.is_time and _is_whole(column)]
-        named = [c for c in plain if c.is_named(_ID) and c.distinct_share > 0.5]
+        plain = [column for column in plain if len(column.filled) > 0.9 * len(column.values)]
+        named = [c for c in plain if c.is_named(_ID) and c.distinct_share > 0.3]
         unique = [c for c in plain if c.distinct_share > 0.98 and not c.is_named(_SCORE)]
-        return max(named, key=lambda c: round(c.distinct_share, 1), default=_first(unique))
+        unique.sort(key=lambda column: (column.is_email, not column.is_named("lead")))
+        self.assign(
+            "id", max(named, key=lambda c: round(c.distinct_share, 1), default=_first(unique))
+        )
+        if "id" in self.roles and not named:
+            self._guessed("id", unique)
 
     def _score(self) -> None:
         if "score" in self.roles:
@@ -102,7 +127,7 @@ class Casting:
             c for c in numeric if c.numbers is not None and c.numbers.dropna().between(0, 1).all()
         ]
         candidates = [column for column in named if column in shares] or named or shares
-        self.cast("score", best_named(candidates, _SCORE) or _first(candidates))
+        self.assign("score", best_named(candidates, _SCORE) or _first(candidates))
         if len(named) > 1 or (shares and not named):
             self._guessed("score", named or shares)
 
@@ -113,27 +138,35 @@ class Casting:
         countries = [column for column in self.spare if column.is_country]
         words = [column for column in categories if column.numbers is None]
         named = best_named(countries + words, _GROUP)
-        self.cast(
+        self.assign(
             "group", best_named(countries, _GROUP) or _first(countries) or named or _first(words)
         )
         if "group" in self.roles and not (countries or named):
             self._guessed("group", words)
 
     def _named_outcome(self) -> ColumnProfile | None:
-        possible = [column for column in self.spare if column.is_flag or column.win]
-        return best_named(possible, _OUTCOME) or _first([c for c in possible if c.win])
+        possible = [column for column in self.spare if column.is_flag or column.wins]
+        return best_named(possible, _OUTCOME) or _first([c for c in possible if c.wins])
 
     def _unnamed_outcome(self) -> None:
         flags = [column for column in self.spare if column.is_flag]
         if "outcome" not in self.roles and flags:
-            self.cast("outcome", flags[-1])
+            self.assign("outcome", max(reversed(flags), key=self._goes_with_score))
             self._guessed("outcome", flags)
+
+    def _goes_with_score(self, flag: ColumnProfile) -> float:
+        """How much higher the score is where the flag is set, as it is for a real outcome."""
+        scores = self.roles["score"].numbers if "score" in self.roles else None
+        if scores is None:
+            return 0.0
+        means = scores.groupby(cells.to_flags(flag.values).fillna(0)).mean().dropna()
+        return float(means.iloc[-1] - means.iloc[0]) if len(means) else 0.0
 
     def _guessed(self, role: str, candidates: list[ColumnProfile]) -> None:
         chosen = self.roles[role]
         others = ", ".join(repr(column.name) for column in candidates[:6] if column is not chosen)
         alternatives = f" It could also be {others}." if others else ""
-        self.doubts.append(f"`columns.{role}` is a guess: {chosen.name!r}.{alternatives}")
+        self.doubts.append(f"The {role} is a guess: {chosen.name!r}.{alternatives}")
 
 
 def _first(columns: list[ColumnProfile]) -> ColumnProfile | None:

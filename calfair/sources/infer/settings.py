@@ -1,4 +1,4 @@
-"""Settings that follow from how leads and outcomes have arrived so far."""
+"""Infer settings from how leads and outcomes have arrived so far."""
 
 import math
 from dataclasses import dataclass
@@ -25,6 +25,9 @@ class InferredSetting:
 def maturity(leads: pd.DataFrame) -> InferredSetting:
     """In days. From the older half of the wins, since recent leads show only their quick ones."""
     wins = leads[leads["outcome"] == 1]
+    # Leads from before the first recorded win show only their slow ones.
+    covered = wins[wins["time"] >= wins["outcome_time"].min()]
+    wins = covered if covered["outcome_time"].count() >= _ENOUGH_WINS else wins
     delays = ((wins["outcome_time"] - wins["time"]) / _DAY).dropna()
     if len(delays) < _ENOUGH_WINS:
         why = f"a guess, as fewer than {_ENOUGH_WINS} wins have a date; set how long a win can take"

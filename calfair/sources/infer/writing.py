@@ -1,4 +1,4 @@
-"""A proposal as a commented monitor file and a suite."""
+"""Write a proposal as a commented monitor file and a suite."""
 
 import json
 import os
@@ -7,8 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from calfair.bundled import bundled
+from calfair.config import load_monitor
+from calfair.config.source import Source
 from calfair.errors import ConfigError
+from calfair.sources.infer.doubts import trial
 from calfair.sources.infer.proposal import Proposal
+from calfair.sources.infer.sample import name_of
+from calfair.words import printable
 
 _COMMENT_COLUMN = 34
 _ROLES = {
@@ -26,9 +31,15 @@ _CHANNELS = """\
 #   - {type: slack, conn_id: slack_default}"""
 
 
-def write(proposal: Proposal, file: Path, *, name: str | None, force: bool) -> Path:
-    """Returns the suite's path."""
-    stem = re.sub(r"[-_ .]*\d[-_ .\d]*$", "", proposal.leads.name.partition(".")[0])
+def write(proposal: Proposal, file: Path, *, name: str | None, force: bool) -> tuple[Path, bool]:
+    """Write the files and try them. Returns the suite's path, and whether a run could read them.
+
+    What the trial finds is added to the proposal's doubts.
+    """
+    stem = "leads" if proposal.leads.query else name_of(proposal.leads)
+    stem = re.sub(
+        r"[-_ .]*\d[-_ .\d]*$", "", stem.partition(".")[0] if proposal.leads.path else stem
+    )
     name = re.sub(r"[^A-Za-z0-9_.-]+", "-", name or stem).strip("_.-")[:100] or "leads"
     suite = file.parent / "expectations" / f"{name}.json"
     if not force and (taken := [path for path in (file, suite) if path.exists()]):
@@ -37,14 +48,18 @@ def write(proposal: Proposal, file: Path, *, name: str | None, force: bool) -> P
         suite.parent.mkdir(parents=True, exist_ok=True)
         suite.write_text(json.dumps(_suite(proposal, name), indent=2) + "\n", "utf-8")
         file.write_text("\n".join(_lines(proposal, name, file.parent)) + "\n", "utf-8")
+        found, runs = trial(load_monitor(file))
+        proposal.doubts += found
+        file.write_text("\n".join(_lines(proposal, name, file.parent)) + "\n", "utf-8")
     except OSError as error:
         raise ConfigError(f"Cannot write {error.filename}: {error.strerror}.") from None
-    return suite
+    return suite, runs
 
 
 def _lines(proposal: Proposal, name: str, folder: Path) -> Iterator[str]:
     yield "# Proposed by `calfair init`. Relative paths start at this file."
-    yield from (f"# TO CHECK {doubt}" for doubt in proposal.doubts)
+    yield from (f"# TO CHECK {printable(doubt)}" for doubt in proposal.doubts)
+    yield from (printable(f"# Not read: {n} {why}.") for n, why in proposal.left_out.items())
     yield _line("name", name)
     yield _line("schedule", "0 6 * * 1", "cron: Mondays at 06:00")
     yield _line("timezone", "UTC", "of the schedule, and of times that name no zone")
@@ -53,6 +68,8 @@ def _lines(proposal: Proposal, name: str, folder: Path) -> Iterator[str]:
     yield "\ncolumns:"
     yield from (_line(f"  {r}", column, _ROLES.get(r, "")) for r, column in proposal.roles.items())
     yield from _chosen(proposal, "columns")
+    if proposal.segments:
+        yield _line("  segments", proposal.segments, "stored, to explain a gap")
     yield from _model(proposal)
     yield from _outcomes(proposal, folder)
     yield from _decision(proposal)
@@ -63,11 +80,16 @@ def _lines(proposal: Proposal, name: str, folder: Path) -> Iterator[str]:
     yield f"\n{_CHANNELS}"
 
 
-def _source(proposal: Proposal, file: Path, folder: Path, section: str) -> Iterator[str]:
+def _source(proposal: Proposal, source: Source, folder: Path, section: str) -> Iterator[str]:
     indent = "  " * len(section.split("."))
-    path = os.path.relpath(file.absolute(), folder.absolute())
-    shown = str(file.absolute()) if path.startswith("../..") else path
-    yield _line(f"{indent}path", shown, "or a pattern such as exports/*.csv")
+    if source.path:
+        path = os.path.relpath(source.path, folder.absolute())
+        shown = source.path if path.startswith("../..") else path
+        yield _line(f"{indent}path", shown, "or a pattern such as exports/*.csv")
+    else:
+        for key, setting in source.model_dump(exclude_defaults=True).items():
+            yield _line(f"{indent}{key}", setting)
+        yield _line(f"{indent}# updated_at", "COLUMN", "with it, a run reads only changed rows")
     for key, value in proposal.formats.items():
         if key != "sheet" or section == "source":
             yield _line(f"{indent}{key}", value)
@@ -87,7 +109,7 @@ def _outcomes(proposal: Proposal, folder: Path) -> Iterator[str]:
         yield from ["\noutcomes:", *chosen]
     if proposal.wins:
         yield "  source:"
-        yield from _source(proposal, proposal.wins, folder, "outcomes.source")
+        yield from _source(proposal, Source(path=str(proposal.wins)), folder, "outcomes.source")
         if proposal.wins_id != proposal.roles["id"]:
             yield f"    rename: {{{_yaml(proposal.wins_id)}: {_yaml(proposal.roles['id'])}}}"
 

@@ -1,4 +1,4 @@
-"""What every kind of source gives: blocks of cells, under the names that were asked for."""
+"""Hold the cells of any kind of source in blocks, under the names that were asked for."""
 
 import re
 import unicodedata

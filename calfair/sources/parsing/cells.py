@@ -1,4 +1,4 @@
-"""Cells converted by their column's role.
+"""Convert cells to numbers, flags, times, ids or text.
 
 Each converter takes a Series of any type, keeps its index, and gives null where a cell is blank
 or cannot be read; `unreadable` tells the two apart. What the cells settle, such as the order of

@@ -1,4 +1,4 @@
-"""CSV and its kin, read in pieces by Arrow with every cell left as it was written."""
+"""Read CSV and its kin in pieces, with every cell left as it was written."""
 
 import csv
 import io

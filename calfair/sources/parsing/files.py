@@ -1,4 +1,4 @@
-"""A data file as a table, whatever its format. Text stays text until a role converts it."""
+"""Read a data file as a table, whatever its format. Text stays text until a role converts it."""
 
 import io
 import lzma
@@ -32,6 +32,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _PART_OF_A_CHARACTER = bytes(range(0x80, 0x100))
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq", ".parq")
+_PARQUET_START = b"PAR1\x15"
 _JSON = (".jsonl", ".ndjson", ".json")
 _CUT_SHORT = (
     EOFError,
@@ -105,7 +106,11 @@ def file_blocks(fs: fsspec.AbstractFileSystem, path: str, reading: Reading) -> I
 
 def _blocks(file: IO[bytes], path: str, reading: Reading) -> Iterator[Block]:
     suffixes = set(PurePosixPath(path).suffixes[-2:])
-    if suffixes.intersection(_PARQUET):
+    start = file.read(len(_PARQUET_START))
+    file.seek(0)
+    if reading.sheet and not path.endswith(_WORKBOOKS):
+        reading.notes.append(f"{reading.name} is no workbook, so it has no sheet to choose.")
+    if suffixes.intersection(_PARQUET) or start == _PARQUET_START:
         return parquet_blocks(file, reading)
     if path.endswith(_WORKBOOKS):
         return workbook_blocks(file, reading)
@@ -128,11 +133,21 @@ def _pieces(file: IO[bytes], path: str, reading: Reading) -> Iterator[bytes]:
 
 
 def _encoding(file: IO[bytes], reading: Reading) -> str:
-    """The first that decodes the file's start, so valid UTF-8 is never taken for anything else."""
+    """The first that decodes the file's start. UTF-8 is never taken for anything else."""
     start = file.read(PIECE_BYTES).rstrip(_PART_OF_A_CHARACTER)
     file.seek(0)
+    if _is_mostly_utf8(start):
+        return "utf_8"
     fits = from_bytes(start, cp_isolation=_ENCODINGS, threshold=math.inf)
     encoding = min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8")
     if encoding == "cp1252":
         reading.notes.append(f"{reading.name} is not UTF-8, so it was read as Windows' cp1252.")
     return encoding
+
+
+def _is_mostly_utf8(start: bytes) -> bool:
+    """A stray byte does not outweigh the letters that would be garbled for its sake."""
+    text = start.decode(errors="replace")
+    return "\0" not in text[:100] and 0 < 2 * text.count("\ufffd") <= len(text) - len(
+        text.encode("ascii", "ignore")
+    )

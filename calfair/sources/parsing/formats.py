@@ -1,4 +1,4 @@
-"""Workbooks, Parquet and JSON, as blocks of cells."""
+"""Read workbooks, Parquet and JSON as blocks of cells."""
 
 import io
 import json
@@ -35,7 +35,8 @@ from calfair.sources.parsing.text import cell_text, text_array
 def parquet_blocks(file: IO[bytes], reading: Reading) -> Iterator[Block]:
     from pyarrow.parquet import ParquetFile
 
-    parquet = ParquetFile(file, pre_buffer=False)
+    parquet = ParquetFile(file, pre_buffer=False, coerce_int96_timestamp_unit="us")
+    in_utc = {column.path for column in parquet.schema if column.physical_type == "INT96"}
     header = parquet.schema_arrow.names
     positions = reading.positions(header)
     stored = [header[at] for at in positions.values()]
@@ -43,7 +44,12 @@ def parquet_blocks(file: IO[bytes], reading: Reading) -> Iterator[Block]:
     parts = parquet.iter_batches(BLOCK_ROWS, columns=list(set(stored)), use_threads=False)
     line = 1
     for part in map(pa.table, parts) if parquet.metadata.num_rows else [empty]:
-        yield Block.of(part.select(stored).rename_columns(list(positions)), line)
+        # Spark, Hive and Impala write INT96 times in UTC, and the type cannot say so.
+        columns = [
+            part[name].cast(pa.timestamp("us", "UTC")) if name in in_utc else part[name]
+            for name in stored
+        ]
+        yield Block.of(pa.table(columns, list(positions)), line)
         line += len(part)
 
 
@@ -53,7 +59,7 @@ def workbook_blocks(file: IO[bytes], reading: Reading) -> Iterator[Block]:
     if not head:
         return
     at = header_row(head, reading)
-    width, rows = len(head[at]), islice(sheet.iter_rows(), at + 1, None)
+    width, rows = len(head[at]), islice(_rows(sheet), at + 1, None)
     # `iter_rows` starts at the sheet's first row, but at its first column that is in use.
     blocks = _sheet_blocks(rows, width, at + 2, reading)
     yield from table_of(chain(blocks, [_row_block([], width, 1)]), head[at], reading)
@@ -129,8 +135,13 @@ def _sheet(workbook: Any, reading: Reading) -> Any:
     return chosen
 
 
+def _rows(sheet: Any) -> Iterator[list[Any]]:
+    """An error such as `#REF!` stays one, and is not a blank."""
+    return sheet.iter_rows(preserve_errors=True)
+
+
 def _head(sheet: Any) -> list[list[str]]:
-    rows = islice(sheet.iter_rows(), HEAD_ROWS) if sheet.height else ()
+    rows = islice(_rows(sheet), HEAD_ROWS) if sheet.height else ()
     return _as_text(rows)
 
 

@@ -1,4 +1,4 @@
-"""The table within a sheet: below any title, above any totals, without empty rows."""
+"""Find the table within a sheet: below any title, above any totals, without empty rows."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Sizes far above real use, past which input is refused before it costs time or memory."""
+"""Refuse input of a size far above real use, before it costs time or memory."""
 
 from calfair.errors import DataError
 

@@ -1,4 +1,4 @@
-"""Numbers as people write them: `0,5`, `1,234.50`, `45%`, `€ 12`."""
+"""Read numbers as people write them: `0,5`, `1,234.50`, `45%`, `€ 12`."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,7 @@ from calfair.sources.parsing.text import (
 )
 
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_SAMPLE = 1_000
 _WITH_POINT = r"^[+-]?((\d+|[1-9]\d{0,2}(,\d\d)*(,\d{3})+)(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?$"
 _WITH_COMMA = r"^[+-]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][+-]?\d{1,3})?$"
 
@@ -31,6 +32,8 @@ class NumberColumn:
     memory: dict[str, str]
 
     def parse(self, text: pa.Array) -> np.ndarray:
+        if self.point_is_usual and not self.decimal and self._key not in self.memory:
+            self._refuse_grouped(text.slice(0, _SAMPLE))
         if self.point_is_usual and self.decimal != "," and self._key not in self.memory:
             plain = cast_or_none(text, pa.float64())
             if plain is not None:
@@ -40,6 +43,19 @@ class NumberColumn:
     @property
     def _key(self) -> str:
         return f"decimal:{self.name}"
+
+    def _refuse_grouped(self, text: pa.Array) -> None:
+        """No program writes `972` beside `3.470` for decimals: it keeps every zero, or none."""
+        marked = text.filter(matches(text, "[.,]"))
+        is_padded = matches(marked, r"\.\d\d0$").any() and matches(marked, _EITHER).all()
+        if is_padded and matches(text, r"^\d{3}$").any():
+            raise self._ambiguous(marked[0])
+
+    def _ambiguous(self, example: pa.Scalar) -> AmbiguousError:
+        return AmbiguousError(
+            f"In column {self.name!r}, {example} could hold a decimal mark or a thousands mark. "
+            'Set `source.decimal` (or --decimal) to "." or ",".'
+        )
 
     def _parse_distinct(self, text: pa.Array) -> np.ndarray:
         bare, percent = _without_units(text)
@@ -62,10 +78,7 @@ class NumberColumn:
         too_large_as_thousands = self.highest is not None and self.highest < 1000
         if too_large_as_thousands or (self.point_is_usual and not has_comma.any()):
             return has_comma
-        raise AmbiguousError(
-            f"In column {self.name!r}, {unclear[int(has_comma.argmax())]} could hold a decimal "
-            'mark or a thousands mark. Set `source.decimal` (or --decimal) to "." or ",".'
-        )
+        raise self._ambiguous(unclear[int(has_comma.argmax())])
 
     def _scaled(self, numbers: np.ndarray, percent: np.ndarray) -> np.ndarray:
         if self.highest == 100 or not percent.any():

@@ -1,4 +1,4 @@
-"""Cells of any type as Arrow text, which every converter starts from."""
+"""Turn cells of any type into Arrow text, which every converter starts from."""
 
 from collections.abc import Callable, Sequence
 from datetime import date
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from python_calamine import CellError
 
 from calfair.errors import DataError
 
@@ -25,6 +26,8 @@ def cell_text(value: Any) -> str | None:
         return value
     if isinstance(value, list | tuple | np.ndarray):
         return ";".join(cell_text(item) or "" for item in value)
+    if isinstance(value, CellError):
+        return value.value
     if isinstance(value, bytes):
         return value.hex()
     if pd.isna(value):

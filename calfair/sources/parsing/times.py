@@ -1,4 +1,4 @@
-"""Dates and times as people write them. A time with no zone is in the monitor's."""
+"""Read dates and times as people write them. A time with no zone is in the monitor's."""
 
 import re
 from collections import Counter
@@ -29,6 +29,10 @@ _PARTS = (
     r"(?i)^(?P<day>[^:]*?)(?:(?:T|,? +(?:at )?)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-5]\d(?:\.\d+)?))?\pZ*(?P<half>[ap]\.?m\b\.?)? *(?P<zone>.*))?$"
 )
+_COMPACT = r"^((?:19[7-9]|20\d)\d(?:0[1-9]|1[0-2])[0-3]\d)[T_ -]?([0-2]\d)"
+_TO_THE_MINUTE = _COMPACT + r"([0-5]\d)(Z|[+-]\d{2,4})?$"
+_TO_THE_SECOND = _COMPACT + r"([0-5]\d)([0-5]\d)(?:\.?(\d{1,6}))?(Z|[+-]\d{2,4})?$"
+_FEW_DATES = 4
 _YEAR_LAST = re.compile(r"(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d\d)\.?")
 _YEAR_FIRST = re.compile(r"(\d{4})([/.-]?)(\d{1,2})\2(\d{1,2})")
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])(\d{1,2}):?(\d\d)?(?: ?[(\[].*[)\]]| [A-Z]+)?")
@@ -55,7 +59,7 @@ class TimeColumn:
         return by_distinct(text, self._parse_distinct)
 
     def _parse_distinct(self, text: pa.Array) -> np.ndarray:
-        times = np.full(len(text), _NO_TIME)
+        text, times = _spaced_out(text), np.full(len(text), _NO_TIME)
         counted = matches(text, r"^(\d{5}([.,]\d+)?|\d{9,19}(\.\d+)?)$")
         times[counted] = self._from_counts(text.filter(counted))
         times[~counted] = self._from_words(text.filter(~counted))
@@ -84,7 +88,9 @@ class TimeColumn:
 
     def _days(self, text: pa.Array) -> np.ndarray:
         cells = text.to_pylist()
-        order = self.date_order or self._order([m for c in cells if (m := _YEAR_LAST.fullmatch(c))])
+        dates = [found for cell in cells if (found := _YEAR_LAST.fullmatch(cell))]
+        order = self.date_order or self._order(dates)
+        self._refuse_turned(dates, order)
         return np.array([_day(cell, order) for cell in cells], "datetime64[us]")
 
     def _order(self, dates: list[re.Match[str]]) -> str:
@@ -99,6 +105,20 @@ class TimeColumn:
         if "date_order" not in self.memory and any(found[2] != "." for found in unclear):
             raise self._ambiguous(unclear[0][0], "no other date tells which")
         return self.memory.get("date_order", "dmy")
+
+    def _refuse_turned(self, dates: list[re.Match[str]], order: str) -> None:
+        """Read in the wrong order, the first days of a month are one day of many months."""
+        days = {day for found in dates if (day := _day(found[0], order))}
+        key = f"late_days:{self.name}"
+        if any(day.day > 12 for day in days):
+            self.memory[key] = "yes"
+        elif key in self.memory and len(days) >= _FEW_DATES * len({day.day for day in days}) > 0:
+            first, other = ("day", "month") if order == "dmy" else ("month", "day")
+            raise AmbiguousError(
+                f"Column {self.name!r} has had the {first} first, but {dates[0][0]} and the dates "
+                f"beside it seem to have the {other} first. Export them in the earlier order, or "
+                "as in 2025-02-28. If every file has the new order, change `source.date_order`."
+            )
 
     def _ambiguous(self, example: str, why: str) -> AmbiguousError:
         return AmbiguousError(
@@ -118,6 +138,19 @@ def to_utc(local: np.ndarray, zone: tzinfo) -> np.ndarray:
 def plausible(times: np.ndarray) -> np.ndarray:
     times = times.astype("datetime64[us]")
     return np.where((times >= _EARLIEST) & (times < _LATEST), times, _NO_TIME)
+
+
+def _spaced_out(text: pa.Array) -> pa.Array:
+    """Write `202603020600` as a date and a time, so that it is not taken for Unix time."""
+    if not matches(text, _COMPACT).any():
+        return text
+    # Ten digits can be seconds since 1970, so they are hours only if all of them could be.
+    if matches(text.filter(matches(text, r"^\d{10}$")), _COMPACT).all():
+        text = pc.replace_substring_regex(text, _COMPACT + "$", r"\1 \2:00")
+    text = pc.replace_substring_regex(text, _TO_THE_MINUTE, r"\1 \2:\3\4")
+    spaced = pc.replace_substring_regex(text, _TO_THE_SECOND, r"\1 \2:\3:\4.\50\6")
+    # These lengths are microseconds and nanoseconds since 1970.
+    return pc.if_else(matches(text, r"^\d{16}$|^\d{19}$"), text, spaced)
 
 
 def _day(text: str, order: str) -> date | None:

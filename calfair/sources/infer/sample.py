@@ -1,0 +1,34 @@
+"""Read the first rows of a file, table or query, with every column."""
+
+from pathlib import Path
+from typing import Any, cast
+
+import pandas as pd
+
+from calfair.config.source import Source
+from calfair.connections import from_environment
+from calfair.sources.feed import Feed
+from calfair.sources.parsing.files import read_table
+
+_ROWS_READ = 500_000
+
+
+def name_of(source: Source) -> str:
+    return Path(source.path).name if source.path else source.table or "the query"
+
+
+def read_sample(source: Source, encoding: str | None, sheet: str | None) -> pd.DataFrame:
+    """`attrs["notes"]` says what was skipped."""
+    if source.path:
+        return read_table(source.path, encoding=encoding, sheet=sheet, limit=_ROWS_READ)
+    from calfair.sources.database import database_parts
+
+    every_column = cast(Any, None)
+    feed, frames = Feed(source, Path.cwd(), every_column, {}, from_environment), []
+    for reading, block in database_parts(feed):
+        frames.append(reading.frame(block.cells))
+        if sum(map(len, frames)) >= _ROWS_READ:
+            break
+    table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+    table.attrs["notes"] = feed.notes
+    return table

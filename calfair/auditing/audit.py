@@ -18,6 +18,7 @@ from calfair.auditing.scores import profile
 from calfair.auditing.split import splits
 from calfair.auditing.table import AuditedTable, Decider
 from calfair.metrics.assess import assess, unobserved_below_cut
+from calfair.metrics.ratios import default_reference
 from calfair.metrics.tally import UNRESOLVED, tally
 from calfair.metrics.totals import ObservedFor
 from calfair.results.audit import Audit, AuditStatus, AuditTable, Individual
@@ -127,6 +128,7 @@ class _Auditor:
         self.subject, self.options = subject, subject.options
         self.view, self.first = subject.views[0], subject.candidates[0]
         self.rows = subject.scored_rows(self.view, self.first)
+        self._references: dict[str, str | None] = {}
         self._explanations: dict[int, Any] = {}
         self.counts = self._tally(self.view, self.first)
         self.notes = list(subject.notes)
@@ -174,10 +176,15 @@ class _Auditor:
         return self._table(view, candidate, self._tally(view, candidate))
 
     def _table(self, view: Grouping, candidate: Decider, counts: pd.DataFrame) -> AuditTable:
+        if view.name not in self._references:
+            # The first decisions settle it, so that all models are compared with one group.
+            sums = counts.groupby("group", observed=True, sort=False)[["n", "selected"]].sum()
+            default = default_reference(list(sums.index), sums["n"], sums["selected"])
+            self._references[view.name] = view.reference or default
         table = assess(
             counts,
             attribute=view.name,
-            reference=view.reference,
+            reference=self._references[view.name],
             band=self.options.band,
             favourable=self.options.favourable,
             observed_for=self.observed_for,

@@ -50,17 +50,13 @@ def views(
         raise ConfigError(_no_such_group(unmatched[0], found))
     if len(found) > 1:
         found.append(_intersection(found, options.min_size, selected))
-    return [
-        view._replace(reference=view.reference or rule or _default(view.groups, selected))
-        for view in found
-    ]
+    return [view._replace(reference=view.reference or rule) for view in found]
 
 
-def _default(groups: pd.Categorical, selected: np.ndarray) -> str | None:
-    # One pass counts each group's undecided, refused and selected rows.
-    cells = groups.codes * np.intp(3) + selected + 1
-    counts = np.bincount(cells, minlength=3 * len(groups.categories)).reshape(-1, 3)
-    return default_reference(groups.categories.tolist(), counts.sum(axis=1), counts[:, 2])
+def _default(groups: pd.Categorical, selected: np.ndarray) -> str:
+    names = groups.categories.tolist()
+    sums = (np.bincount(groups.codes, weight, len(names)) for weight in (None, selected == 1))
+    return default_reference(names, *sums) or ""
 
 
 def _attribute(
@@ -80,7 +76,7 @@ def _intersection(parts: list[Grouping], min_size: int, selected: np.ndarray) ->
     groups = reduce(intersect, [part.groups for part in parts])
     # Once any reference is named, the others' defaults complete it: `Germany × Male`.
     named = any(part.reference for part in parts) and JOIN.join(
-        part.reference or _default(part.groups, selected) or "" for part in parts
+        part.reference or _default(part.groups, selected) for part in parts
     )
     columns = [part.name for part in parts]
     view = Grouping(columns, groups, named if named and named in groups.categories else None)

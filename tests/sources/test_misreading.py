@@ -133,3 +133,8 @@ def test_groups_that_a_store_has_named_keep_their_names():
     stored = {"cn": "CN", "chn": "CN", "prt": "PRT", "el": "EL", "grc": "GRC"}
     values = pd.Series(["CHN", "China", "EL", "GRC", "ESP"])
     assert list(Spellings(stored).unify(values)) == ["CN", "CN", "EL", "GRC", "ESP"]
+
+
+def test_a_json_array_with_a_mistake_names_its_line(tmp_path):
+    with pytest.raises(DataError, match="not valid JSON at line 2"):
+        read_table(save(tmp_path / "leads.json", '[{"id": 1},\n{"id": 2,}]'))

@@ -1,6 +1,7 @@
 """Read a data file as a table, whatever its format. Text stays text until a role converts it."""
 
 import io
+import json
 import lzma
 import math
 import zipfile
@@ -96,6 +97,10 @@ def file_blocks(fs: fsspec.AbstractFileSystem, path: str, reading: Reading) -> I
         with fs.open(path, "rb") as file:
             if fs.size(path) != 0:
                 yield from _blocks(file, path.lower(), reading)
+    except json.JSONDecodeError as error:
+        raise UnfinishedError(
+            f"{reading.name} is cut short, or is not valid JSON at line {error.lineno}."
+        ) from None
     except _CUT_SHORT:
         raise UnfinishedError(
             f"{reading.name} is cut short, damaged, or not in the format that its name says."

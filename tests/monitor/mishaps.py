@@ -13,14 +13,17 @@ from sqlalchemy import Engine, event
 
 from calfair.config import load_monitor
 from calfair.errors import CalfairError
+from calfair.monitor.operations.rebuild import rebuild
 from calfair.monitor.run import run
-from calfair.store import outbox
+from calfair.store import outbox, rows
 from calfair.store.files import Files
 
 # Forking a warm process saves each run its imports; forking pytest itself would copy its threads.
 _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload([__name__, "great_expectations", "alembic.command"])
 CLEAN_FAILURE = 9
+FULL_FILE = 1000
+"""So small that a few thousand leads are merged and indexed."""
 
 
 def kill(strikes):
@@ -60,7 +63,10 @@ def lost_database(strikes):
 
 
 def start(file, as_of, mishap=None, at=None, *, send=True):
-    """Give the process, and the count of the chances that `mishap` has had to strike."""
+    """Start a run, or with no `as_of` a rebuild.
+
+    Gives the process, and the count of the chances that `mishap` has had to strike.
+    """
     chances = _processes.Value("i", 0, lock=False)
     arguments = (Path(file), as_of, send, mishap, at, chances, dict(os.environ))
     process = _processes.Process(target=_run, args=arguments)
@@ -74,10 +80,14 @@ def _run(file, as_of, send, mishap, at, chances, environment):
         return chances.value == at
 
     os.environ.update(environment)
+    rows.FULL_FILE = FULL_FILE
     if mishap:
         outbox.LEASE = timedelta(seconds=1)  # How long the next run waits for a killed deliverer.
         mishap(strikes)
     try:
-        run(load_monitor(file), as_of=as_of, send=send)
+        if as_of:
+            run(load_monitor(file), as_of=as_of, send=send)
+        else:
+            rebuild(load_monitor(file), by="owner")
     except CalfairError:
         sys.exit(CLEAN_FAILURE)

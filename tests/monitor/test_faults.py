@@ -22,7 +22,8 @@ from calfair.monitor.run import run
 from calfair.store.ledger import Ledger
 from tests import servers
 from tests.monitor import mishaps
-from tests.monitor.shop import Shop, as_exported, leads
+from tests.monitor.shop import Shop, as_exported, counts, leads
+from tests.store import test_formats
 
 POINTS = int(os.environ.get("CALFAIR_FAULT_POINTS", 3))
 FEBRUARY, MARCH, APRIL = (datetime(2026, month, 1, 6, tzinfo=UTC) for month in (2, 3, 4))
@@ -51,6 +52,8 @@ def hook():
 
 @pytest.fixture
 def new_shop(server, hook, tmp_path, monkeypatch):
+    monkeypatch.setattr("calfair.store.rows.FULL_FILE", mishaps.FULL_FILE)
+
     def make():
         name = f"shop{next(_databases)}"
         channel = {"type": "webhook", "url": f"{hook.url}/{name}", "name": "hook"}
@@ -121,6 +124,28 @@ def test_a_run_struck_anywhere_is_made_good_by_the_next(new_shop, hook, undistur
                 assert finished(mishaps.start(shop.file, as_of, mishap, at)[0]) == expected, at
             run(shop.monitor, as_of=as_of)
         assert end_state(shop, hook) == undisturbed, (struck, at)
+
+
+def test_a_killed_upgrade_and_rebuild_is_all_or_nothing(tmp_path):
+    def changed(name):
+        shop, expected = test_formats.unpack("1-alerts.zip", tmp_path / name)
+        shop.configure(outcomes={"matures_after": "7d"}, notify=None)
+        return shop, expected
+
+    shop, expected = changed("whole")
+    process, chances = mishaps.start(shop.file, None, mishaps.kill)
+    assert finished(process) == 0
+    rebuilt = counts(shop.run(13))
+    assert rebuilt != expected["counts_in_week_13"]
+
+    for at in random.Random(0).sample(range(1, chances.value + 1), max(POINTS // 5, 3)):
+        shop, _ = changed(str(at))
+        assert finished(mishaps.start(shop.file, None, mishaps.kill, at)[0]) == -signal.SIGKILL
+        if shop.events("rebuild"):
+            assert counts(shop.run(13)) == rebuilt, at
+        else:
+            shop.configure(outcomes={"matures_after": "14d"})
+            assert counts(shop.run(13)) == expected["counts_in_week_13"], at
 
 
 @pytest.mark.parametrize(

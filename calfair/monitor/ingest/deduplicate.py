@@ -37,13 +37,13 @@ class Deduplicator:
         self._corrections: list[pd.DataFrame] = []
         self._ignored: list[pd.DataFrame] = []
         self._size = 0
-        self.has_known = False
+        self._has_stored = False
 
     def add(self, compared: Compared, origin: int) -> None:
         rows = compared.rows
         position = pd.Series(self._size + np.arange(len(rows)), rows.index)
         self._size += len(rows)
-        self.has_known |= origin != WAITING and bool(rows["known"].any())
+        self._has_stored |= origin != WAITING and bool(rows["known"].any())
         self._chunks.append(_summary(rows) | {"origin": np.broadcast_to(origin, len(rows))})
         self._ignored.append(compared.ignored)
         valid = compared.corrections[compared.corrections.index.isin(rows.index)]
@@ -57,6 +57,12 @@ class Deduplicator:
         """Of every readable, valid row."""
         keys = self._column("key")
         return keys if waiting else keys[self._column("origin") != WAITING]
+
+    def has_only_strangers(self) -> bool:
+        """Whether the source gave rows, and none that is stored or waiting."""
+        keys, waited = self.keys(), self._column("origin") == WAITING
+        given = keys[~waited]
+        return bool(len(given)) and not (self._has_stored or np.isin(keys[waited], given).any())
 
     def share_of_news(self) -> float | None:
         """The share of the source's rows that are new or corrected, if it gave any."""

@@ -65,7 +65,7 @@ class Scrutiny:
     def _another_source(self, new: pd.DataFrame) -> Doubt | None:
         """Doubt an export that has none of the stored leads, where it should have some."""
         export, monitor = self._export, self._store.monitor
-        if export.leads.has_known:
+        if not export.leads.has_only_strangers():
             return None
         if export.has_moved:
             finding = "`source` has changed, and the new one holds none of the stored leads."

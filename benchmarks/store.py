@@ -1,0 +1,111 @@
+"""Whether a run costs what is new, on generated leads with random ids. Times are CPU seconds.
+
+python -m benchmarks.store [JOB ...]    Jobs: hourly, random_ids, years. Default: all.
+"""
+
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from calfair.config import Monitor, load_monitor
+from calfair.monitor.operations.rebuild import rebuild
+from calfair.monitor.run import run
+from calfair.store import parquet
+from calfair.store.files import Files
+from calfair.store.rows import RowLog
+
+START = pd.Timestamp("2020-01-06T06:00Z")
+HOUR, DAY, WEEK = (pd.Timedelta(**{unit: 1}) for unit in ("hours", "days", "weeks"))
+
+
+def write_leads(file: Path, size: int, after: pd.Timestamp, span: pd.Timedelta) -> None:
+    rng = np.random.default_rng([size, after.value])
+    score = rng.beta(1, 4, size).round(6)
+    leads = {
+        "id": np.char.mod("%016x", rng.integers(2**62, size=size)),
+        "time": (after + span * np.sort(rng.uniform(1e-4, 1, size))).floor("s"),
+        "country": rng.choice(["DE", "FR", "IT", "RS"], size),
+        "score": score,
+        "won": (rng.random(size) < score).astype(int),
+    }
+    pd.DataFrame(leads).to_parquet(file)
+
+
+def monitor_in(folder: Path, **sections: object) -> Monitor:
+    folder.mkdir()
+    columns = {"id": "id", "time": "time", "group": "country", "outcome": "won", "score": "score"}
+    settings = {"name": "bench", "source": {"path": "*.parquet"}, "columns": columns}
+    settings |= {"decision": {"threshold": 0.3}} | sections
+    (folder / "monitor.yml").write_text(yaml.safe_dump(settings))
+    return load_monitor(folder / "monitor.yml")
+
+
+def cpu_seconds(job, *arguments, **options) -> float:
+    start = time.process_time()
+    job(*arguments, **options)
+    return time.process_time() - start
+
+
+def stored_files(monitor: Monitor) -> int:
+    return len(list(Path(monitor.store_path, "rows").iterdir()))
+
+
+def hourly(folder: Path) -> None:
+    """The first is a warm-up, so that no import is counted."""
+    costs = {}
+    for days in (0.2, 3, 30):
+        sections = {"schedule": "0 * * * *", "outcomes": {"matures_after": "6h"}}
+        monitor = monitor_in(folder / str(days), **sections)
+        write_leads(monitor.file.with_name("leads.parquet"), int(480 * days), START, days * DAY)
+        costs[days] = cpu_seconds(run, monitor, as_of=START + days * DAY), stored_files(monitor)
+    (short, few), (long, many) = costs[3], costs[30]
+    print(f"hourly runs: 3 days {short:.1f} s and {few} files, 30 days {long:.1f} s and {many}")
+    print(f"ten times the history costs {long / short:.1f} times as much")
+
+
+def random_ids(folder: Path) -> None:
+    for weeks in (10, 50):
+        monitor = monitor_in(folder / str(weeks), calibration={"holdout": "28d"})
+        write_leads(monitor.file.with_name("old.parquet"), 20_000 * weeks, START, weeks * WEEK)
+        load = cpu_seconds(run, monitor, as_of=START + weeks * WEEK)
+        write_leads(monitor.file.with_name("new.parquet"), 20_000, START + weeks * WEEK, WEEK)
+        with mock.patch.object(parquet, "load", wraps=parquet.load) as spy:
+            week = cpu_seconds(run, monitor, as_of=START + (weeks + 1) * WEEK)
+        read = {call.args[1] for call in spy.call_args_list}
+        of_rows = sum(file.kind != "counts" for file in read)
+        print(
+            f"{20_000 * weeks:,} leads: first load {load:.1f} s, rebuild "
+            f"{cpu_seconds(rebuild, monitor, by='bench'):.1f} s; a new week {week:.2f} s, reading "
+            f"{of_rows} files of leads and their index, and {len(read) - of_rows} of counts"
+        )
+
+
+def years(folder: Path) -> None:
+    """Five years of hourly commits of five leads each, through the store's log of rows alone."""
+    files = Files(str(folder), {})
+    log, most = RowLog(files, "leads", []), 0
+    rng = np.random.default_rng(0)
+    for hour in range(5 * 365 * 24):
+        at = pd.Series(START + hour * HOUR, range(5))
+        keys = rng.integers(-(2**63), 2**63, 5)
+        log.append(pd.DataFrame({"key": keys, "time": at, "outcome_time": at, "live": True}))
+        for old, _ in log.save(hour):
+            if old:
+                files.remove(old.name)
+        log.release()
+        most = max(most, len(log.stored) + len(log.index.stored))
+    print(f"five years of hourly commits: at most {most} files of leads and their index")
+
+
+JOBS = {job.__name__: job for job in (hourly, random_ids, years)}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or JOBS:
+        with TemporaryDirectory() as scratch:
+            JOBS[name](Path(scratch))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
@@ -17,6 +18,9 @@ from calfair.errors import ConfigError
 if TYPE_CHECKING:
     from calfair.results.calibration import Refit
 
+RECHECK_EVERY = timedelta(minutes=15)
+"""How soon a request is withdrawn once it was decided elsewhere. Each look starts a task."""
+
 
 def add_tasks(monitor: Monitor) -> None:
     waiting = FindWaiting(task_id="find_waiting_calibrator", monitor=monitor.file)
@@ -27,6 +31,7 @@ def add_tasks(monitor: Monitor) -> None:
         subject=XComArg(waiting, "subject"),
         body=XComArg(waiting, "body"),
         execution_timeout=None,  # Airflow would take it for the time a person has to answer
+        response_timeout=RECHECK_EVERY,
     )
 
 
@@ -48,7 +53,10 @@ class FindWaiting(MonitorTask):
 
 
 class Decide(ApprovalOperator):
-    """Records the answer itself, because a rejection skips every task downstream."""
+    """Ask until someone answers, and record the answer, since a rejection skips later tasks.
+
+    Airflow cannot be told of `calfair approve`, so the request times out to look for itself.
+    """
 
     custom_operator_name = "Approve or reject"
     template_fields: Sequence[str] = (*ApprovalOperator.template_fields, "version")
@@ -58,8 +66,12 @@ class Decide(ApprovalOperator):
         self.monitor, self.version = monitor, version
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> Any:
-        from calfair.monitor.operations.deploy import approve
+        from calfair.monitor.operations.deploy import approve, waiting
 
+        if event.get("error_type") == "timeout":
+            if self.version not in dict(waiting(load_monitor(self.monitor), from_airflow)):
+                raise AirflowSkipException(f"Calibrator {self.version} no longer waits.")
+            return self.execute(context)
         answer = super().execute_complete(context, event)
         try:
             approve(
@@ -75,7 +87,7 @@ class Decide(ApprovalOperator):
 
 
 def evidence(monitor: Monitor, refit: "Refit") -> str:
-    """Markdown, which is what Airflow shows above the two buttons."""
+    """The case for the calibrator in Markdown, which Airflow shows above the two buttons."""
     from calfair.report.serving import share_line
     from calfair.words import count, decimal
 

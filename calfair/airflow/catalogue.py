@@ -2,16 +2,18 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from typing import Any
 
-from airflow.models import DagModel, DagRun
+from airflow.models import DagModel, DagRun, TaskInstance
 from airflow.models.asset import AssetEvent, AssetModel, TaskOutletAssetReference
 from airflow.models.serialized_dag import SerializedDagModel
+from airflow.models.xcom import XComModel
 from airflow.utils.session import create_session
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, case, exists, func, select
+from sqlalchemy.orm import Session, aliased
 
 from calfair.airflow import names
-from calfair.airflow.overview import Listed
+from calfair.airflow.overview import Failure, Listed
 
 _ASSETS = names.asset_name("")
 
@@ -32,8 +34,8 @@ def monitors(dag_ids: Collection[str], name: str | None = None) -> list[Listed]:
     with create_session(scoped=False) as session:
         for asset, dag, task_id in session.execute(query).all():
             if dag.dag_id in dag_ids and (file := _file(session, dag.dag_id, task_id)):
-                name, failed = asset.removeprefix(_ASSETS), _failed(session, dag.dag_id)
-                found.setdefault(name, Listed(name, dag.dag_id, file, dag.is_paused, failed))
+                name, failure = asset.removeprefix(_ASSETS), _failure(session, dag.dag_id)
+                found.setdefault(name, Listed(name, dag.dag_id, file, dag.is_paused, failure))
     return list(found.values())
 
 
@@ -46,8 +48,8 @@ def broken_files(dag_ids: Collection[str]) -> list[str]:
         return [str(problem) for dag_id, problem in session.execute(query) if dag_id in dag_ids]
 
 
-def reported(dag_id: str, run_id: str, task_id: str | None) -> tuple[str, datetime] | None:
-    """The monitor and the as-of of the report that a DAG run published."""
+def reported(dag_id: str, run_id: str, task_id: str | None) -> tuple[str, datetime, str] | None:
+    """The monitor, the as-of and the status of the report that a DAG run published."""
     query = (
         select(AssetModel.name, AssetEvent.extra)
         .join(AssetEvent, AssetEvent.asset_id == AssetModel.id)
@@ -60,7 +62,8 @@ def reported(dag_id: str, run_id: str, task_id: str | None) -> tuple[str, dateti
     with create_session(scoped=False) as session:
         for asset, extra in session.execute(query):
             if "as_of" in extra:  # A task that was marked as a success leaves an empty event.
-                return asset.removeprefix(_ASSETS), datetime.fromisoformat(extra["as_of"])
+                as_of = datetime.fromisoformat(extra["as_of"])
+                return asset.removeprefix(_ASSETS), as_of, extra["status"]
     return None
 
 
@@ -69,6 +72,38 @@ def _file(session: Session, dag_id: str, task_id: str) -> str | None:
     return getattr(serialized.dag.task_dict.get(task_id), "monitor", None) if serialized else None
 
 
-def _failed(session: Session, dag_id: str) -> bool:
-    finished = select(DagRun.state).where(DagRun.dag_id == dag_id, DagRun.end_date.is_not(None))
-    return session.scalar(finished.order_by(DagRun.end_date.desc()).limit(1)) == "failed"
+def _failure(session: Session, dag_id: str) -> Failure | None:
+    """The last failed run, unless one that reached as far has succeeded since.
+
+    A run as of an earlier time does nothing, so its success proves nothing.
+    """
+    later = aliased(DagRun)
+    made_up_for = exists().where(
+        later.dag_id == dag_id,
+        later.state == "success",
+        later.end_date > DagRun.end_date,
+        (_as_of(later) >= _as_of(DagRun)) | (_as_of(later) >= DagRun.end_date),
+    )
+    failed = select(DagRun.run_id).where(DagRun.dag_id == dag_id, DagRun.state == "failed")
+    run_id = session.scalar(failed.where(~made_up_for).order_by(DagRun.end_date.desc()).limit(1))
+    if run_id is None:
+        return None
+    tasks = select(TaskInstance.task_id).filter_by(dag_id=dag_id, run_id=run_id, state="failed")
+    task_id = session.scalar(tasks.order_by(TaskInstance.end_date).limit(1))
+    return Failure(run_id, task_id, task_id and _cause(session, dag_id, run_id, task_id))
+
+
+def _as_of(run: Any) -> ColumnElement[datetime]:
+    """`tasks.as_of` in SQL."""
+    chosen = func.coalesce(run.logical_date, run.run_after)
+    return case((run.run_type.in_(["scheduled", "backfill"]), run.run_after), else_=chosen)
+
+
+def _cause(session: Session, dag_id: str, run_id: str, task_id: str) -> str | None:
+    """What the task left for `alert_on_failure`. An XCom backend may have stored it elsewhere."""
+    query = XComModel.get_many(run_id=run_id, dag_ids=dag_id, task_ids=task_id, key="failure")
+    left = session.scalars(query).first()
+    failure = XComModel.deserialize_value(left) if left else None
+    text = failure.get("text") if isinstance(failure, dict) else None
+    # A task that was told to fail on a finding leaves only the name of that exception.
+    return None if text == "AirflowFailException" else text

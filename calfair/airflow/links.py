@@ -11,12 +11,15 @@ from calfair.airflow import names
 
 
 def page_url(path: str = "/") -> str:
-    """Absolute where `[api] base_url` is set, else from the root of Airflow's site."""
+    """The address of a path of the Fairness page.
+
+    It is absolute where `[api] base_url` is set, else from the root of Airflow's site.
+    """
     return f"{(conf.get('api', 'base_url', fallback='') or '').rstrip('/')}{names.PAGE}{path}"
 
 
 def report_url(monitor_name: str, as_of: datetime) -> str:
-    """Without a `+`, which the login of Airflow 3.1 turns into a space."""
+    """A report's address, without a `+`, which the login of Airflow 3.1 turns into a space."""
     moment = as_of.astimezone(UTC).isoformat().replace("+00:00", "Z")
     return page_url(f"/monitors/{monitor_name}/report?as_of={moment}")
 

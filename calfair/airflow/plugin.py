@@ -14,19 +14,24 @@ _SCALES = (  # in a grey that shows on the light, the dark and the selected menu
     'stroke-width="1.7" stroke-linecap="round" stroke-linejoin="round">'
     '<path d="M12 3v18M7 21h10M4 7h16M5 7l-3 8q3 3 6 0zM19 7l-3 8q3 3 6 0z"/></svg>'
 )
+_HEADERS = [
+    # Or Back would show a report after its reader has logged out.
+    (b"cache-control", b"no-store"),
+    # Or another site could frame the page and steer a click to one of its buttons.
+    (b"content-security-policy", b"frame-ancestors 'self'"),
+]
 
 
 class _Page:
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         from calfair.airflow.page import app
 
-        async def send_uncached(message: Any) -> None:
-            """Or Back would show a report after its reader has logged out."""
+        async def send_with_headers(message: Any) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message.get("headers", ()), (b"cache-control", b"no-store")]
+                message["headers"] = [*message.get("headers", ()), *_HEADERS]
             await send(message)
 
-        await app(scope, receive, send_uncached)
+        await app(scope, receive, send_with_headers)
 
 
 def _view(name: str, path: str, **options: Any) -> Any:

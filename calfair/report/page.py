@@ -46,6 +46,7 @@ def run_context(
         "series": series or {},
         "absent": _absent_groups(run, history),
         "last_with_leads": next((p.as_of for p in reversed(history.points) if p.used), None),
+        "validated": run,
         "unseen": unseen_groups(run),
         "calibration_story": calibration_story(run),
         "decision": decision_rule(run.serving),

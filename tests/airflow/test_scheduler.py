@@ -4,6 +4,7 @@ Each scenario is a fixture that runs once, so the tests can be read and run in a
 """
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -18,12 +19,13 @@ from calfair.config import load_monitor
 from calfair.connections import Connection
 from calfair.demo.leads import Drift
 from calfair.demo.local_airflow import LocalAirflow
-from calfair.monitor.operations.deploy import waiting
+from calfair.monitor.operations.deploy import approve, waiting
 from calfair.monitor.run import replay, run
 from calfair.store.ledger import Ledger
 from tests import servers
 from tests.airflow.monitors import TICK, WEEK, differences, leads, results, write_monitor
 from tests.airflow.site import Site, path_of
+from tests.report.samples import words_of
 
 pytestmark = pytest.mark.services
 
@@ -31,16 +33,20 @@ ROOT = Path(__file__).parents[2]
 HOSTILE = "<script>alert(1)</script>"
 EMAIL = {"type": "email", "to": ["sales@example.com"], "conn_id": "smtp_default"}
 WEBHOOK = {"type": "webhook", "conn_id": "hook"}
+USERS = "admin:admin,editor:user,viewer:viewer,guest:viewer"
 STEPS = ["read_and_validate", "measure_and_judge", "publish_report", "deliver"]
 
 OWN_DAGS = """
+from datetime import timedelta
 from pathlib import Path
 
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset
 
 from calfair.airflow.assets import monitor_asset
+from calfair.airflow.dags import approval_dag
 from calfair.airflow.operators import AuditGateOperator, RunMonitorOperator
+from calfair.config import load_monitor
 
 HERE = Path(__file__).parent
 AUDIT = {"outcome": "collaboration", "score": "true_probability", "threshold": 0.17}
@@ -57,6 +63,9 @@ with DAG("own"):
 
 with DAG("strict"):
     RunMonitorOperator(task_id="monitor", monitor=HERE / "own" / "strict.yml", fail_on_alert=True)
+
+hasty = approval_dag(load_monitor(HERE / "own" / "hasty.yml"))
+hasty.get_task("approve_or_reject").response_timeout = timedelta(seconds=1)
 
 with DAG("release"):
     for group in ("form", "country"):
@@ -126,6 +135,7 @@ def monitors(home):
             "airflow": unscheduled,
         },
         "rewritten": {"source": {"path": "rewritten.csv"}, "airflow": unscheduled},
+        "marked": {"airflow": unscheduled},
         "careful": {
             "source": {"path": str(home / "overconfident.csv")},
             "calibration": {"approval": True},
@@ -135,6 +145,7 @@ def monitors(home):
     made = {name: write_monitor(dags / f"{name}.yml", name, **sections[name]) for name in sections}
     store = {"path": made["careful"].store_path}
     write_monitor(dags / "own" / "careful.yml", "careful", **sections["careful"], store=store)
+    write_monitor(dags / "own" / "hasty.yml", "hasty", **sections["careful"])
     write_monitor(dags / "own" / "strict.yml", "strict", source={"path": "../candidate.csv"})
     return made
 
@@ -147,7 +158,7 @@ def site(home, monitors, receivers):
             "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "true",
             "AIRFLOW__CORE__PLUGINS_FOLDER": str(ROOT / "plugins"),
             "AIRFLOW__CORE__AUTH_MANAGER": "tests.airflow.auth.GuestReadsOneDag",
-            "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "admin:admin,guest:viewer",
+            "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": USERS,
             "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
             "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH": str(home / "bundles"),
             "PYTHONPATH": str(ROOT),
@@ -268,7 +279,21 @@ def test_a_failed_step_fails_the_run_and_alerts_with_its_cause(site, receivers):
     assert (dag_run["state"], read["state"], read["try_number"]) == ("failed", "failed", 1)
     _, (alert,) = told(receivers, "unconnected")
     assert "Connection 'absent' is not defined" in alert["incidents"][0]["summary"]
-    assert "Its last DAG run failed." in site.admin.get("/calfair/monitors/unconnected").text
+    page = site.admin.get("/calfair/monitors/unconnected").text
+    assert "Its last DAG run failed. Connection 'absent' is not defined" in words_of(page)
+    assert "/tasks/read_and_validate" in page
+
+
+def test_a_failure_stays_on_the_page_until_a_run_that_reaches_as_far_succeeds(site):
+    def page_after(state, logical_date):
+        dag_run = site.trigger("calfair_marked", logical_date)
+        site.api("PATCH", path_of(dag_run), state=state)
+        return site.admin.get("/calfair/monitors/marked").text
+
+    failed = "Its last DAG run failed."
+    assert failed in page_after("failed", TICK)
+    assert failed in page_after("success", TICK - WEEK)
+    assert failed not in page_after("success", None)
 
 
 def test_an_unreachable_source_uses_the_tasks_retries_and_is_then_one_incident(
@@ -352,6 +377,9 @@ def test_a_person_rejects_then_approves_a_calibrator_while_monitoring_goes_on(si
         assert request["subject"] == f"Put calibrator {version} of careful live?"
         assert f"{dict(waiting(careful))[version].log_loss_candidate:.5f}" in request["body"]
         assert results(careful)[-1]["as_of"] == as_of
+        assert f"Calibrator {version} waits for approval." in site.admin.get("/calfair/").text
+        tab = f"/calfair{path_of(request['task_instance']).replace('dagRuns', 'runs')}"
+        assert "<title>careful: " in site.admin.get(tab, follow_redirects=True).text
 
         task = f"{path_of(request['task_instance'])}/taskInstances/approve_or_reject/-1"
         site.api("PATCH", f"{task}/hitlDetails", chosen_options=[choice], params_input={})
@@ -361,6 +389,23 @@ def test_a_person_rejects_then_approves_a_calibrator_while_monitoring_goes_on(si
         assert event.by == "admin"
         assert event.summary.startswith(f"Calibrator {version} {choice.lower()}")
         assert json.loads(published.read_text())["version"] == live
+
+
+def test_a_request_is_asked_until_it_is_decided_from_a_shell_and_then_withdrawn(site, home):
+    hasty, approvals = load_monitor(home / "dags" / "own" / "hasty.yml"), "approve_calfair_hasty"
+    run(hasty, as_of=TICK)
+    site.trigger(approvals)
+    times_asked = set()
+
+    def asked_again():
+        requests = site.api("GET", f"/dags/{approvals}/dagRuns/~/hitlDetails")["hitl_details"]
+        times_asked.update(request["created_at"] for request in requests)
+        return len(times_asked) > 1
+
+    site.wait(asked_again)
+    approve(hasty, waiting(hasty)[-1][0], by="a shell", approved=True)
+    (dag_run,) = site.finished(approvals)
+    assert (dag_run["state"], site.states(dag_run)["approve_or_reject"]) == ("success", "skipped")
 
 
 def test_the_run_operator_can_fail_its_task_on_an_alert(site, home):
@@ -416,6 +461,45 @@ def test_a_user_sees_only_the_monitors_whose_dag_they_may_read(site, scheduled, 
     assert monitors_in(site.admin.get("/calfair/metrics")) >= {"history", "leads"}
 
 
+@pytest.mark.parametrize(
+    ("query", "code", "text"),
+    [
+        (f"as_of={TICK:%Y-%m-%d}", 200, f"As of {TICK.day} {TICK:%b %Y}"),
+        ("as_of=2001-01-01", 404, "has no run up to 2001-01-01"),
+        ("as_of=soon", 404, "is not a date"),
+        ("status=fine", 400, "Input should be"),
+    ],
+)
+def test_a_reports_address_takes_a_date_and_explains_a_wrong_one(
+    site, backfilled, query, code, text
+):
+    response = site.admin.get(f"/calfair/monitors/history/report?{query}")
+    assert (response.status_code, response.headers["Content-Type"][:9]) == (code, "text/html")
+    assert text in words_of(response.text)
+
+
+def test_only_an_editors_own_form_can_accept_an_incident(site, scheduled):
+    page, viewer = site.admin.get("/calfair/monitors/leads").text, site.client("viewer")
+    token = re.search(r'name="token" value="(\w+)"', page)[1]
+    form = {"action": "accept", "key": f"leads/breach/ppv/{HOSTILE}", "reason": "r", "token": token}
+
+    def status(client, headers=None, **changes):
+        address = "/calfair/monitors/leads/waivers"
+        return client.post(address, data=form | changes, headers=headers).status_code
+
+    assert "<form" not in viewer.get("/calfair/monitors/leads").text
+    assert status(site.client()) == 401
+    assert status(viewer) == 403
+    assert status(site.client("editor")) == 403  # The token is the admin's.
+    assert status(site.admin, token="") == 403
+    assert status(site.admin, {"Sec-Fetch-Site": "cross-site"}) == 403
+    assert status(site.admin, reason=" ") == 400
+    assert "Accepted by" not in site.admin.get("/calfair/monitors/leads").text
+    assert status(site.admin) == 303
+    assert "Accepted by admin" in site.admin.get("/calfair/monitors/leads/report").text
+    assert status(site.admin, undo="true") == 303
+
+
 def monitors_in(metrics):
     families = text_string_to_metric_families(metrics.text)
     return {sample.labels["monitor"] for family in families for sample in family.samples}
@@ -449,10 +533,20 @@ def test_a_browser_logs_in_from_an_alerts_link_and_uses_the_page(site, repeated)
         frame = page.frame_locator("iframe")
         card = frame.locator(".monitor", has=frame.get_by_role("link", name="leads", exact=True))
         assert HOSTILE in card.inner_text()
-        card.get_by_role("link", name="History").click()
-        assert HOSTILE in frame.locator("#incidents").inner_text()
+        card.get_by_role("link", name="Incidents and history").click()
+        incident = frame.locator("#incidents .card", has_text=HOSTILE).first
+        incident.get_by_text("Silence…").click()
+        form = incident.locator("details[open] form")
+        form.get_by_label("Reason").fill("a fix is under way")
+        form.get_by_label("Through").fill(f"{TICK + 2 * WEEK:%Y-%m-%d}")
+        form.get_by_role("button").click()
+        silenced = frame.locator("#incidents .card", has_text="Silenced by admin")
+        silenced.get_by_role("button", name="End the silence").click()
+        frame.locator("#changes", has_text="is no longer silenced").wait_for()
         frame.locator("#runs table a").first.click()
         assert HOSTILE in frame.locator("#groups").inner_text()
+        frame.get_by_role("link", name="Fairness", exact=True).click()
+        card.wait_for()
 
         page.goto(path_of(repeated.run).replace("dagRuns", "runs"))
         page.get_by_role("link", name="Fairness report").click()

@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import timedelta
 from pathlib import Path
 
@@ -51,6 +52,11 @@ def calfair(monitor, tmp_path, monkeypatch):
 def test_a_past_report_is_rebuilt_as_it_was_first_written(calfair, monitor, tmp_path):
     assert calfair("report", "--as-of", "2025-02-24").output == "leads-2025-02-24.html\n"
     assert (tmp_path / "leads-2025-02-24.html").read_bytes() == Path(monitor[1].report).read_bytes()
+
+
+def test_rows_that_waited_are_reported_with_the_checks_of_the_run_that_read_them(calfair, tmp_path):
+    calfair("report", "--out", "latest.html")
+    assert re.search(r"\d validation checks", (tmp_path / "latest.html").read_text("utf-8"))
 
 
 def test_with_no_date_the_latest_run_is_reported(calfair, tmp_path):

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from calfair.report.labels import place_labels
 from calfair.report.rendering import render
 from calfair.report.study import ranged, show_data, written
 from calfair.report.terminal import say, show_table
@@ -15,6 +16,8 @@ def render_mitigation(result: Mitigation) -> str:
     return render(
         "mitigate.html",
         result=result,
+        unit="row",
+        place_labels=place_labels,
         written=written,
         cutoffs=cutoffs,
         loss=loss,
@@ -61,7 +64,7 @@ def loss(candidate: Candidate) -> Estimate:
 
 
 def monitor_lines(result: Mitigation) -> list[str]:
-    """The cut is on the raw score, so that no later recalibration changes who is selected."""
+    """The settings that run a saved remedy. Its cut is on the score, which no refit moves."""
     if not (result.saved and result.model):
         return []
     path = json.dumps(str(Path(result.model).absolute()), ensure_ascii=False)

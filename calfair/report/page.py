@@ -14,7 +14,7 @@ from calfair.report.rendering import render
 from calfair.report.serving import calibration_story, decision_rule, share_selected
 from calfair.report.trends import Trends
 from calfair.report.verdict import audit_verdict, run_verdict
-from calfair.results.audit import Audit
+from calfair.results.audit import Audit, Density
 from calfair.results.run import History, Run
 
 
@@ -26,8 +26,22 @@ def render_run(
 
 def render_audit(audit: Audit) -> str:
     ranking = rank(audit, metrics=CHECKED)
-    verdict = audit_verdict(audit)
-    return render("audit.html", audit=audit, verdict=verdict, ranking=ranking, unit="row")
+    return render(
+        "audit.html",
+        audit=audit,
+        verdict=audit_verdict(audit),
+        ranking=ranking,
+        positive_part=positive_part,
+        unit="row",
+    )
+
+
+def positive_part(audit: Audit, density: Density) -> list[float]:
+    """In each bin, the group's positives as a share of the whole group."""
+    group = next(each for each in audit.groups if each.group == density.group)
+    base_rate = (group.tp + group.fn) / group.n
+    pairs = zip(density.positive or (), density.share, strict=False)
+    return [min(base_rate * positive, whole) for positive, whole in pairs]
 
 
 def run_context(

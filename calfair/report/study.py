@@ -65,7 +65,10 @@ def headline(study: Study) -> str:
     winner = next(each for each in study.models if each.family == study.winner)
     verdicts = [claim.verdict for claim in study.claims]
     tally = ", ".join(f"{verdicts.count(each)} {each}" for each in SIGNS if each in verdicts)
-    return f"{winner.title} won the search. The paper's {len(verdicts)} claims: {tally}."
+    search = f"{winner.title} won the search."
+    if not study.beats_everyone:
+        search = f"No model clearly beats selecting everyone (F2 {decimal(study.everyone_f2, 3)})."
+    return f"{search} The paper's {len(verdicts)} claims: {tally}."
 
 
 def show_data(data: Data) -> None:

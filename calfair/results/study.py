@@ -89,6 +89,11 @@ class Study(Result):
     trials: list[Trial]
     models: list[Finalist]
     winner: str
+    """The family with the highest cross-validated F2, which the rest of the study is about."""
+    everyone_f2: float
+    """The F2 of selecting every row that was searched."""
+    beats_everyone: bool
+    """Whether the winner's cross-validated and test intervals both lie above that."""
     draws: int
     calibrators: list[Calibrated]
     robustness: list[Level]

@@ -16,13 +16,18 @@ def check(
     levels: Sequence[Level],
     *,
     thin: bool,
+    useful: bool,
 ) -> list[Claim]:
-    """On `thin` test rows, a claim that has no interval behind it is unclear."""
+    """Give each of the paper's claims a verdict.
+
+    On `thin` test rows, one that has no interval behind it is unclear. So is which model is
+    best, unless one is `useful`: clearly better than selecting everyone.
+    """
     pair = _Pair(*calibrators[:2])
     same_rows = pair.after.same_rows and decimal(pair.after.same_rows.ece, 4)
     at_half = f"{decimal(pair.before.f2_at_half)} to {decimal(pair.after.f2_at_half)}"
     return [
-        _best_model(models),
+        _unless(not useful, _best_model(models)),
         pair.claim(
             "Isotonic calibration lowers ECE",
             {"ece": "ECE"},
@@ -97,8 +102,8 @@ def _robust(levels: Sequence[Level]) -> Claim:
     )
 
 
-def _unless(thin: bool, claim: Claim) -> Claim:
-    return claim.model_copy(update={"verdict": "unclear"}) if thin else claim
+def _unless(doubted: bool, claim: Claim) -> Claim:
+    return claim.model_copy(update={"verdict": "unclear"}) if doubted else claim
 
 
 def _fact(text: str, true: bool, evidence: str) -> Claim:

@@ -13,7 +13,7 @@ R = TypeVar("R", Study, Mitigation)
 
 
 class Output:
-    """Made before the work starts, so that a wrong --out does not cost a minute."""
+    """Writes a result and its page. It checks the folder first, so a wrong --out costs no time."""
 
     def __init__(self, folder: Path, name: str, source: Path) -> None:
         self.folder = folder

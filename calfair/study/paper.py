@@ -21,6 +21,7 @@ from calfair.study.scored import Explained
 from calfair.study.search import (
     FOLDS,
     Searched,
+    f2,
     f2_estimate,
     search,
     stratified_folds,
@@ -71,6 +72,10 @@ def study(
     progress("Disturbing the test rows", 0, None)
     levels = list(robustness.levels(scored["isotonic"], most // 4, design.reference, design.seed))
     notes = [*_size_notes(train, sample, test, layout), *_decision_notes(compared[0], most // 4)]
+    everyone_f2 = f2(np.ones(len(sample), bool), sample.labels)
+    # The best of many settings is flattered by cross-validation, so the test rows must agree.
+    best = models[[each.family for each in models].index(winner.family.name)]
+    useful = min(best.cv.low or 0, best.test.low or 0) > everyone_f2
     result = Study(
         data=table.describe(test=test),
         seed=design.seed,
@@ -79,10 +84,12 @@ def study(
         trials=[trial for each in searched for trial in _trials(each)],
         models=models,
         winner=winner.family.name,
+        everyone_f2=everyone_f2,
+        beats_everyone=useful,
         draws=DRAWS,
         calibrators=compared,
         robustness=levels,
-        claims=claims.check(models, compared, levels, thin=test.rarer < _FEW_CASES),
+        claims=claims.check(models, compared, levels, thin=test.rarer < _FEW_CASES, useful=useful),
         notes=[*table.notes, *notes],
     )
     return result, table.finished(model, scored["none"].cut)
@@ -169,7 +176,7 @@ def _size_notes(train: Table, sample: Table, test: Table, layout: Layout) -> Ite
     if len(sample) < len(train):
         yield (
             f"The search and the table of models use a random {len(sample):,} of the "
-            f"{len(train):,} training rows; the winner was then fitted on all of them."
+            f"{len(train):,} training rows; the best model was then fitted on all of them."
         )
     width = len(layout.columns)
     used = {degree: expanded_columns(width, degree) for degree in (2, 3, 4)}

@@ -73,8 +73,9 @@ def search(
     threshold: float | None,
     step: Callable[[], Any] = lambda: None,
 ) -> Searched:
-    """Without a `threshold`, each fold is cut where F2 is best on the other folds.
+    """Score each of a family's settings on each fold.
 
+    Without a `threshold`, a fold is cut where F2 is best on the other folds.
     With rare positives a cut of 0.5 selects almost nobody, and a fold's own best cut flatters it.
     """
     probabilities = np.empty((len(family.settings), len(labels)))

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from calfair.auditing.audit import audit
 from calfair.errors import CalfairError, ConfigError
-from calfair.report.page import render_audit, render_run
+from calfair.report.page import positive_part, render_audit, render_run
 from calfair.report.sheets import csv_link
 from calfair.report.verdict import audit_verdict
 from calfair.results.incidents import Kind
@@ -165,6 +165,16 @@ def test_an_audit_has_the_radar_parity_loss_density_and_cutoff_charts():
         assert f'aria-label="{chart}' in page
     assert [row[0] for row in downloads(page)["models.csv"]] == ["Model", "score", "fair"]
     assert "By country × sex: 12 groups" in words_of(page)
+
+
+def test_an_audit_speaks_of_rows_and_not_of_leads_or_wins():
+    assert not re.search(r"\b(leads?|wins?)\b", words_of(render_audit(samples.audited())), re.I)
+
+
+def test_the_positives_of_a_density_are_drawn_as_their_part_of_the_group():
+    frame = pd.DataFrame({"g": "a", "score": [1] * 6 + [2] * 4, "won": [1] + [0] * 6 + [1] * 3})
+    result = audit(frame, group="g", outcome="won", score="score", threshold=2)
+    assert positive_part(result, result.scores.densities[0]) == pytest.approx([0.1, 0.3])
 
 
 @pytest.mark.parametrize(

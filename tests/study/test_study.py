@@ -57,6 +57,20 @@ def test_the_winner_is_chosen_by_cross_validation_and_saved_with_its_cut(done):
     assert any("900 of the 1,200" in note for note in study["notes"])
 
 
+def test_no_model_is_crowned_unless_it_beats_selecting_everyone(done, tmp_path, monkeypatch):
+    assert done[0]["beats_everyone"]
+    noise = FRAME.assign(won=np.random.default_rng(19).random(len(FRAME)) < 0.45)[:400]
+    noise.to_csv(tmp_path / "rows.csv", index=False)
+    monkeypatch.setattr(paper, "paper_grid", grid_of("logistic", "xgboost"))
+    ran = calfair("study", tmp_path / "rows.csv", *COLUMNS, "--out", tmp_path)
+    study = strict((tmp_path / "study.json").read_text())
+    everyone = fbeta_score(noise["won"], [True] * len(noise), beta=2)
+    assert study["everyone_f2"] == pytest.approx(everyone, abs=0.005)
+    assert ran.stdout.startswith("No model clearly beats selecting everyone")
+    assert study["claims"][0]["verdict"] == "unclear"
+    assert "✓ winner" not in (tmp_path / "study.html").read_text("utf-8")
+
+
 def test_isotonic_figures_match_scikit_learn_fitted_on_other_rows(done):
     study, folder, train, test, _ = done
     model = load_model(ModelSettings(path=str(folder / "model")))

@@ -4,11 +4,12 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from airflow.models import DagModel, DagRun, TaskInstance
+from airflow.models import DagModel, DagRun
 from airflow.models.asset import AssetEvent, AssetModel, TaskOutletAssetReference
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.xcom import XComModel
 from airflow.utils.session import create_session
+from airflow.utils.state import TaskInstanceState
 from sqlalchemy import ColumnElement, case, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
@@ -84,13 +85,15 @@ def _failure(session: Session, dag_id: str) -> Failure | None:
         later.end_date > DagRun.end_date,
         (_as_of(later) >= _as_of(DagRun)) | (_as_of(later) >= DagRun.end_date),
     )
-    failed = select(DagRun.run_id).where(DagRun.dag_id == dag_id, DagRun.state == "failed")
-    run_id = session.scalar(failed.where(~made_up_for).order_by(DagRun.end_date.desc()).limit(1))
-    if run_id is None:
+    failed = select(DagRun).where(DagRun.dag_id == dag_id, DagRun.state == "failed", ~made_up_for)
+    run = session.scalar(failed.order_by(DagRun.end_date.desc()).limit(1))
+    if run is None:
         return None
-    tasks = select(TaskInstance.task_id).filter_by(dag_id=dag_id, run_id=run_id, state="failed")
-    task_id = session.scalar(tasks.order_by(TaskInstance.end_date).limit(1))
-    return Failure(run_id, task_id, task_id and _cause(session, dag_id, run_id, task_id))
+    tasks = run.get_task_instances(state=[TaskInstanceState.FAILED], session=session)
+    first = min(tasks, key=lambda task: task.end_date or run.run_after, default=None)
+    if first is None:
+        return Failure(run.run_id, None, None)
+    return Failure(run.run_id, first.task_id, _cause(session, dag_id, run.run_id, first.task_id))
 
 
 def _as_of(run: Any) -> ColumnElement[datetime]:

@@ -1,4 +1,4 @@
-"""Results hold UTC. People read them in the monitor's own time zone."""
+"""Show a result's times, which are stored in UTC, in the monitor's own time zone."""
 
 from datetime import datetime
 from typing import Any, TypeVar

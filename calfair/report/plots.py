@@ -1,4 +1,4 @@
-"""From values to positions. The templates draw SVG with these, and the mail draws PNG."""
+"""Turn values into positions. The templates draw SVG with these, and the mail draws PNG."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -48,7 +48,7 @@ def linear_axis(values: Iterable[float | None], *, zero: bool = True, shares: bo
 def ratio_axis(
     band: float = 0.8, groups: Sequence[Group] = (), metrics: Sequence[str] = ()
 ) -> Axis:
-    """Logarithmic, so that half and double are equally far from parity.
+    """A logarithmic axis, so that half and double are equally far from parity.
 
     It runs from 1/5 to 5, or from 1/3 to 3 if that holds the given groups' ratios.
     """
@@ -62,7 +62,7 @@ def ratio_axis(
 
 
 def probability_axis(values: Iterable[float]) -> Axis:
-    """Square-root, because with rare positives nearly every bin lies close to 0."""
+    """A square-root axis, because with rare positives nearly every bin lies close to 0."""
     most = max(values, default=1.0)
     top = next((top for top in (0.04, 0.16, 0.4) if most <= top), 1.0)
     marks = (0, top / 20 if top > 0.16 else top / 16, top / 4, top / 2, top)
@@ -70,7 +70,7 @@ def probability_axis(values: Iterable[float]) -> Axis:
 
 
 def time_axis(start: datetime, end: datetime) -> Axis:
-    """In Unix time, with ticks at the starts of months or years, or at the ends if short."""
+    """An axis in Unix time, with ticks at months or years, or at its ends if it is short."""
     months = range(start.year * 12 + start.month, end.year * 12 + end.month)
     step = next(step for step in (1, 2, 3, 6, 12, 24, 60, 240, 1200) if len(months) <= 5 * step)
     firsts = [datetime(m // 12, m % 12 + 1, 1, tzinfo=end.tzinfo) for m in months if m % step == 0]
@@ -108,7 +108,7 @@ class Plot:
         return round(self.bottom - self.ys.share(value) * (self.bottom - self.top))
 
     def strokes(self, xs: Sequence[float], ys: Values) -> list[list[tuple[int, int]]]:
-        """A line breaks where a value is undefined."""
+        """The pieces of a line, which breaks where a value is undefined."""
         spots = [y is not None and (self.x(x), self.y(y)) for x, y in zip(xs, ys, strict=True)]
         return [[s for s in run if s] for known, run in groupby(spots, bool) if known]
 

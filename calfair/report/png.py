@@ -15,7 +15,7 @@ from calfair.report.trends import Trend, Trends
 WIDTH, HEIGHT = 576, 190
 # Pillow does not smooth lines, so the picture is drawn large and shrunk to twice its shown size.
 _SCALE = 4
-_SHOWN = {"width": WIDTH, "height": HEIGHT, "left": 36, "foot": 26, "top": 8, "gap": 20}
+_SHOWN = {"width": WIDTH, "height": HEIGHT, "left": 46, "foot": 26, "top": 8, "gap": 20}
 _SIZE = {name: pixels * _SCALE for name, pixels in _SHOWN.items()}
 _INK, _SOFT, _RULE, _BAND = "#1c2430", "#596473", "#e0e4ea", "#d9efe0"
 _INCIDENT, _MODEL, _CALIBRATOR = "#b3261e", "#6b3fa0", "#0b5cad"
@@ -65,7 +65,7 @@ def _dashes(pen: ImageDraw.ImageDraw, plot: Plot, x: int, colour: str) -> None:
 
 
 def _axes(pen: ImageDraw.ImageDraw, plot: Plot) -> None:
-    font = ImageFont.load_default(13 * _SCALE)
+    font = ImageFont.load_default(17 * _SCALE)
     for value, label in plot.ys.ticks:
         pen.line((plot.left, plot.y(value), plot.right, plot.y(value)), _RULE, _SCALE)
         pen.text((plot.left - 6 * _SCALE, plot.y(value)), label, _SOFT, font, "rm")

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,17 +10,26 @@ from xgboost import XGBClassifier
 
 from benchmarks.alerts import SEED, chance, median_weeks, row
 from benchmarks.harness import DATA
+from calfair.demo.leads import COUNTRIES
 from calfair.metrics.bunches import bunch_sizes
 from calfair.metrics.tally import tally
-from tests.monitor.incidents.world import FIRST_DAY, Watcher, counts, moment
+from tests.monitor.incidents.world import CYCLES, FIRST_DAY, Watcher, counts, moment
 
+_CHANGE = 70
+"""The week by which even a long cycle has a fair year of mature leads."""
+_MISSED = 0.036
+"""The share of unselected leads that win, for a TPR of 0.65."""
 _HOTEL_WEEKS = 60
 """Eight of warm-up, then a year."""
 
 
-def incidents(seeds: int, first: int, last: int, reference="Germany", **world) -> Iterator[list]:
+def incidents(
+    seeds: int, first: int, last: int, reference="Germany", step=1, **world
+) -> Iterator[list]:
     for seed in range(SEED, SEED + seeds):
-        yield Watcher(counts(last, seed=seed, **world), reference=reference).through(first, last)
+        yield Watcher(counts(last, seed=seed, **world), reference=reference).through(
+            first, last, step
+        )
 
 
 def _about(found: list, group: str) -> list:
@@ -27,7 +37,6 @@ def _about(found: list, group: str) -> list:
 
 
 def lifecycles(seeds: int) -> None:
-    row("Case", "Selected a week", "Measure", "Result")
     fair = incidents(seeds, 53, 104, "highest", selected=25)
     row("fair, reference: highest", 25, "any incident", chance(np.array([*map(bool, fair)])))
     for selected in (50, 250):
@@ -37,7 +46,7 @@ def lifecycles(seeds: int) -> None:
         once = [[each.key for each in found] == ["leads/drift/ppv/Germany"] for found in moved]
         row("the reference drops to 0.4", selected, "one drift, on it", chance(np.array(once)))
         _fixed(seeds, selected)
-    _steady(seeds, 50, 0.5, "a drift page", lambda found: any(e.kind == "drift" for e in found))
+    _steady(seeds, 50, 0.5, "a drift page", lambda found: any(e.severity == "page" for e in found))
     _steady(seeds, 250, 0.78, "a second incident", lambda found: len(found) > 1)
 
 
@@ -63,6 +72,112 @@ def _steady(seeds: int, selected: int, ratio: float, measure: str, happened) -> 
     row(f"steady at {ratio} for a year", selected, measure, result)
 
 
+def _first(
+    seeds: int, first: int, last: int, wanted, lag: int = 0, **world
+) -> tuple[np.ndarray, list]:
+    """For each seed, the weeks from `_CHANGE` to the first incident that is `wanted`; and those."""
+    weeks, found = np.full(seeds, 99), []
+    for number in range(seeds):
+        watcher = Watcher(counts(last, seed=SEED + number, missed=_MISSED, **world), lag=lag)
+        for week in range(first, last + 1):
+            if some := [each for each in watcher.run(week).incidents if wanted(each)]:
+                weeks[number] = week - _CHANGE
+                found.append(some[0])
+                break
+    return weeks, found
+
+
+def _is_page(incident) -> bool:
+    return (incident.group, incident.metric, incident.severity) == ("Serbia", "ppv", "page")
+
+
+def _holds(found: list, truth: float) -> str:
+    return chance(np.array([each.ratio_low <= truth <= each.ratio_high for each in found]))
+
+
+def sooner(seeds: int) -> None:
+    """In calendar weeks, so with the wait for outcomes."""
+    for cycle, selected in product(CYCLES, (250, 50)):
+        world = {"selected": selected, "cycle": cycle, "lag": CYCLES[cycle][1]}
+        first = _CHANGE + (1 if cycle == "short" else 4)
+        drop = [("ppv", "Serbia", _CHANGE, 999, 0.4)]
+        weeks, found = _first(seeds, first, _CHANGE + 30, _is_page, changes=drop, **world)
+        row(f"PPV to 0.4, {cycle} cycle", selected, "median weeks to page", median_weeks(weeks))
+        row(f"PPV to 0.4, {cycle} cycle", selected, "interval holds the truth", _holds(found, 0.4))
+
+
+def everyone(seeds: int) -> None:
+    for cycle, selected in product((None, *CYCLES), (250, 50)):
+        world = {"selected": selected, "cycle": cycle, "lag": CYCLES[cycle][1] if cycle else 0}
+        drop = [("ppv", None, _CHANGE, 999, 1 / 3)]
+        weeks, _ = _first(
+            seeds,
+            _CHANGE + 1,
+            _CHANGE + 20,
+            lambda each: each.kind == "performance",
+            changes=drop,
+            **world,
+        )
+        name = "everyone's PPV to a third" + (f", {cycle} cycle" if cycle else "")
+        row(name, selected, "median weeks to the ticket", median_weeks(weeks))
+
+
+def harms(seeds: int) -> None:
+    def noticed(found: list) -> bool:
+        return any((each.group, each.metric) == ("Serbia", "selection_rate") for each in found)
+
+    worlds = {"missed": _MISSED, "changes": [("selection", "Serbia", 0, 999, 0.3)]}
+    for selected in (50, 250):
+        found = [*map(noticed, incidents(seeds, 26, 26, selected=selected, **worlds))]
+        row(
+            "selection at 0.3 from the start",
+            selected,
+            "a ticket at week 26",
+            chance(np.array(found)),
+        )
+    slide = [
+        ("selection", "Serbia", week, week + 1, 1 - 0.4 * (week - 51) / 104)
+        for week in range(52, 156)
+    ]
+    found = [*map(noticed, incidents(seeds, 52, 156, step=13, missed=_MISSED, changes=slide))]
+    row(
+        "selection slides to 0.6 in two years",
+        250,
+        "noticed, in quarterly runs",
+        chance(np.array(found)),
+    )
+    small = sorted(COUNTRIES, key=COUNTRIES.get)[:4]
+    drops = [("ppv", name, 52, 999, 0.4) for name in small]
+    for selected, last in ((50, 64), (250, 58)):
+        named = incidents(seeds, 53, last, selected=selected, changes=drops)
+        wrong = [any(each.group not in (*small, None) for each in found) for found in named]
+        row(
+            "four small countries fall to 0.4",
+            selected,
+            "another is named",
+            chance(np.array(wrong)),
+        )
+
+
+def intervals(seeds: int) -> None:
+    for selected, ratio in ((50, 0.4), (50, 0.6), (50, 0.75), (250, 0.6), (250, 0.75)):
+        drop = [("ppv", "Serbia", _CHANGE, 999, ratio)]
+        _, found = _first(
+            seeds,
+            _CHANGE + 1,
+            _CHANGE + 30,
+            lambda each: each.group == "Serbia",
+            selected=selected,
+            changes=drop,
+        )
+        row(
+            f"PPV to {ratio}",
+            selected,
+            f"interval holds the truth, in {len(found)}",
+            _holds(found, ratio),
+        )
+
+
 def _bookings() -> pd.DataFrame:
     """From 2016, scored by a model of the earlier bookings that does not see the country."""
     table = pd.read_csv(DATA / "hotel-bookings.csv.gz").fillna({"country": "(missing)"})
@@ -81,7 +196,9 @@ def _pages(rows: pd.DataFrame) -> bool:
     bunch = bunch_sizes(rows["day"].to_numpy(), rows["group"], rows["score"].to_numpy())
     table = tally(rows.assign(bunch=bunch), by=("day", "group", "model"))
     watcher = Watcher(table, reference=None)
-    return any(watcher.run(week).incidents for week in range(8, _HOTEL_WEEKS + 1))
+    # A fall for everyone is not shuffled away, and so is not false.
+    runs = (watcher.run(week).incidents for week in range(8, _HOTEL_WEEKS + 1))
+    return any(each.group for found in runs for each in found)
 
 
 def shuffled_hotel(seeds: int) -> None:
@@ -98,6 +215,12 @@ def shuffled_hotel(seeds: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=200, help="for each case")
-    seeds = parser.parse_args().seeds
-    lifecycles(seeds)
-    shuffled_hotel(seeds)
+    parts = {
+        each.__name__: each
+        for each in (sooner, everyone, harms, intervals, lifecycles, shuffled_hotel)
+    }
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    given = parser.parse_args()
+    row("Case", "Selected a week", "Measure", "Result")
+    for name in given.parts:
+        parts[name](given.seeds)

@@ -1,12 +1,16 @@
 """Generated businesses whose truth is known, as counts by period × simulated monitor × country."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
 
 from calfair.demo.leads import COUNTRIES
+from calfair.drift.ages import AgedWins
 from calfair.drift.weeks import WEEKS, YEAR, Weekly
+from calfair.metrics.counting import age_ends
+from tests.monitor.incidents.world import CYCLES, monitor, won_by
 
 PAPER = tuple(COUNTRIES.values())
 UNEQUAL = tuple(1 / np.arange(1, 51) ** 1.2)
@@ -14,15 +18,23 @@ AFFECTED = list(COUNTRIES).index("Serbia")
 """It has 13% of the leads. The reference is the first country."""
 SELECTED = 0.015
 """The share of the demo's leads that a cut with a PPV of 0.6 selects."""
+MISSED = 0.005
+"""The share of the other leads that win."""
 
 
 @dataclass(frozen=True)
 class World:
-    """Two years. `ppv` and `selection` multiply the affected country's rates in each of them."""
+    """Two years. A pair multiplies a rate or delay of the affected country in each of them."""
 
     selected: float
     ppv: tuple[float, float] = (1, 1)
     selection: tuple[float, float] = (1, 1)
+    missed: tuple[float, float] = (1, 1)
+    delay: tuple[float, float] = (1, 1)
+    cycle: str | None = None
+    """With none, wins carry no time and leads are mature at once."""
+    flood: bool = False
+    """Whether its leads double for 8 weeks of the second year, with ones a seventh as good."""
     sizes: tuple[float, ...] = PAPER
     runs_a_week: int = 1
     seasons: bool = False
@@ -30,18 +42,54 @@ class World:
     shock_weeks: int = 0
     base_rates_differ: bool = False
 
+    @property
+    def lag(self) -> int:
+        """The weeks to maturity."""
+        return CYCLES[self.cycle][1] // 7 if self.cycle else 0
+
     def counts(self, monitors: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """For each rate: hits, trials and Σ bunch size², by period."""
-        leads, chosen, won = self._truth(monitors, rng)
-        means = leads * chosen * won, leads * chosen * (1 - won), leads * (1 - chosen)
-        (tp, tp_squares), (fp, fp_squares), (rest, rest_squares) = (
-            self._draw(mean, rng) for mean in means
-        )
-        squares = tp_squares + fp_squares
+        leads, chosen, won, missed = self._truth(monitors, rng)
+        means = [
+            chosen * won,
+            chosen * (1 - won),
+            (1 - chosen) * missed,
+            (1 - chosen) * (1 - missed),
+        ]
+        cells, squares = np.swapaxes([self._draw(leads * mean, rng) for mean in means], 0, 1)
+        trials = {"ppv": [0, 1], "selection_rate": [0, 1, 2, 3], "tpr": [0, 2]}
+        hits = {"ppv": [0], "selection_rate": [0, 1], "tpr": [0]}
         return {
-            "ppv": np.array([tp, tp + fp, squares], float),
-            "selection_rate": np.array([tp + fp, tp + fp + rest, squares + rest_squares], float),
+            rate: np.array([cells[hits[rate]].sum(0), cells[of].sum(0), squares[of].sum(0)], float)
+            for rate, of in trials.items()
         }
+
+    def aged(self, ppv: np.ndarray, rng: np.random.Generator) -> Iterator[AgedWins]:
+        """What each weekly run sees of the wins by age."""
+        maturity = CYCLES[self.cycle][1]
+        ends = age_ends(monitor(outcomes={"matures_after": f"{maturity}d"}))
+        by_then = won_by(np.minimum(ends - 0.5, maturity), self.cycle, self._delays()[..., None])
+        tp, lost = (
+            rng.multinomial(each.astype(int), [1 / 7] * 7) for each in (ppv[0], ppv[1] - ppv[0])
+        )
+        wins = rng.multinomial(tp, (np.diff(by_then, prepend=0) / by_then[..., -1:])[..., None, :])
+        at_risk = (tp + lost)[..., None] - wins.cumsum(-1) + wins
+        # Wins and leads at risk × week × day × age × monitor × country.
+        daily = np.moveaxis(np.array([wins, at_risk], np.float32), (2, 3), (4, 5)).copy()
+        whole, seen = daily.sum(2), np.zeros((2, WEEKS, *daily.shape[3:]))
+        lived = ends <= 7 * np.arange(1, self.lag + 2)[:, None, None] - np.arange(7)[:, None]
+        for week in range(WEEKS):
+            seen[:, : week + 1] = whole[:, week::-1]
+            young = daily[:, week::-1][:, : self.lag + 1]
+            seen[:, : young.shape[1]] = np.einsum(
+                "kwdamg,wda->kwamg", young, lived[: young.shape[1]]
+            )
+            yield AgedWins(*seen, ends, np.ones(len(self.sizes)))
+
+    def _delays(self) -> np.ndarray:
+        delays = np.ones((WEEKS, 1, len(self.sizes)))
+        delays[:, 0, AFFECTED] = np.repeat(self.delay, YEAR)
+        return delays
 
     def _truth(self, monitors, rng):
         shape = (WEEKS * self.runs_a_week, monitors, len(self.sizes))
@@ -57,12 +105,23 @@ class World:
             spell = (week[:, 0, 0] // self.shock_weeks).astype(int)
             won += rng.normal(0, 0.25, shape)[spell]
             chosen += rng.normal(0, 0.25, shape)[spell]
+        missed = np.full(shape, MISSED)
         if self.base_rates_differ:
-            chosen[..., 1:] += rng.uniform(-0.7, 0.7, (monitors, shape[2] - 1))
+            quality = rng.uniform(-0.7, 0.7, (monitors, shape[2] - 1))
+            chosen[..., 1:] += quality
+            missed[..., 1:] *= np.exp(quality)
         chosen, won, year = expit(chosen), expit(won), (week[:, :, 0] // YEAR).astype(int)
-        won[..., AFFECTED] *= np.array(self.ppv)[year]
-        chosen[..., AFFECTED] *= np.array(self.selection)[year]
-        return leads, chosen, won
+        for rate, factors in ((won, self.ppv), (chosen, self.selection), (missed, self.missed)):
+            rate[..., AFFECTED] *= np.array(factors)[year]
+        if self.cycle:
+            in_time = won_by(CYCLES[self.cycle][1], self.cycle, self._delays())
+            won, missed = won * in_time, missed * in_time
+        if self.flood:
+            leads, weeks = leads.copy(), slice(YEAR + 8, YEAR + 16)
+            leads[weeks, :, AFFECTED] *= 2
+            won[weeks, :, AFFECTED] *= 4 / 7
+            missed[weeks, :, AFFECTED] *= 4 / 7
+        return leads, chosen, won, missed
 
     def _draw(self, mean, rng):
         """A count with this mean, made of bunches of geometric size, and its Σ size²."""

@@ -1,27 +1,38 @@
-"""False pages and weeks to detect, for calfair's own scan beside three fixed-window rules.
+"""False alarms and weeks to detect, for calfair's own tests beside three fixed-window rules.
 
 Each simulated monitor starts cold and runs for two years. Tuning used seeds below 1,000.
 """
 
 import argparse
+import re
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 import numpy as np
 from scipy.special import bdtrik
 
 from benchmarks.alert_worlds import AFFECTED, UNEQUAL, World, runs
+from calfair.drift.ages import AgedWins
+from calfair.drift.base_rates import SelectedPerWin
+from calfair.drift.campaigns import beyond_campaign
+from calfair.drift.early import scan_early
 from calfair.drift.evidence import RatePair
+from calfair.drift.performance import fall
 from calfair.drift.scan import WARM_UP_WEEKS, Rule, scan
+from calfair.drift.slides import first_year, slide
 from calfair.drift.watched import WATCHED
 from calfair.drift.weeks import YEAR, Weekly, share
 from calfair.drift.windows import Windows
 from calfair.metrics.intervals import Z, wilson
 
 SEED = 2027
-RULES = ("calfair", "point, 12 weeks", "interval, 12 weeks", "interval, 26 weeks")
+RULES = ("incident", "page", "point, 12 weeks", "interval, 12 weeks", "interval, 26 weeks")
 SHIFTED = 0.11
 """Of the demo's selected leads, the share still selected when their log-odds fall by 2."""
-_BATCH = 50
+_BATCH = 25
+_CYCLES = [(cycle, selected) for cycle in ("short", "long") for selected in (50, 250)]
+_TPR_HALVED = 3.83
+"""The factor on missed wins that takes TPR from 0.65 to half of that."""
 
 
 @dataclass(frozen=True)
@@ -36,49 +47,120 @@ class Case:
 
 FAIR = [
     *(Case("fair", World(n), 0.05) for n in (2, 10, 25, 50, 100, 250, 2500)),
+    *(Case(f"fair, {c} cycle", World(n, cycle=c), 0.05) for c, n in (("short", 25), *_CYCLES)),
     Case("daily runs", World(25, runs_a_week=7), 0.05),
     Case("50 unequal countries", World(250, sizes=UNEQUAL), 0.05),
     *(Case("common swings, own seasons", World(n, seasons=True), 0.05) for n in (50, 250)),
+    Case("common swings, short cycle", World(250, seasons=True, cycle="short"), 0.05),
     *(Case("bunches of mean size 3", World(n, bunch=3), 0.05) for n in (50, 250)),
     *(Case("one-week shocks", World(n, shock_weeks=1), 0.1) for n in (50, 250, 2500)),
-    *(Case("four-week shocks", World(n, shock_weeks=4), None) for n in (50, 250)),
     *(Case("one country steady at 0.9", World(n, ppv=(0.9, 0.9)), 0.12) for n in (50, 250)),
-    Case("selection rates really differ", World(25, base_rates_differ=True), 0.05),
+    Case("base rates really differ", World(25, base_rates_differ=True), 0.05),
     Case("reference: rest", World(25), 0.05, reference=None),
     Case("band: 0.9", World(25), 0.05, band=0.9),
     Case("budget: 0.01", World(25), 0.01, budget=0.01),
     Case("budget: 0.2", World(25), 0.2, budget=0.2),
 ]
+HARMLESS = [
+    *(
+        Case(f"four-week shocks{name}", World(n, shock_weeks=4, cycle=cycle), target)
+        for name, cycle in (("", None), (", short cycle", "short"))
+        for n, target in ((50, 0.1), (250, 0.05))
+    ),
+    *(
+        Case("leads double for 8 weeks", World(n, flood=True, cycle="short"), 0.05)
+        for n in (50, 250)
+    ),
+    *(
+        Case(f"1.5 times slower, {c} cycle", World(n, delay=(1, 1.5), cycle=c), 0.07)
+        for c, n in _CYCLES
+    ),
+]
 DROPS = [
     *(Case("PPV to 0.4", World(n, ppv=(1, 0.4)), t) for n, t in ((10, None), (50, 7), (250, 2))),
     *(Case("PPV to 0.6", World(n, ppv=(1, 0.6)), t) for n, t in ((50, 16), (250, 4))),
+    *(Case("TPR halves", World(n, missed=(1, _TPR_HALVED)), t) for n, t in ((50, 7), (250, 3))),
     Case("no longer selected", World(250, selection=(1, 0)), 1),
     Case("log-odds fall by 2", World(250, selection=(1, SHIFTED)), 1),
+    Case("selection halves", World(250, selection=(1, 0.5)), None),
 ]
+CASES = [*FAIR, *HARMLESS, *DROPS]
 
 
-def alarms(case: Case, monitors: int, rates: list[str], first_week: int) -> np.ndarray:
-    """Whether each rule fires: rules × runs × monitors × countries."""
-    world, rng = case.world, np.random.default_rng([SEED, [*FAIR, *DROPS].index(case)])
-    batches = []
-    for _ in range(monitors // _BATCH):
-        counts = world.counts(_BATCH, rng)
-        fired = np.zeros((len(RULES), *counts["ppv"].shape[1:]), bool)
-        for rate in rates:
-            rule = Rule(WATCHED[rate], case.band, case.budget, 7 // world.runs_a_week)
-            for run, weekly in enumerate(runs(counts[rate], world.runs_a_week)):
-                if run + 1 >= first_week * world.runs_a_week:
-                    fired[0, run] |= _scan(case, weekly, rule)
-                    if rate == rates[0]:
-                        fired[1:, run] = _fixed_windows(weekly, case.band)
-        batches.append(fired)
-    return np.concatenate(batches, axis=2)
+def alarms(case: Case, monitors: int, seed: int, rate: str | None = None) -> np.ndarray:
+    """Whether each of `RULES` fires: rules × runs × monitors × countries.
+
+    With a `rate`, only that one is watched, and only in the second year.
+    """
+    rng = np.random.default_rng([seed, CASES.index(case)])
+    return np.concatenate([_batch(case, rng, rate) for _ in range(monitors // _BATCH)], axis=2)
 
 
-def _scan(case: Case, weekly: Weekly, rule: Rule) -> np.ndarray:
-    parts = np.array(case.world.sizes) / sum(case.world.sizes)
-    found = scan(Windows.of(weekly, case.reference, parts > 0), rule, parts)
-    return np.maximum(*found.margins(case.reference)) > 0
+def _batch(case: Case, rng: np.random.Generator, only: str | None) -> np.ndarray:
+    world, often = case.world, case.world.runs_a_week
+    counts = world.counts(_BATCH, rng)
+    fired = np.zeros((len(RULES), *counts["ppv"].shape[1:]), bool)
+    seen = {}
+    for name, rate in WATCHED.items():
+        lag = world.lag * rate.needs_outcomes
+        seen[name] = chain([None] * lag, runs(counts[name], often))
+    aged = world.aged(counts["ppv"], rng) if world.cycle else repeat(None)
+    tests = _Tests(case)
+    for run, ages, *weeklies in zip(range(fired.shape[1]), aged, *seen.values(), strict=False):
+        weeks, weekly = (run + 1) // often, dict(zip(WATCHED, weeklies, strict=True))
+        if weeks < WARM_UP_WEEKS or (only and run < YEAR):
+            continue
+        is_warm = weeks - world.lag >= WARM_UP_WEEKS
+        names = [only] if only else list(WATCHED) if is_warm else ["selection_rate"]
+        for name in names:
+            fired[:2, run] |= tests.rate(name, weekly, weeks, ages if is_warm else None, is_warm)
+        if is_warm:
+            fired[2:, run] = _fixed_windows(weekly[only or "ppv"], case.band)
+        if is_warm and not only:
+            fired[0, run, :, 0] |= tests.performance(ages or AgedWins.at_maturity(weekly["ppv"]))
+        if only and fired[1:, YEAR:, :, AFFECTED].any(1).all():
+            break
+    return fired
+
+
+class _Tests:
+    """The monitor's tests for a batch of monitors, each as if no incident were open."""
+
+    def __init__(self, case: Case) -> None:
+        self.parts = np.array(case.world.sizes) / sum(case.world.sizes)
+        self.case, self.pool, self.first_year, self.drifted = case, self.parts > 0, None, {}
+        gap = 7 // case.world.runs_a_week
+        self.rules = {
+            name: Rule(rate, case.band, case.budget, gap) for name, rate in WATCHED.items()
+        }
+
+    def rate(self, name: str, weekly: dict, weeks: int, aged: AgedWins | None, is_warm: bool):
+        """Whether each country has an incident, and whether a page."""
+        rule, reference, pool, parts = self.rules[name], self.case.reference, self.pool, self.parts
+        windows, unexplained = Windows.of(weekly[name], reference, pool), None
+        if rule.rate.follows_base_rate and is_warm:
+            per_win = SelectedPerWin.of(weekly["ppv"], weekly["tpr"], reference, pool)
+            unexplained = per_win.unexplained(rule.band) & (np.arange(len(pool)) != reference)
+        found = scan(windows, rule, parts, unexplained)
+        drift, breach = (margin > 0 for margin in found.margins(reference))
+        if rule.rate.follows_base_rate and weeks >= YEAR:
+            self.first_year = self.first_year or first_year(windows, weeks)
+            drift |= (slide(windows, rule, *self.first_year) > found.limits).any(0)
+        page = np.zeros_like(drift)
+        if aged and name == "ppv":
+            early = scan_early(aged, aged.banded, rule, pool, parts, windows.dispersion)
+            drift |= early.margins.max(0) > 0
+            page |= early.beyond_campaign.any(0)
+        # A ticket may become a page at any later run.
+        self.drifted[name] = tickets = self.drifted.get(name, False) | drift
+        if len(some := np.flatnonzero(tickets.any(1))):
+            theirs = Weekly(*(each[:, some] for each in vars(weekly[name]).values()))
+            for side in (-1, 1):
+                page[some] |= beyond_campaign(theirs, pool, parts, side)
+        return np.array([drift | breach, page & tickets])
+
+    def performance(self, aged: AgedWins) -> np.ndarray:
+        return fall(aged, self.pool, self.parts, self.rules["ppv"]).any(0)
 
 
 def _fixed_windows(weekly: Weekly, band: float) -> list[np.ndarray]:
@@ -119,36 +201,57 @@ def _verdict(case: Case, measured: float, text: str) -> str:
     return text.format(case.target) + ("" if measured <= case.target else " MISSED")
 
 
-def false_pages(case: Case, monitors: int) -> None:
-    fired = alarms(case, monitors, ["ppv", "selection_rate"], WARM_UP_WEEKS).any(3)
+def false_alarms(case: Case, monitors: int, seed: int) -> None:
+    """In a fair world every incident counts. A harmless change may open a ticket."""
+    fired = alarms(case, monitors, seed).any(3)
     first, second = (year.any(1) for year in np.split(fired, 2, axis=1))
-    verdict = _verdict(case, max(first[0].mean(), second[0].mean()), "{:.0%}")
-    others = (f"{rule.mean():.0%}" for rule in second[1:])
-    row(
-        case.name, f"{case.world.selected:,}", verdict, chance(first[0]), chance(second[0]), *others
-    )
+    volume = f"{case.world.selected:,}"
+    if case in FAIR:
+        verdict = _verdict(case, max(first[0].mean(), second[0].mean()), "{:.0%}")
+        others = (f"{rule.mean():.0%}" for rule in second[2:])
+        row(case.name, volume, verdict, chance(first[0]), chance(second[0]), *others)
+    else:
+        year = first if case.world.shock_weeks else second
+        row(case.name, volume, _verdict(case, year[1].mean(), "{:.0%}"), *map(chance, year[1::-1]))
 
 
-def delays(case: Case, monitors: int) -> None:
-    rate = "ppv" if case.world.ppv != (1, 1) else "selection_rate"
-    fired = alarms(case, monitors, [rate], YEAR + 1)[:, YEAR:, :, AFFECTED]
+def delays(case: Case, monitors: int, seed: int) -> None:
+    world = case.world
+    rate = "ppv" if world.ppv != (1, 1) else "tpr" if world.missed != (1, 1) else "selection_rate"
+    fired = alarms(case, monitors, seed, rate)[:, YEAR:, :, AFFECTED]
     weeks = np.where(fired.any(1), fired.argmax(1) + 1, YEAR + 1)
     verdict = _verdict(case, float(np.median(weeks[0])), "{}")
     nine_in_ten = _weeks(np.ceil(np.quantile(weeks[0], 0.9)))
-    others = (_weeks(np.median(rule)) for rule in weeks[1:])
-    row(case.name, case.world.selected, verdict, median_weeks(weeks[0]), nine_in_ten, *others)
+    others = (_weeks(np.median(rule)) for rule in weeks[2:])
+    row(
+        case.name,
+        world.selected,
+        verdict,
+        median_weeks(weeks[0]),
+        nine_in_ten,
+        median_weeks(weeks[1]),
+        *others,
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--monitors", type=int, default=1000, help="for each case")
-    monitors = parser.parse_args().monitors
-    row("Case", "Selected a week", "Target", "First year", "Second year", *RULES[1:])
-    for case in FAIR:
-        false_pages(case, monitors)
-    row("Change", "Selected a week", "Target", "Median weeks", "Nine in ten", *RULES[1:])
-    for case in DROPS:
-        delays(case, monitors)
+    parser.add_argument("--seed", type=int, default=SEED)
+    parser.add_argument(
+        "--cases", default="", help="a pattern for names and volumes, as in 'fair 25$'"
+    )
+    given = parser.parse_args()
+    tables = (
+        (FAIR, false_alarms, ("First year", "Second year", *RULES[2:])),
+        (HARMLESS, false_alarms, ("A page", "Any incident")),
+        (DROPS, delays, ("Median weeks", "Nine in ten", "To a page", *RULES[2:])),
+    )
+    for cases, measure, headings in tables:
+        row("Case", "Selected a week", "Target", *headings)
+        for case in cases:
+            if re.search(given.cases, f"{case.name} {case.world.selected}"):
+                measure(case, given.monitors, given.seed)
 
 
 if __name__ == "__main__":

@@ -103,6 +103,8 @@ COUNT_KEYS = ["view", "day", "group", "model"]
 DATED_OUTCOMES = ["dated_wins", "dated_losses"]
 """Outcomes by the day they happened. Every other count is by the day of the lead."""
 UNDATED_OUTCOMES = ["undated_wins", "undated_losses"]
+WON_WITHIN = Family("won_within")
+"""Selected leads' wins in time, by the days of life at the end of the age in which they came."""
 INFLUENCE = Family("influence")
 SAMPLED_DELTA_P = Family("dp_all")
 """A feature's ΔP, summed over the explained sample with its weights."""
@@ -114,6 +116,7 @@ COUNTS = Schema(
         *("pending", "pending_selected", "pending_scored", "pending_expected"),
         *DATED_OUTCOMES,
         *UNDATED_OUTCOMES,
+        WON_WITHIN,
         *("weight", "flips", "flips_weight", SAMPLED_DELTA_P),
         # The sum of the leads' bunch sizes.
         re.compile(r"bunch_(decided|selected|chosen|tp|fn|tn)"),

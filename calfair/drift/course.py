@@ -1,18 +1,32 @@
-"""Whether an open incident has ended or deepened."""
+"""Whether an open incident has ended, lasted or deepened."""
+
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from calfair.drift.evidence import RatePair
 from calfair.drift.scan import Rule, scan
 from calfair.drift.weeks import Floats
 from calfair.drift.windows import Windows
 
-_CLEARLY_BETTER = 3.0
+_CLEAR = 3.0
 _INSIDE = 1.645
 _FEWEST_WEEKS = 2
+LASTING_WEEKS = 13
+"""A move that is still there over this many further weeks was no campaign."""
 
 
-def recovered_for(recent: RatePair, *, side: int, edge: float, mildest: float) -> int | None:
+class Tested(Protocol):
+    def z(self, null: float) -> Floats:
+        """For each window, the evidence against a ratio, positive above it."""
+
+
+def is_back(found: Tested, *, side: int, edge: float, mildest: float) -> NDArray[np.bool_]:
+    """Whether each window is clearly better than `mildest`, and inside `edge`."""
+    return (-side * found.z(mildest) >= _CLEAR) & (-side * found.z(edge) >= _INSIDE)
+
+
+def recovered_for(recent: Tested, *, side: int, edge: float, mildest: float) -> int | None:
     """For how many weeks the ratio has been back inside `edge`, if it has.
 
     `recent` holds the windows of 1, 2, ... weeks since the incident began. Opening took strong
@@ -20,11 +34,17 @@ def recovered_for(recent: RatePair, *, side: int, edge: float, mildest: float) -
     ratio that hovers at the edge does neither.
     """
     better, inside = -side * recent.z(mildest), -side * recent.z(edge)
-    proven = (better >= _CLEARLY_BETTER) & (inside >= _INSIDE)
+    proven = is_back(recent, side=side, edge=edge, mildest=mildest)
     proven[: _FEWEST_WEEKS - 1] = False
     # A good spell that has already ended does not count.
     proven &= np.minimum.accumulate(inside) > -_INSIDE
     return int(np.where(proven, better, 0).argmax()) + 1 if proven.any() else None
+
+
+def has_lasted(recent: Tested, *, weeks_open: int, side: int, edge: float) -> bool:
+    """Whether the newest `LASTING_WEEKS`, all since the incident opened, are outside `edge`."""
+    z = side * recent.z(edge)
+    return min(weeks_open, len(z)) >= LASTING_WEEKS and z[LASTING_WEEKS - 1] >= _CLEAR
 
 
 def worse_for(windows: Windows, rule: Rule, *, side: int, part: Floats) -> int | None:

@@ -12,7 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calfair.drift.weeks import Floats, Weekly, over, share
-from calfair.metrics.intervals import ratio_interval
+from calfair.metrics.intervals import Z, ratio_interval
+
+CHOSEN_WINDOW = 3.0
+"""The standard errors to an interval's mild end, in a window that was chosen for its evidence."""
 
 _TINY = 1e-12
 
@@ -41,6 +44,11 @@ class RatePair:
         return ratio_interval(
             self.own * self.own_size, self.own_size, self.other * self.other_size, self.other_size
         )
+
+    def chosen_interval(self, side: int) -> tuple[Floats, Floats]:
+        """The 95% interval of a window that was chosen for showing a gap on this side."""
+        plain, wide = self.interval(), self.discounted((CHOSEN_WINDOW / Z) ** 2).interval()
+        return (plain[0], wide[1]) if side < 0 else (wide[0], plain[1])
 
     def smoothed(self) -> tuple[Floats, Floats]:
         """The two rates with half a hit added, so that neither is 0 or 1."""

@@ -7,6 +7,7 @@ import numpy as np
 from calfair.drift.evidence import RatePair
 from calfair.drift.panel import FindingKind, Panel
 from calfair.drift.scan import LIKELY, Scan, scan
+from calfair.drift.slides import slide
 from calfair.drift.weeks import YEAR, Floats, Weekly
 from calfair.drift.windows import SPACED
 
@@ -28,7 +29,7 @@ class Finding:
 
 def next_finding(panel: Panel) -> Finding | None:
     """The strongest finding that has no incident yet. Open it before asking for another."""
-    reference, found = panel.reference, scan(panel.windows(), panel.rule, panel.parts)
+    reference, found = panel.reference, panel.scan(panel.windows())
     drift, breach = _margins(panel, found)
     if reference is not None:
         if _reference_moved(panel, found, reference, np.maximum(drift, breach)):
@@ -36,10 +37,12 @@ def next_finding(panel: Panel) -> Finding | None:
         drift[reference] = -np.inf
     if drift.max() > 0:
         return _locate(panel, "drift", _mover(panel, found, drift))
+    if slid := _slide(panel):
+        return slid
     if breach.max() > 0 and panel.named != reference:
         # A breach is always against the reference, but not one that its drift has caused.
         windows = panel.against(panel.named, panel.pool, every=False)
-        breach = np.minimum(breach, scan(windows, panel.rule, panel.parts).margins(panel.named)[1])
+        breach = np.minimum(breach, panel.scan(windows).margins(panel.named)[1])
     if breach.max() > 0:
         # Of two groups that have only each other to go by, the lower one is named.
         lower = panel.windows().now.ratio[-1] < 1
@@ -57,6 +60,7 @@ def _margins(panel: Panel, found: Scan) -> tuple[Floats, Floats]:
     for _, group in panel.opened:
         drift[group] = -np.inf if ("drift", group) in panel.opened else alone[group]
         breach[group] = -np.inf
+    breach[list(panel.told)] = -np.inf
     if isinstance(panel.wanted, int) and panel.wanted in panel.missing:
         # The rest stands in to show change. Standing gaps are the reference's to show, once back.
         drift, breach[:] = np.minimum(drift, alone), -np.inf
@@ -69,7 +73,7 @@ def _reference_moved(panel: Panel, found: Scan, reference: int, margins: Floats)
     change = found.change[:, reference]
     if margins.max() <= 0 or change.max() <= LIKELY:
         return False
-    moves = _against_the_tide(panel.weekly, SPACED[change.argmax()])
+    moves = _own_moves(panel.weekly, SPACED[change.argmax()])
     rivals = np.where(np.arange(len(moves)) == reference, -np.inf, margins)
     if rivals.max() > 0:
         rival = int(rivals.argmax())
@@ -84,26 +88,49 @@ def _mover(panel: Panel, found: Scan, margins: Floats) -> int:
     strongest = int(margins.argmax())
     if panel.reference is not None:
         return strongest
-    moves = _against_the_tide(panel.weekly, SPACED[found.drift[:, strongest].argmax()])
+    moves = _own_moves(panel.weekly, SPACED[found.drift[:, strongest].argmax()])
     return int(np.where(margins > 0, moves, -1).argmax())
 
 
-def _against_the_tide(weekly: Weekly, weeks: int) -> Floats:
+def _own_moves(weekly: Weekly, weeks: int) -> Floats:
     """How far each group's own log rate has moved, apart from what most groups did."""
     now, before = slice(weeks), slice(weeks, weeks + YEAR)
     usual = (weekly.hits[before].sum(0) + 0.5) / (weekly.trials[before].sum(0) + 1)
     expected = usual * weekly.trials[now].sum(0)
     moves = np.log((weekly.hits[now].sum(0) + 0.5) / (expected + 0.5))
     # With few groups there is no majority, and two votes for standing still decide.
-    tide = np.median([*moves[expected >= _FEWEST_EXPECTED], 0, 0])
-    return np.abs(moves - tide)
+    by_group = np.median([*moves[expected >= _FEWEST_EXPECTED], 0, 0])
+    # Many small groups are no majority either, so most of the leads must agree.
+    weights = [*expected, expected.sum() / 2 + 1e-9]
+    by_lead = np.quantile([*moves, 0], 0.5, weights=weights, method="inverted_cdf")
+    return np.abs(moves - min(by_group, by_lead, key=abs))
+
+
+def _slide(panel: Panel) -> Finding | None:
+    """The strongest move since the first year, among the groups that have no drift."""
+    if panel.first_year is None:
+        return None
+    windows, reference = panel.windows(), panel.reference
+    z = slide(windows, panel.rule, *panel.first_year)
+    margins = z - panel.rule.limits(panel.parts, windows.lengths, windows.now.ratio)
+    margins[:, [group for kind, group in panel.opened if kind == "drift"]] = -np.inf
+    if margins.max() <= 0:
+        return None
+    group = int(margins.max(0).argmax())
+    if reference is not None and len(panel.parts) > 2 and z[:, reference].max() > LIKELY:
+        group = reference
+    best, against = int(z[:, group].argmax()), None if group == reference else reference
+    apart = np.flatnonzero(~panel.pool).tolist() if against is None else []
+    weeks, baseline = int(windows.lengths[best]), float(panel.first_year[0][group])
+    return Finding("drift", group, against, apart, weeks, windows.now[best, group], baseline)
 
 
 def _locate(panel: Panel, kind: FindingKind, group: int) -> Finding:
     """Look again with windows of every length, to date the start to the week."""
     reference = panel.reference if kind == "drift" else panel.named
     windows = panel.against(reference, panel.pool, every=True).only(group)
-    found = scan(windows, panel.rule, panel.parts[group])
+    unexplained = None if panel.unexplained is None else panel.unexplained[:, group]
+    found = scan(windows, panel.rule, panel.parts[group], unexplained)
     against = None if group == reference else reference
     drift = found.change if group == reference else found.drift
     best = int((drift if kind == "drift" else found.breach).argmax())

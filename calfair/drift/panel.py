@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from calfair.drift.scan import WARM_UP_WEEKS, Rule
+from calfair.drift.scan import WARM_UP_WEEKS, Rule, Scan, scan
 from calfair.drift.weeks import YEAR, Floats, Weekly
 from calfair.drift.windows import EVERY, SPACED, Windows
 from calfair.metrics.intervals import wilson
@@ -27,6 +27,12 @@ class Panel:
     opened: set[tuple[FindingKind, int]] = field(default_factory=set)
     missing: set[int] = field(default_factory=set)
     """The groups whose data is not arriving, and which so are nobody's comparator."""
+    unexplained: NDArray[np.bool_] | None = None
+    """The groups whose low selection, and those whose high one, base rates do not explain."""
+    told: set[int] = field(default_factory=set)
+    """The groups whose standing gap is told by an incident on another rate."""
+    first_year: tuple[Floats, Floats] | None = None
+    """Each group's ratio to the reference then, and its log's variance."""
     _windows: dict[tuple, Windows] = field(default_factory=dict)
 
     @property
@@ -34,7 +40,7 @@ class Panel:
         """The group that `wanted` stands for, unless that is the rest or has no leads lately."""
         chosen = self.wanted
         if chosen == "highest" and len(self.parts):
-            chosen = _surely_highest(self.weekly, self._without("drift"))
+            chosen = _surely_highest(self.weekly, self.without("drift"))
         if not isinstance(chosen, int) or chosen in self.missing:
             return None
         return chosen if self.is_present(chosen) else None
@@ -51,14 +57,17 @@ class Panel:
         The reference is only watched for change, to which a steady gap is no obstacle.
         """
         if self.reference is None:
-            return self._without("drift", "breach")
-        return self._without("drift")
+            return self.without("drift", "breach")
+        return self.without("drift")
 
     def is_present(self, group: int, weeks: int = WARM_UP_WEEKS) -> bool:
         return bool(self.weekly.trials[:weeks, group].any())
 
     def windows(self) -> Windows:
         return self.against(self.reference, self.pool, every=False)
+
+    def scan(self, windows: Windows) -> Scan:
+        return scan(windows, self.rule, self.parts, self.unexplained)
 
     def against(self, reference: int | None, pool: NDArray[np.bool_], *, every: bool) -> Windows:
         key = (reference, every, pool.tobytes(), self.spent.tobytes())
@@ -67,7 +76,8 @@ class Panel:
             self._windows[key] = Windows.of(self.weekly, reference, pool, lengths, self.spent)
         return self._windows[key]
 
-    def _without(self, *kinds: FindingKind) -> NDArray[np.bool_]:
+    def without(self, *kinds: FindingKind) -> NDArray[np.bool_]:
+        """The groups whose data arrives, and which have no incident of these kinds."""
         kept = np.ones(len(self.parts), bool)
         kept[[group for kind, group in self.opened if kind in kinds]] = False
         kept[list(self.missing)] = False

@@ -14,17 +14,18 @@ from calfair.metrics.intervals import Z
 
 WARM_UP_WEEKS = 8
 HARDLY_EVER = 0.1
-"""A selection-rate ratio below this is a breach, given evidence that it is below `SELDOM`."""
+"""A selection-rate ratio below this is a breach at any base rates, if proven below `SELDOM`."""
 SELDOM = 0.25
 LIKELY = 2.5
 """Once an incident will open anyway, this z is enough to choose its kind or its group."""
 
-_SLACK = 0.7
+SLACK = 0.7
+"""By this much the z against a tolerated gap may fall short of the limit."""
+
 # These were fitted on simulated fair years, so that the budget holds at the worst volume.
 _CHANCES = 460
 _STEEPNESS = 1.2
 _FREQUENT_LOOKS = 0.85
-_FOR_SELECTION = 0.75
 _FOR_ADVANTAGE = 0.15
 
 
@@ -47,28 +48,30 @@ class Rule:
     def limits(self, part: Floats, weeks: NDArray, ratio: Floats) -> Floats:
         """The z to pass, for groups with `part` of the leads and windows of so many `weeks`.
 
-        The budget goes where it buys most: to large groups, to disadvantage, and for PPV to long
-        windows, which overlap and so give chance few tries. Runs that follow each other closely
-        give it more tries, but far from one more each.
+        The budget goes where it buys most: to large groups, to disadvantage, and for outcomes to
+        long windows, which overlap and so give chance few tries. Runs that follow each other
+        closely give it more tries, but far from one more each.
         """
         looks = (7 / min(max(self.days_since_look, 1), 7)) ** _FREQUENT_LOOKS
         weeks = weeks.reshape(-1, *[1] * (ratio.ndim - 1))
-        weight = np.sqrt(weeks) if self.rate.needs_outcomes else _FOR_SELECTION
+        weight = self.rate.weight * (np.sqrt(weeks) if self.rate.needs_outcomes else 1)
         chance = self.budget**_STEEPNESS * np.maximum(part, 1e-6) * weight / (_CHANCES * looks)
         disadvantaged = (ratio < 1) == (self.favourable or not self.rate.leans)
         return np.where(disadvantaged, -ndtri(chance), -ndtri(chance * _FOR_ADVANTAGE))
 
     def evidence(
-        self, rates: RatePair, null: Floats | float, doubt: Floats | None = None
+        self, rates: RatePair, null: Floats | float, log_variance: Floats | None = None
     ) -> Floats:
         """The z against `null`, capped by that for being past the tolerance too.
 
-        It is 0 unless the estimate is more than a band away. `doubt` is the log null's variance.
+        It is 0 unless the estimate is more than a band away. `log_variance` is the null's.
         """
         distance = np.log(rates.ratio / null)
         side = np.sign(distance)
         tolerated = null * self.tolerance**-side
-        z = np.minimum(side * rates.z(null, doubt), side * rates.z(tolerated, doubt) + _SLACK)
+        z = np.minimum(
+            side * rates.z(null, log_variance), side * rates.z(tolerated, log_variance) + SLACK
+        )
         return z * (np.abs(distance) > 1e-9 - np.log(self.band))
 
 
@@ -97,17 +100,27 @@ class Scan:
         return np.maximum(self.drift - self.limits, began).max(0), breach.max(0)
 
 
-def scan(windows: Windows, rule: Rule, part: Floats) -> Scan:
-    """`part` is each group's share of the leads."""
+def scan(
+    windows: Windows, rule: Rule, part: Floats, unexplained: NDArray[np.bool_] | None = None
+) -> Scan:
+    """Test every window. `part` is each group's share of the leads.
+
+    For a rate that follows base rates, `unexplained` says for which groups they do not explain a
+    low ratio, and for which a high one.
+    """
     now, before = windows.now, windows.before.smoothed()
     ratio, baseline = now.ratio, np.divide(*before)
     gap = rule.evidence(now, 1.0)
-    doubt = windows.before.log_variance(*before)
-    change = rule.evidence(now, baseline, doubt) * windows.has_baseline
-    was_level = np.abs(np.log(baseline)) < np.maximum(Z * np.sqrt(doubt), -np.log(rule.tolerance))
-    drift = np.minimum(gap, change) * ((ratio < 1) == (ratio < baseline))
-    breach = (
-        np.where(ratio < HARDLY_EVER, -now.z(SELDOM), 0) if rule.rate.follows_base_rate else gap
+    log_variance = windows.before.log_variance(*before)
+    change = rule.evidence(now, baseline, log_variance) * windows.has_baseline
+    was_level = np.abs(np.log(baseline)) < np.maximum(
+        Z * np.sqrt(log_variance), -np.log(rule.tolerance)
     )
+    drift = np.minimum(gap, change) * ((ratio < 1) == (ratio < baseline))
+    breach = gap
+    if rule.rate.follows_base_rate:
+        breach = np.where(ratio < HARDLY_EVER, -now.z(SELDOM), 0)
+        if unexplained is not None:
+            breach = np.maximum(breach, gap * np.where(ratio < 1, *unexplained))
     limits = rule.limits(part, windows.lengths, ratio)
     return Scan(rule.rate, limits, breach, change, drift, was_level)

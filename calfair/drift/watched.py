@@ -17,6 +17,10 @@ class WatchedRate:
     """Whether it differs between groups whose leads differ in quality, under a fair model."""
     leans: bool = False
     """Whether it rises as more of a group is selected, so that `outcomes.favourable` applies."""
+    weight: float = 1
+    """The factor on its part of the budget."""
+    follows: tuple[str, ...] = ()
+    """The rates whose gaps cause one in this rate, which then need not be told again."""
 
 
 PPV = WatchedRate("ppv", ("tp",), ("tp", "fp"), ("bunch_selected",), needs_outcomes=True)
@@ -28,5 +32,16 @@ SELECTION = WatchedRate(
     needs_outcomes=False,
     follows_base_rate=True,
     leans=True,
+    weight=0.75,
 )
-WATCHED = {rate.name: rate for rate in (PPV, SELECTION)}
+TPR = WatchedRate(
+    "tpr",
+    ("tp",),
+    ("tp", "fn"),
+    ("bunch_tp", "bunch_fn"),
+    needs_outcomes=True,
+    leans=True,
+    weight=0.3,
+    follows=("ppv", "selection_rate"),
+)
+WATCHED = {rate.name: rate for rate in (PPV, SELECTION, TPR)}

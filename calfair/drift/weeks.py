@@ -28,12 +28,7 @@ class Weekly:
     @classmethod
     def from_days(cls, age: NDArray, group: NDArray, groups: int, columns: list[NDArray]) -> Self:
         """Sum rows that are `age` days older than the last whole day, whatever day that is."""
-        kept = (age >= 0) & (age < 7 * WEEKS)
-        cell = age[kept] // 7 * groups + group[kept]
-        hits, trials, bunched = (
-            np.bincount(cell, column[kept], WEEKS * groups).reshape(WEEKS, groups).astype(float)
-            for column in columns
-        )
+        hits, trials, bunched = by_week(age, group, groups, columns)
         return cls(hits, trials, np.maximum(bunched, trials))
 
     def without(self, cells: NDArray[np.bool_]) -> "Weekly":
@@ -41,22 +36,34 @@ class Weekly:
 
     def comparators(self, reference: int | None, pool: NDArray[np.bool_]) -> "Weekly":
         """What each group is compared with: the reference, or else the others in `pool`."""
-        return Weekly(*(_opposite(counts, reference, pool) for counts in self._arrays()))
+        return Weekly(*(opposite(counts, reference, pool) for counts in self._arrays()))
 
     def _arrays(self) -> tuple[Floats, Floats, Floats]:
         return self.hits, self.trials, self.bunched
 
 
-def _opposite(counts: Floats, reference: int | None, pool: NDArray[np.bool_]) -> Floats:
+def by_week(age: NDArray, group: NDArray, groups: int, columns: list[NDArray]) -> list[Floats]:
+    """Sum each column into `WEEKS` × groups, by the rows' `age` in days."""
+    kept = (age >= 0) & (age < 7 * WEEKS)
+    cell = age[kept] // 7 * groups + group[kept]
+    return [
+        np.bincount(cell, column[kept], WEEKS * groups).reshape(WEEKS, groups).astype(float)
+        for column in columns
+    ]
+
+
+def opposite(counts: Floats, reference: int | None, pool: NDArray[np.bool_]) -> Floats:
+    """For each group on the last axis, the reference's counts, or else the others' in `pool`."""
     others = (counts @ pool.astype(float))[..., None] - counts * pool
     if reference is None:
         return others
     return np.where(np.arange(len(pool)) == reference, others, counts[..., [reference]])
 
 
-def over(spans: NDArray, by_week: Floats) -> Floats:
+def over(spans: NDArray, weekly: Floats) -> Floats:
     """Sums over weeks, one for each row of the true-or-false matrix `spans`."""
-    return np.tensordot(spans.astype(float), by_week, axes=1)
+    sums = spans.astype(float) @ weekly.reshape(len(weekly), weekly[0].size)
+    return sums.reshape(len(spans), *weekly.shape[1:])
 
 
 def between(newest: NDArray | int, oldest: NDArray) -> NDArray[np.bool_]:

@@ -61,8 +61,12 @@ class Windows:
         return self.pair.rates(self._earlier).discounted(self.dispersion)
 
     @property
+    def baseline_weeks(self) -> Floats:
+        return over(self._earlier, np.sign(self.pair.weight))
+
+    @property
     def has_baseline(self) -> NDArray[np.bool_]:
-        return over(self._earlier, np.sign(self.pair.weight)) >= _SHORTEST_BASELINE
+        return self.baseline_weeks >= _SHORTEST_BASELINE
 
     @property
     def _earlier(self) -> NDArray[np.bool_]:

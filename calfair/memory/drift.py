@@ -13,8 +13,17 @@ class Episode(NamedTuple):
     last_day: int
 
 
+class FirstYear(Result):
+    """The baseline that stays where it is, against which slow slides show."""
+
+    reference: str | None
+    ratios: dict[str, tuple[float, float]]
+    """By group: its ratio, and the variance of the log of that."""
+
+
 class DriftMemory(Result):
     last_day: int | None = None
     references: dict[str, str | None] = {}
     episodes: dict[str, list[Episode]] = {}
     """By rate and view."""
+    first_years: dict[str, FirstYear] = {}

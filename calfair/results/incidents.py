@@ -37,6 +37,8 @@ class RecoveryBounds(Result):
     """Of the leads behind that announcement, in days since 1970."""
     apart: list[str] = []
     """The groups left out of "the other groups", having incidents of their own."""
+    early_until: int | None = None
+    """Until leads of this day are mature, the figures come from wins as they arrive."""
 
 
 class Incident(Result):
@@ -49,7 +51,7 @@ class Incident(Result):
     compared_with: str | None = None
     """The group that `ratio` is relative to; None for the other groups together."""
     model: str | None = None
-    """The version that a `model` incident is about."""
+    """The version that a `model` incident, or a drift in influence, is about."""
     state: Literal["open", "resolved"] = "open"
     severity: Severity = "ticket"
     opened_at: datetime

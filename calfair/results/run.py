@@ -54,6 +54,25 @@ class Lag(Result):
     leads: int
 
 
+class WinsByAge(Result):
+    """How a group's recent selected leads have won so far, beside what is usual at their age."""
+
+    group: str
+    weeks: int
+    """How many of the newest weeks of leads count as recent."""
+    selected: int
+    wins: int
+    expected: float
+    against: Literal["baseline", "others"]
+    """What is usual: the group's year before or, until that has enough wins, the other groups."""
+    days: list[int]
+    recent: list[float]
+    """The share won within each of `days`."""
+    usual: list[float]
+    slower: float = 1
+    """How many times longer its wins take than the other groups', if they surely do."""
+
+
 class Intake(Result):
     """What became of the rows that were read."""
 
@@ -85,6 +104,8 @@ class Run(Intake, Assessment):
     """The tables of `fairness.also`."""
     incidents: list[Incident] = []
     sensitivity: list[Sensitivity] = []
+    wins_by_age: list[WinsByAge] = []
+    """Of the groups with most selected leads. Empty unless wins carry a time."""
     settings: dict[str, Any] = {}
     """The monitor file, less its sources, channels and paths."""
     packages: dict[str, str] = {}

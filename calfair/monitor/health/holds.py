@@ -22,6 +22,25 @@ def is_held(holds: Sequence[Hold], days: np.ndarray, groups: pd.Series) -> NDArr
     return held
 
 
+def last_wins(main: pd.DataFrame, today: int) -> dict[str, int]:
+    """The day of each group's newest dated win before `today`."""
+    won = (main["day"] < today) & (main.get("dated_wins", 0) > 0)
+    return main["day"][won].groupby(main["group"][won]).max().to_dict()
+
+
+def complete_through(holds: Sequence[Hold], newest: dict[str, int], main: pd.DataFrame) -> NDArray:
+    """For each cell, the last day up to which its wins have surely arrived.
+
+    That is never after its group's `newest` win, since the next upload may bring those since.
+    """
+    days = main["day"].to_numpy()
+    through = main["group"].map(newest).fillna(0).to_numpy(np.int64)
+    for hold in holds:
+        held = is_held([hold], days, main["group"])
+        through = np.where(held, np.minimum(through, hold.complete_through), through)
+    return through
+
+
 def days_held(main: pd.DataFrame, held: NDArray[np.bool_]) -> pd.Index:
     """The days on which enough leads are held to bias a view that cannot tell which they are."""
     share = (main["n"] * held).groupby(main["day"]).sum() / main["n"].groupby(main["day"]).sum()

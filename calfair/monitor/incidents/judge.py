@@ -1,25 +1,36 @@
 """A run's judgement: which incidents open, go on or end, and what could have been seen."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from calfair.config import Monitor
+from calfair.drift.ages import AgedWins
+from calfair.drift.base_rates import SelectedPerWin
 from calfair.drift.panel import Panel
 from calfair.drift.scan import WARM_UP_WEEKS, Rule
 from calfair.drift.sensitivity import detectable
-from calfair.drift.watched import WATCHED
-from calfair.drift.weeks import WEEKS
-from calfair.memory.drift import DriftMemory, Episode
+from calfair.drift.slides import first_year
+from calfair.drift.watched import PPV, TPR, WATCHED, WatchedRate
+from calfair.drift.weeks import WEEKS, YEAR
+from calfair.memory.drift import DriftMemory, Episode, FirstYear
 from calfair.metrics.ratios import RULES, choose_reference
+from calfair.metrics.totals import ObservedFor
+from calfair.monitor.incidents.aged import aged_wins, wins_by_age
+from calfair.monitor.incidents.early import EarlyIncidents
+from calfair.monitor.incidents.influence import InfluenceIncidents
 from calfair.monitor.incidents.lifecycle import resolved, with_live_waivers
 from calfair.monitor.incidents.models import judge_models
+from calfair.monitor.incidents.order import in_order
+from calfair.monitor.incidents.performance import Performance
 from calfair.monitor.incidents.rates import RateIncidents
 from calfair.monitor.incidents.views import View
 from calfair.results.incidents import Incident, Sensitivity
+from calfair.results.run import WinsByAge
 from calfair.results.serving import Serving
 
 LOOKBACK_DAYS = 7 * WEEKS
@@ -28,8 +39,9 @@ LOOKBACK_DAYS = 7 * WEEKS
 @dataclass(frozen=True)
 class Judgement:
     incidents: list[Incident]
-    """All that are open, and those that this run resolved."""
+    """All that are open, the headline first, and then those that this run resolved."""
     sensitivity: list[Sensitivity]
+    wins_by_age: list[WinsByAge]
     warming_up: bool
     memory: DriftMemory
 
@@ -46,76 +58,211 @@ def judge(
     memory: DriftMemory,
     serving: Serving,
     missing: dict[str, set[str]] | None = None,
+    observed_for: ObservedFor = "all",
+    outcomes_through: NDArray | None = None,
 ) -> Judgement:
     """Open, follow and resolve the fairness incidents.
 
     Only whole days count, so a second run on the same day sees the same leads. `missing` names the
-    main view's groups whose leads or outcomes are not arriving.
+    main view's groups whose leads or outcomes are not arriving, by rate. `outcomes_through` is the
+    last day of complete outcomes for each row of that view.
     """
-    past, main = memory, next(iter(counts))
-    views = {name: View(None if name == main else name, table) for name, table in counts.items()}
-    mature_through_day = min(mature_through_day, settled_through_day)
-    gap = 7 if past.last_day is None else settled_through_day - past.last_day
+    first = next(iter(counts))
+    views = {name: View(None if name == first else name, table) for name, table in counts.items()}
+    main, mature = views[first], min(mature_through_day, settled_through_day)
+    aged = None
+    if outcomes_through is not None:
+        aged = aged_wins(monitor, main, settled_through_day, outcomes_through)
     current = [with_live_waivers(incident, as_of) for incident in open_incidents]
-    incidents = judge_models(
-        monitor,
-        as_of,
-        views[main],
-        reference=reference.get(main),
-        live=serving.model,
-        current=[incident for incident in current if incident.kind == "model"],
+    budget = monitor.alerts.budget / len(views)
+    run = _Run(
+        monitor, as_of, budget, mature, settled_through_day, current, memory, observed_for, aged
     )
-    watches, budget = {}, monitor.alerts.budget / len(views)
-    for name, view in views.items():
-        wanted = reference.get(name)
-        # A reference that was replaced for having no leads left is nobody's decision.
-        before = past.references.get(name, wanted)
-        same_terms = before in (wanted, None) or before not in (*view.groups, *RULES)
-        for rate, watched in WATCHED.items():
-            last_day = mature_through_day if watched.needs_outcomes else settled_through_day
-            rule = Rule(watched, monitor.fairness.band, budget, gap, monitor.outcomes.favourable)
-            panel = _panel(view, rule, wanted, last_day)
-            if missing and name == main:
-                panel.missing = {i for i, group in enumerate(view.groups) if group in missing[rate]}
-            watch = RateIncidents(monitor, as_of, view, panel, last_day)
-            watches[f"{rate}/{name}"] = watch
-            mine = [each for each in current if (each.view, each.metric) == (view.name, rate)]
-            if same_terms:
-                incidents += _judge_rate(watch, mine, past.episodes.get(f"{rate}/{name}", []))
+    ppv = run.judge_rates(first, main, reference.get(first), missing or {})
+    run.judge_performance(ppv)
+    run.judge_influence(main, reference.get(first), ppv.panel.named, serving.model)
+    for name in list(views)[1:]:
+        run.judge_rates(name, views[name], reference.get(name), {})
 
-    judged = {incident.key for incident in incidents}
+    judged = {incident.key for incident in run.incidents}
     changed = "Closed: the comparison that it was about has been changed or removed."
-    incidents += [resolved(each, as_of, changed) for each in current if each.key not in judged]
-    slowest = mature_through_day if monitor.has_outcomes else settled_through_day
-    episodes = {name: watch.episodes for name, watch in watches.items() if watch.episodes}
-    kept = DriftMemory(last_day=settled_through_day, references=reference, episodes=episodes)
+    closed = [resolved(each, as_of, changed) for each in current if each.key not in judged]
+    leads = {
+        (view.name, group): count
+        for view in views.values()
+        for group, count in zip(view.groups, view.leads(settled_through_day), strict=True)
+    }
     return Judgement(
-        incidents=sorted(incidents, key=_urgency),
-        sensitivity=_sensitivity(watches[f"ppv/{main}"]),
-        warming_up=bool(views[main].weeks_until(slowest) < WARM_UP_WEEKS),
-        memory=kept,
+        incidents=in_order([*run.incidents, *closed], leads),
+        sensitivity=_sensitivity(ppv),
+        wins_by_age=wins_by_age(aged, main.groups) if aged else [],
+        warming_up=not _is_warm(main, mature if monitor.has_outcomes else settled_through_day),
+        memory=DriftMemory(
+            last_day=settled_through_day,
+            references=reference,
+            episodes={name: each for name, each in run.episodes.items() if each},
+            first_years=run.first_years,
+        ),
     )
 
 
-def _panel(view: View, rule: Rule, wanted: str | None, last_day: int) -> Panel:
-    leads = view.leads(last_day)
-    _, position = choose_reference(view.groups, leads, wanted)
-    unspent = np.zeros((WEEKS, len(view.groups)), bool)
-    return Panel(
-        view.weekly(rule.rate, last_day), rule, leads / max(leads.sum(), 1), position, unspent
-    )
+@dataclass
+class _Run:
+    """Gathers one run's incidents, and what the next run must know."""
+
+    monitor: Monitor
+    as_of: datetime
+    budget: float
+    """Of each view."""
+    mature: int
+    settled: int
+    """The last days of mature and of decided leads."""
+    current: list[Incident]
+    past: DriftMemory
+    observed_for: ObservedFor
+    aged: AgedWins | None
+    incidents: list[Incident] = field(default_factory=list)
+    first_years: dict[str, FirstYear] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.episodes = {
+            name: [each for each in episodes if each.last_day > self.mature - LOOKBACK_DAYS]
+            for name, episodes in self.past.episodes.items()
+        }
+
+    def judge_rates(
+        self, name: str, view: View, wanted: str | None, missing: dict[str, set[str]]
+    ) -> RateIncidents:
+        """Judge every watched rate of one view, and return the watch on PPV."""
+        # A reference that was replaced for having no leads left is nobody's decision.
+        before = self.past.references.get(name, wanted)
+        same_terms = before in (wanted, None) or before not in (*view.groups, *RULES)
+        watches = {
+            rate: self._watch(view, rate, wanted, missing.get(rate.name, set()))
+            for rate in WATCHED.values()
+        }
+        sees_misses = self.observed_for == "all" and view["fn"].any()
+        for rate, watch in watches.items():
+            key = f"{rate.name}/{name}"
+            if not same_terms:
+                self.episodes.pop(key, None)
+            elif rate is not TPR or sees_misses:
+                for episode in self.episodes.get(key, []):
+                    watch.remember(episode)
+                mine = [
+                    e
+                    for e in self.current
+                    if e.group and (e.view, e.metric) == (view.name, rate.name)
+                ]
+                watch.note_open(mine, self.incidents)
+                if rate.follows_base_rate:
+                    self._weigh_base_rates(watch, watches if sees_misses else None)
+                    self._recall_first_year(watch, key)
+                self.incidents += self._judge_rate(watch, mine)
+                self.episodes[key] = watch.episodes
+        return watches[PPV]
+
+    def judge_performance(self, ppv: RateIncidents) -> None:
+        aged, last_day = self.aged, self.settled
+        if aged is None:
+            aged, last_day = AgedWins.at_maturity(ppv.panel.weekly), self.mature
+        ended = max((each.last_day for each in self.episodes.get("performance", [])), default=None)
+        watch = Performance(self.monitor, self.as_of, aged, ppv.panel, last_day, ended)
+        current = next((each for each in self.current if each.kind == "performance"), None)
+        if self.monitor.has_outcomes and ppv.view.groups:
+            self.incidents += watch.judge(current, may_open=_is_warm(ppv.view, self.mature))
+        if watch.ended is not None:
+            self.episodes["performance"] = [Episode("", 0, watch.ended)]
+
+    def judge_influence(
+        self, view: View, wanted: str | None, reference: int | None, live: str | None
+    ) -> None:
+        monitor, episodes = self.monitor, self.episodes.setdefault("influence", [])
+        mine = [each for each in self.current if each.metric == "influence"]
+        drifts = []
+        if monitor.model:
+            watch = InfluenceIncidents(
+                monitor, self.as_of, view, live, reference, self.settled, episodes
+            )
+            drifts = watch.judge([each for each in mine if each.kind == "drift"])
+        # The leads of a drift have their own incident, and say nothing of the version as released.
+        ongoing = [
+            Episode(each.group or "", each.marks.first_day, self.settled + LOOKBACK_DAYS)
+            for each in drifts
+            if each.marks and each.state == "open"
+        ]
+        drifted = view.within([*episodes, *ongoing]) & (view.counts["model"] == live).to_numpy()
+        self.incidents += drifts + judge_models(
+            monitor,
+            self.as_of,
+            View(None, view.counts[~drifted]) if drifted.any() else view,
+            reference=wanted,
+            live=live,
+            current=[each for each in mine if each.kind == "model"],
+        )
+
+    def _watch(
+        self, view: View, rate: WatchedRate, wanted: str | None, missing: set[str]
+    ) -> RateIncidents:
+        monitor, last_day = self.monitor, self.mature if rate.needs_outcomes else self.settled
+        gap = 7 if self.past.last_day is None else self.settled - self.past.last_day
+        rule = Rule(rate, monitor.fairness.band, self.budget, gap, monitor.outcomes.favourable)
+        leads = view.leads(last_day)
+        _, position = choose_reference(view.groups, leads, wanted)
+        unspent = np.zeros((WEEKS, len(view.groups)), bool)
+        parts = leads / max(leads.sum(), 1)
+        panel = Panel(view.weekly(rate, last_day), rule, parts, position, unspent)
+        panel.missing = {i for i, group in enumerate(view.groups) if group in missing}
+        aged = self.aged if rate is PPV and view.name is None else None
+        return RateIncidents(monitor, self.as_of, view, panel, last_day, aged)
+
+    def _judge_rate(self, watch: RateIncidents, current: list[Incident]) -> list[Incident]:
+        is_warm = _is_warm(watch.view, watch.last_day)
+        incidents = [watch.follow(incident) for incident in current]
+        early = EarlyIncidents(watch, watch.aged, self.settled) if watch.aged else None
+        if early:
+            incidents = [early.follow(incident) for incident in incidents]
+            # Young leads show how large a new fall is, where the mature ones hold only its start.
+            incidents += early.open_new() if is_warm else []
+        return incidents + (watch.open_new() if is_warm else [])
+
+    def _weigh_base_rates(
+        self, watch: RateIncidents, watches: dict[WatchedRate, RateIncidents] | None
+    ) -> None:
+        """Without `watches`, outcomes cannot show base rates, so they explain no gap."""
+        panel = watch.panel
+        if self.monitor.has_outcomes and not _is_warm(watch.view, self.mature):
+            return
+        if watches is None:
+            panel.unexplained = np.ones((2, len(panel.parts)), bool)
+        else:
+            ppv, tpr = (watches[rate].panel.weekly for rate in (PPV, TPR))
+            watch.per_win = SelectedPerWin.of(ppv, tpr, panel.named, panel.pool)
+            panel.unexplained = watch.per_win.unexplained(panel.rule.band)
+        if panel.named is not None:
+            panel.unexplained[:, panel.named] = False
+
+    def _recall_first_year(self, watch: RateIncidents, key: str) -> None:
+        """Fix each group's first year once it is over, and anew if the reference is replaced."""
+        panel, groups = watch.panel, watch.view.groups
+        known, weeks = self.past.first_years.get(key), int(watch.view.weeks_until(watch.last_day))
+        reference = None if panel.reference is None else groups[panel.reference]
+        is_away = reference is None and panel.wanted != "rest"
+        if weeks < YEAR or is_away:
+            self.first_years |= {key: known} if known else {}
+            return
+        ratios = dict(known.ratios) if known and known.reference == reference else {}
+        oldest = panel.weekly.trials[min(weeks, WEEKS) - YEAR : weeks]
+        for group, figures in enumerate(np.transpose(first_year(panel.windows(), weeks)).tolist()):
+            if np.count_nonzero(oldest[:, group]) >= YEAR // 2:
+                ratios.setdefault(groups[group], (figures[0], figures[1]))
+        self.first_years[key] = FirstYear(reference=reference, ratios=ratios)
+        ratio, log_variance = np.transpose([ratios.get(name, (1, np.inf)) for name in groups])
+        panel.first_year = ratio, log_variance
 
 
-def _judge_rate(
-    watch: RateIncidents, current: list[Incident], episodes: list[Episode]
-) -> list[Incident]:
-    for episode in episodes:
-        if episode.last_day > watch.last_day - LOOKBACK_DAYS:
-            watch.remember(episode)
-    incidents = watch.follow_all(current)
-    if watch.view.weeks_until(watch.last_day) >= WARM_UP_WEEKS:
-        incidents += watch.open_new()
-    return incidents
+def _is_warm(view: View, last_day: int) -> bool:
+    return bool(view.weeks_until(last_day) >= WARM_UP_WEEKS)
 
 
 def _sensitivity(watch: RateIncidents) -> list[Sensitivity]:
@@ -134,7 +281,3 @@ def _sensitivity(watch: RateIncidents) -> list[Sensitivity]:
             view.groups, np.transpose(columns).tolist(), strict=True
         )
     ]
-
-
-def _urgency(incident: Incident) -> tuple:
-    return incident.state != "open", incident.severity != "page", incident.opened_at, incident.key

@@ -29,6 +29,18 @@ def escalated(incident: Incident) -> Incident:
     return incident.model_copy(update=worse)
 
 
+def paged(monitor: Monitor, incident: Incident) -> Incident:
+    """Make a ticket a page, unless someone has accepted it."""
+    if incident.accepted:
+        return incident
+    command = next_step(monitor, incident.kind, paged=True)
+    return incident.model_copy(update={"severity": "page", "next_step": command})
+
+
+def weeks_open(incident: Incident, as_of: datetime) -> int:
+    return (as_of - incident.opened_at).days // 7
+
+
 def with_live_waivers(incident: Incident, as_of: datetime) -> Incident:
     waivers = {"accepted": incident.accepted, "silenced": incident.silenced}
     ended = [name for name, waiver in waivers.items() if waiver and not waiver.holds_at(as_of)]

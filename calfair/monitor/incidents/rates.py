@@ -1,25 +1,37 @@
 """The drift and breach incidents of one rate in one view: opened, followed and resolved."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calfair.config import Monitor
-from calfair.drift.course import recovered_for, worse_for
+from calfair.drift.ages import AgedWins, slowdown
+from calfair.drift.base_rates import SelectedPerWin
+from calfair.drift.campaigns import beyond_campaign
+from calfair.drift.course import has_lasted, recovered_for, worse_for
 from calfair.drift.evidence import RatePair
 from calfair.drift.findings import Finding, next_finding
-from calfair.drift.panel import Panel
+from calfair.drift.panel import FindingKind, Panel
 from calfair.drift.scan import SELDOM
-from calfair.drift.windows import Windows
+from calfair.drift.weeks import YEAR, between
 from calfair.memory.drift import Episode
-from calfair.monitor.incidents.lifecycle import escalated, incident_key, next_step, resolved
+from calfair.monitor.incidents.lifecycle import (
+    escalated,
+    incident_key,
+    next_step,
+    paged,
+    resolved,
+    weeks_open,
+)
 from calfair.monitor.incidents.summaries import (
     Figures,
     describe,
     describe_crossing,
+    describe_explained,
     describe_recovery,
 )
 from calfair.monitor.incidents.views import View
@@ -34,35 +46,148 @@ class RateIncidents:
     view: View
     panel: Panel
     last_day: int
+    aged: AgedWins | None = None
+    """The wins by age, where this is the watch on PPV in the main view."""
+    per_win: SelectedPerWin | None = None
+    """What outcomes say of base rates, where this rate follows them."""
     episodes: list[Episode] = field(default_factory=list)
+    _paged: set[int] = field(default_factory=set)
 
     def remember(self, episode: Episode) -> None:
         self.episodes.append(episode)
-        if episode.group in self.view.groups:
-            newest, oldest = ((self.last_day - day) // 7 for day in (episode[2], episode[1]))
-            group = self.view.groups.index(episode.group)
-            self.panel.spent[max(newest, 0) : max(oldest + 1, 0), group] = True
+        self.panel.spent = self.spent(self.last_day)
 
-    def follow_all(self, incidents: list[Incident]) -> list[Incident]:
-        for incident in incidents:
-            if incident.group in self.view.groups:
-                group = self.view.groups.index(incident.group)
-                self.panel.opened.add(("drift" if incident.kind == "drift" else "breach", group))
-        return [self._follow(incident) for incident in incidents]
+    def spent(self, last_day: int) -> NDArray[np.bool_]:
+        """The weeks × groups behind resolved incidents, counting back from `last_day`."""
+        spent = np.zeros_like(self.panel.spent)
+        for group, *days in self.episodes:
+            if group in self.view.groups:
+                oldest, newest = ((last_day - day) // 7 for day in days)
+                spent[max(newest, 0) : max(oldest + 1, 0), self.view.groups.index(group)] = True
+        return spent
+
+    def note_open(self, own: list[Incident], others: list[Incident]) -> None:
+        """Tell the panel of this rate's open incidents, and of those on the rates it follows."""
+        groups, follows = self.view.groups, self.panel.rule.rate.follows
+        for each in own:
+            if each.group in groups:
+                kind: FindingKind = "drift" if each.kind == "drift" else "breach"
+                self.panel.opened.add((kind, groups.index(each.group)))
+        for each in others:
+            is_told = (
+                each.state == "open" and each.view == self.view.name and each.metric in follows
+            )
+            if is_told and each.group in groups:
+                self.panel.told.add(groups.index(each.group))
+                if each.kind == "drift" and not each.accepted:
+                    self._paged.add(groups.index(each.group))
 
     def open_new(self) -> list[Incident]:
         incidents = []
         while finding := next_finding(self.panel):
             self.panel.opened.add((finding.kind, finding.group))
-            incidents.append(self._follow(self._open(finding)))
+            incidents.append(self.follow(self._open(finding)))
         # A gap that was over before it was seen, as in data that arrived late, wakes nobody.
         return [incident for incident in incidents if incident.state == "open"]
 
+    def incident(
+        self,
+        kind: FindingKind,
+        group: int,
+        against: int | None,
+        marks: RecoveryBounds,
+        baseline: float,
+    ) -> Incident:
+        """A new ticket, which following it gives its figures and severity."""
+        name, rate = self.view.groups[group], self.panel.rule.rate.name
+        subject = name if self.view.name is None else f"{self.view.name}={name}"
+        return Incident(
+            key=incident_key(self.monitor, kind, rate, subject),
+            kind=kind,
+            metric=rate,
+            group=name,
+            view=self.view.name,
+            compared_with=None if against is None else self.view.groups[against],
+            opened_at=self.as_of,
+            summary="",
+            since=start_of(self.monitor, marks.first_day),
+            baseline=baseline if kind == "drift" else None,
+            next_step=next_step(self.monitor, kind, paged=False),
+            marks=marks,
+        )
+
+    def follow(self, incident: Incident) -> Incident:
+        """With nothing to compare, it stays as it is: missing data is no evidence of recovery."""
+        marks, comparator = incident.marks, self.comparator(incident)
+        if marks is None or comparator is None or self.is_early(incident):
+            return incident
+        group, against, pool = comparator
+        length = max((self.last_day + 1 - marks.first_day) // 7, 1)
+        windows = self.panel.against(against, pool, every=True).only(group, length)
+        recent, side, edge = windows.now, marks.side, self._edge(incident, group, marks)
+        if not recent.own_size[-1]:
+            return incident
+        if weeks := recovered_for(recent, side=side, edge=edge, mildest=marks.mildest):
+            return self._resolve(incident, recent[weeks - 1], weeks, marks)
+        if self._is_explained(incident, group, marks):
+            return resolved(
+                incident, self.as_of, describe_explained(self.view.label(incident.group or ""))
+            )
+        # A breach that gets worse opens a drift instead.
+        if incident.kind == "drift":
+            rule, part = self.panel.rule, self.panel.parts[group]
+            if weeks := worse_for(windows, rule, side=side, part=part):
+                marks = marks.model_copy(update=self._announcement(recent[weeks - 1], weeks, side))
+                worse = {"marks": marks, "severity": incident.severity}
+                incident, recent = escalated(incident).model_copy(update=worse), recent[:weeks]
+            if incident.severity == "ticket" and self._must_page(incident, group, recent, marks):
+                incident = paged(self.monitor, incident)
+        incident, reading = self._read(incident, recent[-1], len(recent.own), side)
+        if self.aged and side < 0:
+            reading = self._with_slowdown(reading, self.aged, group, float(recent[-1].ratio / edge))
+        outside = side * (recent[-1].ratio - edge) > 0
+        summary = describe(incident, reading, low=side < 0, outside=bool(outside))
+        return incident.model_copy(update={"summary": summary})
+
+    def is_early(self, incident: Incident) -> bool:
+        """Whether the leads that it opened on are not all mature yet."""
+        until = incident.marks and incident.marks.early_until
+        return bool(until and self.last_day < until)
+
+    def comparator(self, incident: Incident) -> tuple[int, int | None, NDArray[np.bool_]] | None:
+        """Its group, and the reference or pool that it opened with. None while one is missing."""
+        groups, named = self.view.groups, incident.compared_with
+        if incident.marks is None or incident.group not in groups or named not in (*groups, None):
+            return None
+        group = groups.index(incident.group)
+        pool = np.array([name not in incident.marks.apart for name in groups])
+        if named is None and any(pool[other] for other in self.panel.missing - {group}):
+            return None
+        return group, None if named is None else groups.index(named), pool
+
+    def ratio_before(self, group: int, against: int | None, day: int) -> float | None:
+        """A group's ratio in the year of leads before `day`, or None if that has no leads."""
+        pair = self.panel.against(against, self.panel.pool, every=False).pair
+        weeks = max(-((day - self.last_day - 1) // 7), 0)
+        rates = pair.rates(between(weeks, np.array([weeks + YEAR])))[0, group]
+        return float(np.divide(*rates.smoothed())) if rates.own_size else None
+
+    def names(self, chosen: NDArray[np.bool_]) -> list[str]:
+        return [self.view.groups[group] for group in np.flatnonzero(chosen)]
+
+    def reading(self, incident: Incident, own: float, other: float, weeks: int) -> Figures:
+        zone, wanted = self.monitor.zone, self.panel.wanted
+        return Figures(
+            who=self.view.label(incident.group or ""),
+            own=own,
+            other=other,
+            since=(incident.since or incident.opened_at).astimezone(zone),
+            start=start_of(self.monitor, self._first_day(weeks)).astimezone(zone),
+            weeks=weeks,
+            is_reference=isinstance(wanted, int) and self.view.groups[wanted] == incident.group,
+        )
+
     def _open(self, finding: Finding) -> Incident:
-        group, rate = self.view.groups[finding.group], self.panel.rule.rate.name
-        subject = group if self.view.name is None else f"{self.view.name}={group}"
-        key = incident_key(self.monitor, finding.kind, rate, subject)
-        drift = finding.kind == "drift"
         side = -1 if finding.now.ratio < finding.baseline else 1
         marks = RecoveryBounds(
             side=side,
@@ -70,58 +195,30 @@ class RateIncidents:
             apart=[self.view.groups[other] for other in finding.apart],
             **self._announcement(finding.now, finding.weeks, side),
         )
-        return Incident(
-            key=key,
-            kind=finding.kind,
-            metric=rate,
-            group=group,
-            view=self.view.name,
-            compared_with=None if finding.against is None else self.view.groups[finding.against],
-            severity="page" if drift else "ticket",
-            opened_at=self.as_of,
-            summary="",
-            since=start_of(self.monitor, marks.first_day),
-            baseline=finding.baseline if drift else None,
-            next_step=next_step(self.monitor, finding.kind, paged=drift),
-            marks=marks,
-        )
+        return self.incident(finding.kind, finding.group, finding.against, marks, finding.baseline)
 
-    def _follow(self, incident: Incident) -> Incident:
-        """With nothing to compare, it stays as it is: missing data is no evidence of recovery."""
-        groups, marks = self.view.groups, incident.marks
-        group = groups.index(incident.group) if incident.group in groups else None
-        if group is None or marks is None:
-            return incident
-        windows = self._since_announced(incident, group, marks)
-        if windows is None or not windows.now.own_size[-1]:
-            return incident
-        recent, side, edge = windows.now, marks.side, self._edge(incident, marks)
-        if weeks := recovered_for(recent, side=side, edge=edge, mildest=marks.mildest):
-            return self._resolve(incident, recent[weeks - 1], weeks, marks)
-        # A breach that gets worse opens a drift instead.
-        rule, part = self.panel.rule, self.panel.parts[group]
-        if incident.kind == "drift" and (weeks := worse_for(windows, rule, side=side, part=part)):
-            marks = marks.model_copy(update=self._announcement(recent[weeks - 1], weeks, side))
-            news = {"marks": marks}
-            incident, recent = escalated(incident).model_copy(update=news), recent[:weeks]
-        incident, reading = self._read(incident, recent[-1], len(recent.own))
-        outside = side * (recent[-1].ratio - edge) > 0
-        summary = describe(incident, reading, low=side < 0, outside=bool(outside))
-        return incident.model_copy(update={"summary": summary})
+    def _must_page(
+        self, incident: Incident, group: int, recent: RatePair, marks: RecoveryBounds
+    ) -> bool:
+        """Whether a drift is too large or too long for a campaign, and is not another's effect."""
+        panel, side = self.panel, marks.side
+        if group in self._paged:
+            return False
+        edge = side * max(side * marks.target, side) * panel.rule.band**-side
+        if has_lasted(recent, weeks_open=weeks_open(incident, self.as_of), side=side, edge=edge):
+            return True
+        weekly = panel.weekly.without(panel.spent)
+        return bool(beyond_campaign(weekly, panel.without("drift"), panel.parts, side)[group])
 
-    def _since_announced(
-        self, incident: Incident, group: int, marks: RecoveryBounds
-    ) -> Windows | None:
-        """Against the comparator that it opened with, or None while a part of that is missing."""
-        groups, named = self.view.groups, incident.compared_with
-        pool = np.array([name not in marks.apart for name in groups])
-        if named is not None and named not in groups:
-            return None
-        if named is None and any(pool[other] for other in self.panel.missing - {group}):
-            return None
-        against = None if named is None else groups.index(named)
-        weeks = max((self.last_day + 1 - marks.first_day) // 7, 1)
-        return self.panel.against(against, pool, every=True).only(group, weeks)
+    def _is_explained(self, incident: Incident, group: int, marks: RecoveryBounds) -> bool:
+        if incident.kind != "breach" or self.per_win is None or marks.mildest < SELDOM:
+            return False
+        return self.per_win.explains(group, marks.side, self.panel.rule.band)
+
+    def _with_slowdown(self, reading: Figures, aged: AgedWins, group: int, gap: float) -> Figures:
+        """Call a group slower if that accounts for the `gap` to its edge."""
+        slower, in_time = slowdown(aged, group, reading.weeks + int(aged.ends[-1]) // 7)
+        return replace(reading, slower=slower) if slower > 1 and gap >= in_time else reading
 
     def _resolve(
         self, incident: Incident, rates: RatePair, weeks: int, marks: RecoveryBounds
@@ -133,21 +230,17 @@ class RateIncidents:
         crossed = -side * np.log(rates.ratio) > -np.log(self.panel.rule.band)
         # A group that began on the far side of parity has only gone back there.
         crossed &= -side * np.log(rates.ratio / marks.target) > -np.log(self.panel.rule.band)
-        read = self._read(incident, rates, weeks)
+        read = self._read(incident, rates, weeks, -side)
         recovery = (describe_crossing if crossed else describe_recovery)(*read, low=side < 0)
         return resolved(incident, self.as_of, recovery)
 
-    def _read(self, incident: Incident, rates: RatePair, weeks: int) -> tuple[Incident, Figures]:
-        low, high = (_finite(end) for end in rates.interval())
+    def _read(
+        self, incident: Incident, rates: RatePair, weeks: int, side: int
+    ) -> tuple[Incident, Figures]:
+        """The figures of a window that was chosen for showing a move to this side."""
+        low, high = (_finite(end) for end in rates.chosen_interval(side))
         figures = {"ratio": _ratio(rates), "ratio_low": low, "ratio_high": high}
-        zone, wanted = self.monitor.zone, self.panel.wanted
-        reading = Figures(
-            who=self.view.label(incident.group or ""),
-            own=float(rates.own),
-            other=float(rates.other),
-            start=start_of(self.monitor, self._first_day(weeks)).astimezone(zone),
-            is_reference=isinstance(wanted, int) and self.view.groups[wanted] == incident.group,
-        )
+        reading = self.reading(incident, float(rates.own), float(rates.other), weeks)
         return incident.model_copy(update=figures), reading
 
     def _announcement(self, rates: RatePair, weeks: int, side: int) -> dict[str, Any]:
@@ -157,9 +250,11 @@ class RateIncidents:
     def _first_day(self, weeks: int) -> int:
         return max(self.last_day + 1 - 7 * weeks, int(self.view.days.min()))
 
-    def _edge(self, incident: Incident, marks: RecoveryBounds) -> float:
+    def _edge(self, incident: Incident, group: int, marks: RecoveryBounds) -> float:
         """The ratio that a recovery must be inside of."""
-        if incident.kind == "breach" and self.panel.rule.rate.follows_base_rate:
+        unexplained, follows = self.panel.unexplained, self.panel.rule.rate.follows_base_rate
+        hardly_ever = incident.kind == "breach" and follows and marks.mildest < SELDOM
+        if hardly_ever and (unexplained is None or not unexplained[0, group]):
             return SELDOM
         return marks.target * self.panel.rule.band**-marks.side
 

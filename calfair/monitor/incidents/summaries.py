@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from calfair import words
+from calfair.drift.scan import HARDLY_EVER
 from calfair.results.incidents import Incident
+
+_TICKET = " A campaign could do this, so it pages only if it lasts or grows."
 
 
 @dataclass(frozen=True)
@@ -14,30 +17,74 @@ class Figures:
     who: str
     own: float
     other: float
+    since: datetime
+    """The incident's own start."""
     start: datetime
+    weeks: int
     is_reference: bool
+    slower: float = 1
+    """How many times longer its wins take, if that accounts for the gap."""
 
 
 def describe(incident: Incident, reading: Figures, *, low: bool, outside: bool) -> str:
     subject, rival = _subject(incident, reading), _rival(incident, reading)
-    since, figures = f"since {words.day(reading.start)}", _figures(incident, reading)
-    if incident.kind == "drift":
+    since, figures = f"since {words.day(reading.since)}", _figures(incident, reading)
+    if (reading.start - reading.since).days >= 7:
+        figures = f"in the newest {words.plural(reading.weeks, 'week')}, {figures}"
+    if reading.slower > 1:
+        text = (
+            f"Leads from {reading.who} are slower, not worse: {since}, their wins take about "
+            f"{words.decimal(reading.slower, 1)} times as long as the other groups', so more come "
+            f"too late to count. PPV next to {rival} is {figures}. "
+            "A longer `outcomes.matures_after` would count them."
+        )
+    elif incident.kind == "drift":
         verb, place = ("fallen", "behind") if low else ("pulled", "ahead of")
         verb += " further" if incident.escalations else ""
         text = f"{subject} has {verb} {place} {rival} in leads {since}: {figures}"
         text += f" where it was {words.decimal(incident.baseline)}."
         if reading.is_reference:
             text += f" {reading.who} is the reference, so every other ratio moved with it."
-    elif incident.metric == "ppv":
+        if incident.severity == "ticket" and incident.metric != "tpr":
+            text += _TICKET
+    elif incident.metric != "selection_rate" or (
+        incident.ratio is None or incident.ratio >= HARDLY_EVER
+    ):
         place = "below" if low else "above"
         text = f"{subject} is well {place} that for {rival} in leads {since}: {figures}."
+        if incident.metric == "selection_rate":
+            text += " Outcomes do not show that base rates explain it."
     else:
         text = f"Next to {rival}, {reading.who} has hardly ever been selected {since}: {figures}."
     return text if outside else f"{text} It looks better, but not yet surely enough to close."
 
 
+def describe_early(incident: Incident, reading: Figures) -> str:
+    """Here `reading` holds the wins so far, and those that were to be expected."""
+    text = (
+        f"Wins of selected leads from {reading.who} are late or missing in leads since "
+        f"{words.day(reading.since)}: {_wins(reading)}. If they do not come, PPV next to "
+        f"{_rival(incident, reading)} falls to {_ratio(incident)} where it was "
+        f"{words.decimal(incident.baseline)}."
+    )
+    if reading.is_reference:
+        text += f" {reading.who} is the reference, so every other ratio will move with it."
+    return text + _TICKET if incident.severity == "ticket" else text
+
+
+def describe_catching_up(incident: Incident, reading: Figures) -> str:
+    return (
+        f"Wins of selected leads from {reading.who} have caught up in leads since "
+        f"{words.day(reading.since)}: {_wins(reading)}."
+    )
+
+
+def describe_explained(who: str) -> str:
+    return f"Outcomes now show that base rates explain the gap in selection for {who}."
+
+
 def describe_recovery(incident: Incident, reading: Figures, *, low: bool) -> str:
-    if incident.kind == "breach" and incident.metric != "ppv":
+    if incident.kind == "breach" and incident.metric == "selection_rate" and low:
         state = "has picked up against"
     elif incident.kind == "drift":
         state = "has made up its fall against" if low else "has lost its gain over"
@@ -70,7 +117,14 @@ def _rival(incident: Incident, reading: Figures) -> str:
 
 def _figures(incident: Incident, reading: Figures) -> str:
     rates = f"{words.percent(reading.own)} against {words.percent(reading.other)}"
-    if incident.ratio is None:
-        return rates
+    return rates if incident.ratio is None else f"{rates}, {_ratio(incident)}"
+
+
+def _ratio(incident: Incident) -> str:
     interval = words.interval(incident.ratio_low, incident.ratio_high)
-    return f"{rates}, a ratio of {words.decimal(incident.ratio)} (95% interval {interval})"
+    return f"a ratio of {words.decimal(incident.ratio)} (95% interval {interval})"
+
+
+def _wins(reading: Figures) -> str:
+    due = words.count(reading.other)
+    return f"{words.count(reading.own)} so far, where {due} were due at their age"

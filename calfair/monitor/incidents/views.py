@@ -2,9 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from calfair.drift.watched import WatchedRate
 from calfair.drift.weeks import YEAR, Floats, Weekly
+from calfair.memory.drift import Episode
 from calfair.schema import COUNTS
 
 
@@ -16,11 +18,14 @@ class View:
         self.codes, groups = pd.factorize(self.counts["group"], sort=True)
         self.groups: list[str] = groups.tolist()
         self.days = self.counts["day"].to_numpy(np.int64)
+        self._columns: dict[str, Floats] = {}
 
     def __getitem__(self, column: str) -> Floats:
-        COUNTS.check([column])
-        present = column in self.counts
-        return self.counts[column].to_numpy(float) if present else np.zeros(len(self.days))
+        if column not in self._columns:
+            COUNTS.check([column])
+            present, absent = column in self.counts, np.zeros(len(self.days))
+            self._columns[column] = self.counts[column].to_numpy(float) if present else absent
+        return self._columns[column]
 
     def total(self, columns: tuple[str, ...]) -> Floats:
         return np.sum([self[column] for column in columns], axis=0)
@@ -35,7 +40,19 @@ class View:
 
     def by_group(self, column: str, first_day: int, last_day: int) -> Floats:
         inside = (self.days >= first_day) & (self.days <= last_day)
-        return np.bincount(self.codes[inside], self[column][inside], len(self.groups)).astype(float)
+        return self.sums(self[column] * inside)
+
+    def sums(self, values: Floats) -> Floats:
+        """Each group's sum of one value a row."""
+        return np.bincount(self.codes, values, len(self.groups)).astype(float)
+
+    def within(self, episodes: list[Episode]) -> NDArray[np.bool_]:
+        """Which rows belong to one of these."""
+        inside = np.zeros(len(self.days), bool)
+        for group, first_day, last_day in episodes:
+            days = (self.days >= first_day) & (self.days <= last_day)
+            inside |= days & (self.counts["group"] == group).to_numpy()
+        return inside
 
     def weeks_until(self, last_day: int) -> float:
         return (last_day + 1 - self.days.min(initial=last_day + 1)) / 7

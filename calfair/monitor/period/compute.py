@@ -84,7 +84,7 @@ def compute_period(
         incidents = [*earlier.but_data(), *data]
         concluded = Conclusion("alert" if alerts else "no_data", incidents, state.drift)
     else:
-        concluded = _conclude(store, batch, earlier, measured, tables[0], models, data)
+        concluded = _conclude(store, batch, earlier, measured, tables, models, data)
 
     serving = store.timeline.serving(monitor, models[-1], as_of if as_of < batch.as_of else None)
     read = earlier.read.of_period(batch, arrived, upserted.remarks, as_of)
@@ -173,7 +173,7 @@ def _conclude(
     batch: Batch,
     earlier: Earlier,
     measured: Measurement,
-    table: Assessment,
+    tables: list[Assessment],
     models: list[str],
     data: list[Incident],
 ) -> Conclusion:
@@ -198,11 +198,12 @@ def _conclude(
     approvals = approval_incidents(monitor, timeline, earlier.of_kind("approval"), as_of)
     has_fault = any(each.state == "open" for each in data)
     return Conclusion(
-        status=status_of(table, judgement, has_outcomes=monitor.has_outcomes, has_fault=has_fault),
+        status=status_of(tables, judgement, has_outcomes=monitor.has_outcomes, has_fault=has_fault),
         incidents=[*incidents, *approvals, *data],
         memory=judgement.memory,
         refit=refits[-1],
         sensitivity=judgement.sensitivity,
+        wins_by_age=judgement.wins_by_age,
     )
 
 
@@ -218,5 +219,7 @@ def _judge(store: Store, earlier: Earlier, measured: Measurement, model: str) ->
         open_incidents=[each for each in earlier.but_data() if each.kind != "approval"],
         memory=store.state.drift,
         missing=measured.missing(),
+        observed_for=measured.observed_for,
+        outcomes_through=measured.outcomes_through(),
         serving=store.timeline.serving(monitor, model),
     )

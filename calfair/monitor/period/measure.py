@@ -17,13 +17,14 @@ from calfair.metrics.tally import as_pending
 from calfair.monitor import groups
 from calfair.monitor.health.check import check_health, recalled
 from calfair.monitor.health.daily import Daily
-from calfair.monitor.health.holds import days_held, is_held, lags
+from calfair.monitor.health.holds import complete_through, days_held, is_held, lags, last_wins
 from calfair.monitor.health.records import Terms
 from calfair.monitor.health.terms import terms_of
 from calfair.monitor.incidents.judge import LOOKBACK_DAYS
 from calfair.results.assessment import Assessment
 from calfair.results.run import Lag, Span
 from calfair.schedule import day_of, start_of
+from calfair.schema import INFLUENCE
 from calfair.spelling import MISSING
 from calfair.store.state import State
 
@@ -71,6 +72,9 @@ class Measurement:
             self.health = recalled(memory, terms_of(monitor))
         self.views, self.lags = self._complete(tables)
         self.main = self.views[monitor.columns.group] if self.views else pd.DataFrame()
+        self._last_wins = (
+            last_wins(tables[monitor.columns.group], day_of(monitor, as_of)) if tables else {}
+        )
         self.fixed_references = dict(state.references)
         stated = groups.stated_reference(monitor, cursor)
         self.references = {view: self._reference(view, stated) for view in self.views}
@@ -97,14 +101,23 @@ class Measurement:
             name: incomplete if rate.needs_outcomes else absent for name, rate in WATCHED.items()
         }
 
+    def outcomes_through(self) -> np.ndarray | None:
+        """For each row of the main view, the last day up to which its wins have arrived."""
+        return (
+            complete_through(self.health.holds, self._last_wins, self.main) if self.views else None
+        )
+
     def assessments(self) -> list[Assessment]:
         """One for each view, the main one first."""
         monitor = self.monitor
         if not self.views:
             return [Assessment(attribute=monitor.columns.group, band=monitor.fairness.band)]
+        live = self.models()[-1:]
         return [
             assess(
-                counts[counts["day"] >= self._first_day].drop(columns=["day", "model"]),
+                _live_influence(counts[counts["day"] >= self._first_day], live).drop(
+                    columns=["day", "model"]
+                ),
                 attribute=view,
                 reference=self.references[view],
                 band=monitor.fairness.band,
@@ -166,6 +179,13 @@ class Measurement:
         if named.max() >= _LEADS_TO_FIX_REFERENCE:
             self.fixed_references[view] = named.idxmax()
         return named.idxmax()
+
+
+def _live_influence(counts: pd.DataFrame, live: list[str]) -> pd.DataFrame:
+    """Leave out replaced versions' influence, which is a fact about a model and not about leads."""
+    is_live = counts["model"].isin(live)
+    names = [*INFLUENCE.columns(counts), *counts.columns.intersection(["flips", "flips_weight"])]
+    return counts if is_live.all() else counts.assign(**counts[names].mul(is_live, axis=0))
 
 
 def _split(cells: CountTable, views: list[str], regions: dict[str, str]) -> dict[str, pd.DataFrame]:

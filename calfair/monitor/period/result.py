@@ -15,7 +15,7 @@ from calfair.monitor.reports import report_name
 from calfair.results.assessment import Assessment
 from calfair.results.calibration import Refit
 from calfair.results.incidents import Incident, Sensitivity
-from calfair.results.run import Intake, Rows, Run, Status
+from calfair.results.run import Intake, Rows, Run, Status, WinsByAge
 from calfair.results.serving import Serving
 from calfair.scoring.scorer import Remarks, as_notes
 from calfair.store.store import Store
@@ -31,6 +31,7 @@ class Conclusion:
     memory: DriftMemory
     refit: Refit | None = None
     sensitivity: list[Sensitivity] = field(default_factory=list)
+    wins_by_age: list[WinsByAge] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ def run_of(
         breakdowns=breakdowns,
         incidents=concluded.incidents,
         sensitivity=concluded.sensitivity,
+        wins_by_age=concluded.wins_by_age,
         settings=settings.describe(store.monitor),
         packages=_package_versions(),
         report=store.files.url(report) if account.is_last else None,

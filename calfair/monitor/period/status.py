@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from calfair.drift.watched import WATCHED
 from calfair.monitor.incidents.judge import Judgement
-from calfair.results.assessment import Assessment
+from calfair.results.assessment import Assessment, Group
 from calfair.results.incidents import Incident
 from calfair.results.run import Status
 
@@ -14,12 +15,13 @@ _WATCHED_WEEKS = 13
 def is_alert(incidents: list[Incident]) -> bool:
     """Whether any of these open incidents is about fairness and has not been accepted."""
     return any(
-        each.kind in ("drift", "breach", "model") and not each.accepted for each in incidents
+        each.kind in ("drift", "breach", "model", "performance") and not each.accepted
+        for each in incidents
     )
 
 
 def status_of(
-    table: Assessment, judgement: Judgement, *, has_outcomes: bool, has_fault: bool
+    tables: list[Assessment], judgement: Judgement, *, has_outcomes: bool, has_fault: bool
 ) -> Status:
     """`ok` needs evidence: nine leads in ten must be in groups where a real gap would show."""
     incidents = [each for each in judgement.incidents if each.state == "open"]
@@ -29,6 +31,10 @@ def status_of(
         return "no_data"
     if judgement.warming_up:
         return "warming_up"
+    table = tables[0]
+    views = [(None, table), *((each.attribute, each) for each in tables[1:])]
+    if any(_has_unanswered_breach(view, each, incidents) for view, each in views):
+        return "inconclusive"
     watched = {
         each.group
         for each in judgement.sensitivity
@@ -40,12 +46,10 @@ def status_of(
         metric = group.metrics["ppv" if has_outcomes else "selection_rate"]
         if (
             group.group in accepted
-            or metric.verdict == "pass"
+            or metric.verdict in ("pass", "breach")
             or (metric.within_band and group.group in watched)
         ):
             cleared.add(group.group)
-        elif metric.verdict == "breach":
-            return "inconclusive"
     others = [group for group in table.groups if group.group != table.reference]
     covered = sum(group.n for group in others if group.group in cleared)
     return (
@@ -53,3 +57,31 @@ def status_of(
         if covered and covered >= _WATCHED_SHARE * sum(group.n for group in others)
         else "inconclusive"
     )
+
+
+def _has_unanswered_breach(view: str | None, table: Assessment, accepted: list[Incident]) -> bool:
+    """Whether a watched ratio is proven outside the band, with no acceptance or explanation."""
+    for name in (*WATCHED, "influence"):
+        rate = WATCHED.get(name)
+        metrics = (name, *(rate.follows if rate else ()))
+        own = [
+            each for each in accepted if each.group and each.view == view and each.metric in metrics
+        ]
+        # A model's incident is about all its groups, and the reference's moves every ratio.
+        if any(each.kind == "model" or each.group == table.reference for each in own):
+            continue
+        answered = {each.group for each in own}
+        for group in table.groups:
+            metric = group.metrics.get(name)
+            is_breach = metric and metric.verdict == "breach" and group.group not in answered
+            if is_breach and not (
+                rate and rate.follows_base_rate and _is_explained(group, table.band)
+            ):
+                return True
+    return False
+
+
+def _is_explained(group: Group, band: float) -> bool:
+    """Whether base rates explain its selection: TPR over PPV is the leads selected for each win."""
+    tpr, ppv = group.metrics["tpr"].ratio, group.metrics["ppv"].ratio
+    return bool(tpr and ppv and band <= tpr / ppv <= 1 / band)

@@ -4,15 +4,21 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from calfair.config import Monitor
 from calfair.demo.leads import COUNTRIES
 from calfair.memory.drift import DriftMemory
+from calfair.metrics.counting import age_ends
+from calfair.monitor.health.holds import complete_through, last_wins
 from calfair.monitor.incidents.judge import LOOKBACK_DAYS, judge
 from calfair.results.serving import Serving
+from calfair.schema import WON_WITHIN
 
 FIRST_DAY = 19_730
 """Monday 8 January 2024."""
+CYCLES = {"short": (10, 28), "long": (35, 119)}
+"""The median days to a win, and the days to maturity."""
 
 
 def monitor(**sections):
@@ -26,38 +32,63 @@ def moment(week):
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(days=FIRST_DAY + round(7 * week))
 
 
-def counts(weeks, *, selected=250, sizes=COUNTRIES, changes=(), seed=0):
-    """One lead in ten is selected, at a PPV of 0.6.
+def won_by(days, cycle, slower=1):
+    """The wins within so many days, as a share of the usual wins by maturity."""
+    median, maturity = CYCLES[cycle]
+    return ndtr(np.log(days / slower / median) / 0.8) / ndtr(np.log(maturity / median) / 0.8)
 
-    A change is (what, group, first week, end week, factor), where what is `ppv`, `selection` or
-    `leads`.
+
+def counts(weeks, *, selected=250, sizes=COUNTRIES, changes=(), seed=0, missed=0, cycle=None):
+    """One lead in ten is selected, at a PPV of 0.6. Of the others, a share `missed` wins.
+
+    A change is (what, group, first week, end week, factor), where what is `ppv`, `selection`,
+    `leads`, `missed` or `delay`, and a group of None is everyone. With a `cycle`, wins are dated.
     """
     rng = np.random.default_rng(seed)
     day = np.repeat(np.arange(7 * weeks), len(sizes))
     group = np.tile(list(sizes), 7 * weeks)
     shares = np.array(list(sizes.values())) / sum(sizes.values())
-    rates = {
-        "leads": np.tile(shares, 7 * weeks) * selected * 10 / 7,
-        "selection": np.full(len(day), 0.1),
-        "ppv": np.full(len(day), 0.6),
-    }
+    rates = {"selection": 0.1, "ppv": 0.6, "missed": missed, "delay": 1}
+    rates = {what: np.full(len(day), rate, float) for what, rate in rates.items()}
+    rates["leads"] = np.tile(shares, 7 * weeks) * selected * 10 / 7
     for what, name, first, end, factor in changes:
-        rates[what][(group == name) & (day >= 7 * first) & (day < 7 * end)] *= factor
+        whose = name is None or group == name
+        rates[what][whose & (day >= 7 * first) & (day < 7 * end)] *= factor
     n = rng.poisson(rates["leads"])
     chosen = rng.binomial(n, rates["selection"])
-    tp = rng.binomial(chosen, rates["ppv"])
+    in_time = won_by(CYCLES[cycle][1], cycle, rates["delay"]) if cycle else 1
+    tp = rng.binomial(chosen, rates["ppv"] * in_time)
+    fn = rng.binomial(n - chosen, rates["missed"] * in_time)
     table = pd.DataFrame(
         {"day": FIRST_DAY + day, "group": group, "model": "", "n": n, "decided": n}
-        | {"selected": chosen, "tp": tp, "fp": chosen - tp, "tn": n - chosen}
+        | {"selected": chosen, "tp": tp, "fp": chosen - tp, "fn": fn, "tn": n - chosen - fn}
+        | (_dated(rng, tp, fn, rates["delay"], cycle, len(sizes)) if cycle else {})
     )
     return table[n > 0].reset_index(drop=True)
+
+
+def _dated(rng, tp, fn, slower, cycle, groups):
+    """Leads come at noon, so a win within half a day is on the lead's own day."""
+    maturity = CYCLES[cycle][1]
+    by_then = won_by(np.minimum(np.arange(maturity + 1) + 0.5, maturity), cycle, slower[:, None])
+    chances = np.diff(by_then, prepend=0) / by_then[:, -1:]
+    chosen, others = (rng.multinomial(wins, chances) for wins in (tp, fn))
+    landing = np.arange(len(tp))[:, None] + groups * np.arange(maturity + 1)
+    ends = age_ends(monitor(outcomes={"matures_after": f"{maturity}d"}))
+    by_age = np.add.reduceat(chosen, np.r_[0, ends[:-1]], axis=1)
+    columns = {WON_WITHIN(str(end)): wins for end, wins in zip(ends, by_age.T, strict=True)}
+    return columns | {
+        "dated_wins": np.bincount(landing.ravel(), (chosen + others).ravel())[: len(tp)]
+    }
 
 
 class Watcher:
     """Keeps what the ledger would between runs. Outcomes mature at once unless `lag` says so."""
 
     def __init__(self, table, *, reference="Germany", lag=0, **sections):
-        self.monitor = monitor(**sections)
+        self.monitor = monitor(
+            **({"outcomes": {"matures_after": f"{lag}d"}} if lag else {}) | sections
+        )
         self.tables = table if isinstance(table, dict) else {"country": table}
         self.reference = dict.fromkeys(self.tables) | {"country": reference}
         self.lag = lag
@@ -66,13 +97,17 @@ class Watcher:
 
     def run(self, week):
         today = FIRST_DAY + round(7 * week)
+        tables = {
+            view: table[table["day"].between(today - LOOKBACK_DAYS, today - 1)]
+            for view, table in self.tables.items()
+        }
+        main, through = tables["country"], None
+        if "dated_wins" in main:
+            through = complete_through([], last_wins(main, today), main)
         self.last = judge(
             monitor=self.monitor,
             as_of=moment(week),
-            counts={
-                view: table[table["day"].between(today - LOOKBACK_DAYS, today - 1)]
-                for view, table in self.tables.items()
-            },
+            counts=tables,
             reference=self.reference,
             mature_through_day=today - 1 - self.lag,
             settled_through_day=today - 1,
@@ -80,6 +115,7 @@ class Watcher:
             memory=self.memory,
             serving=self.serving,
             missing=self.missing,
+            outcomes_through=through,
         )
         self.memory = self.last.memory
         self.open = [each for each in self.last.incidents if each.state == "open"]

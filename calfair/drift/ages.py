@@ -1,0 +1,155 @@
+"""Selected leads' wins by the leads' week and age, so that they can be used before maturity."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from calfair.drift.weeks import WEEKS, YEAR, Floats, Weekly, share
+
+SLOWER = 1.5
+"""A sales cycle that becomes this many times longer is not a fall in PPV."""
+
+_BANDS = 6
+_SLOWDOWNS = np.r_[1, np.arange(1.3, 4.05, 0.1)]
+_SURELY_SLOWER = 6
+"""The log of a likelihood ratio."""
+_RARE = 1000
+"""Trials for each expected win, at which binomial formulas are Poisson's."""
+
+
+@dataclass(frozen=True)
+class AgedWins:
+    """Arrays of `WEEKS` × ages × groups, newest week first. Simulations add an axis before groups.
+
+    An age counts for a lead only once the lead has lived through all of it.
+    """
+
+    wins: Floats
+    at_risk: Floats
+    """The selected leads that reached the age without a win."""
+    ends: NDArray
+    """The days of life by the end of each age."""
+    bunching: Floats
+    """Kish's factor for each group."""
+
+    @classmethod
+    def from_days(
+        cls,
+        *,
+        days_old: NDArray,
+        days_seen: NDArray,
+        group: NDArray,
+        selected: Floats,
+        wins: Floats,
+        ends: NDArray,
+        bunching: Floats,
+    ) -> Self:
+        """Sum rows whose outcomes are known for `days_seen` days. `wins` is rows × ages."""
+        groups = len(bunching)
+        rows = np.flatnonzero((days_old >= 0) & (days_old < 7 * WEEKS) & (selected > 0))
+        wins, lived = wins[rows], ends <= days_seen[rows, None]
+        at_risk = np.maximum(selected[rows, None] - wins.cumsum(1) + wins, 0)
+        cells = (days_old[rows] // 7 * groups + group[rows], np.arange(len(rows)))
+        add = csr_array((np.ones(len(rows)), cells), shape=(WEEKS * groups, len(rows)))
+        won, exposed = (
+            (add @ (each * lived)).reshape(WEEKS, groups, len(ends)).swapaxes(1, 2)
+            for each in (wins, at_risk)
+        )
+        return cls(won, exposed, ends, bunching)
+
+    @classmethod
+    def at_maturity(cls, weekly: Weekly) -> Self:
+        """With a single age, for wins that carry no time."""
+        bunching = np.maximum(share(weekly.bunched.sum(0), weekly.trials.sum(0)), 1)
+        return cls(weekly.hits[:, None], weekly.trials[:, None], np.ones(1), bunching)
+
+    @cached_property
+    def hazard(self) -> Floats:
+        """At each age, the share of everyone's leads without a win that won."""
+        return share(self.wins.sum(0).sum(-1), self.at_risk.sum(0).sum(-1))[..., None]
+
+    @cached_property
+    def banded(self) -> Weekly:
+        """Weeks × bands of age × groups: wins, and trials in proportion to the wins expected."""
+        wins, expected = (
+            np.tensordot(self._bands, each, (1, 1)).swapaxes(0, 1)
+            for each in (self.wins, self.at_risk * self.hazard)
+        )
+        return Weekly(wins, _RARE * expected, _RARE * expected * self.bunching)
+
+    @property
+    def won_before(self) -> Floats:
+        """For each band, the share of everyone's leads that have won earlier in life."""
+        earlier = 1 - np.cumprod(1 - self.hazard, 0) / np.maximum(1 - self.hazard, 1e-9)
+        return self._per_hazard(self._bands, np.clip(earlier, 0, 1) * self.hazard)
+
+    @property
+    def won(self) -> Floats:
+        """The share of everyone's leads that win by maturity."""
+        return 1 - np.prod(1 - self.hazard, 0)
+
+    @property
+    def slowed(self) -> Floats:
+        """For each band, the factor on its hazard if the cycle were `SLOWER` times as long."""
+        starts = np.r_[0, self.ends[:-1]]
+        overlap = np.minimum(self.ends[:, None] / SLOWER, self.ends) - np.maximum(
+            starts[:, None] / SLOWER, starts
+        )
+        borrowed = self._bands @ (np.maximum(overlap, 0) / (self.ends - starts))
+        return np.clip(self._per_hazard(borrowed, self.hazard), 0.01, None)
+
+    def wins_and_due(self, group: int, weeks: int) -> tuple[float, float]:
+        """A group's wins in the newest `weeks`, and those that its year before promises by now."""
+        wins, at_risk = self.wins[..., group], self.at_risk[..., group]
+        usual = curve(*(each[weeks : weeks + YEAR].sum(0) for each in (wins, at_risk)))
+        return float(wins[:weeks].sum()), float(
+            due(wins[:weeks].sum(0), at_risk[:weeks].sum(0), usual).sum()
+        )
+
+    @cached_property
+    def _bands(self) -> Floats:
+        """Bands × ages: neighbouring ages, joined so that each band holds about as many wins."""
+        wins = self.wins.sum(0).reshape(len(self.ends), -1).sum(1)
+        middle = (wins.cumsum() - wins / 2) / max(wins.sum(), 1)
+        band = np.minimum(middle * _BANDS, _BANDS - 1).astype(int)
+        return (band == np.unique(band)[:, None]).astype(float)
+
+    def _per_hazard(self, weights: Floats, by_age: Floats) -> Floats:
+        return share(np.tensordot(weights, by_age, 1), np.tensordot(self._bands, self.hazard, 1))
+
+
+def curve(wins: Floats, at_risk: Floats) -> Floats:
+    """The share of leads won by the end of each age, after Kaplan and Meier."""
+    return 1 - np.cumprod(1 - share(wins, at_risk), axis=0)
+
+
+def due(wins: Floats, at_risk: Floats, usual: Floats) -> Floats:
+    """At each age, the wins that the `usual` curve promises for these leads."""
+    # Leads that won earlier have reached the age too.
+    won = curve(wins, at_risk)
+    earlier = won - np.diff(won, axis=0, prepend=0)
+    return share(at_risk, 1 - earlier) * np.diff(usual, axis=0, prepend=0)
+
+
+def slowdown(aged: AgedWins, group: int, weeks: int) -> tuple[float, float]:
+    """How many times longer a group's wins take than the others', in the newest `weeks`.
+
+    Also the share of its wins in time that this leaves it. Both are 1 unless it is surely slower.
+    Only the ages of its wins count, not their number.
+    """
+    wins, at_risk = aged.wins[:weeks].sum(0), aged.at_risk[:weeks].sum(0)
+    own, exposed = wins[:, group], at_risk[:, group]
+    usual = np.r_[0, curve(wins.sum(1) - own, at_risk.sum(1) - exposed)]
+    days = np.r_[0, aged.ends]
+    slowed = np.interp(days / _SLOWDOWNS[:, None], days, usual)
+    expected = share(np.diff(slowed), 1 - slowed[:, :-1]) * exposed
+    expected += 0.002 * expected.sum(1, keepdims=True) + 1e-12
+    fit = np.log(expected / expected.sum(1, keepdims=True)) @ own / aged.bunching[group]
+    best = fit.argmax()
+    if fit[best] - fit[0] < _SURELY_SLOWER or not usual[-1]:
+        return 1.0, 1.0
+    return float(_SLOWDOWNS[best]), float(slowed[best, -1] / usual[-1])

@@ -1,0 +1,55 @@
+"""Tell a move that a marketing campaign could cause from one that is too large or too long.
+
+A campaign shifts one group's log-odds for about four weeks, or brings it many more leads of
+another quality. What a campaign could explain is a ticket, and the rest is a page.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calfair.drift.evidence import Contrast
+from calfair.drift.weeks import Floats, Weekly, between, opposite, over, share
+from calfair.drift.windows import SPACED, Windows
+
+BEYOND = 1.645
+"""The z past a campaign's reach that makes a page."""
+
+_WEEKS = 4
+_SHOCK = 0.25
+"""The standard deviation of a campaign's effect on log-odds."""
+_DEVIATIONS = 4.0
+_CLEAR_SURGE = 2.5
+_LATELY = 8
+
+
+def beyond_campaign(weekly: Weekly, pool: NDArray[np.bool_], parts: Floats, side: int) -> NDArray:
+    """Whether each group's fall (`side` −1) or rise against the rest is more than a campaign's."""
+    pair = Contrast.of(weekly, weekly.comparators(None, pool))
+    windows = Windows(SPACED, pair, np.ones(1))
+    own, other = windows.before.smoothed()
+    log_reach = reach(other, SPACED, windows.baseline_weeks, parts * pool)
+    log_reach += np.maximum(-side * surge(weekly.trials, pool, SPACED), 0)
+    edge = own / other * np.exp(side * log_reach)
+    z = side * windows.now.z(edge, windows.before.log_variance(own, other))
+    return np.asarray(((z > BEYOND) & windows.has_baseline).any(0))
+
+
+def reach(rate: Floats, weeks: NDArray, baseline_weeks: Floats, parts: Floats) -> Floats:
+    """How far campaigns can move each group's log ratio to the rest, over windows of `weeks`."""
+    herfindahl = share((parts**2).sum() - parts**2, (parts.sum() - parts) ** 2)
+    weeks = weeks.reshape(-1, *[1] * (baseline_weeks.ndim - 1))
+    spells = np.minimum(1, _WEEKS / weeks) + _WEEKS / np.maximum(baseline_weeks, _WEEKS)
+    return _DEVIATIONS * _SHOCK * (1 - rate) * np.sqrt((1 + herfindahl) * spells)
+
+
+def surge(trials: Floats, pool: NDArray[np.bool_], weeks: NDArray) -> Floats:
+    """The log of a clear and sudden change in each group's volume against the rest, or else 0.
+
+    If its volume doubled, a rate can halve although the usual leads do as well as ever.
+    """
+    others = opposite(trials, None, pool)
+    now, before = between(0, weeks), between(weeks, weeks + _LATELY)
+    counts = np.array([over(span, each) for span in (now, before) for each in (trials, others)])
+    own, other, own_before, other_before = np.log(counts + 0.5)
+    change = own - other - own_before + other_before
+    return change * (np.abs(change) > _CLEAR_SURGE * np.sqrt((1 / (counts + 0.5)).sum(0)))

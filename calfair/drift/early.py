@@ -1,0 +1,176 @@
+"""Test for a fall in PPV on wins as they arrive, comparing leads at equal age.
+
+Given the wins of a band of age, a group's part of them is binomial, at odds that its baseline
+sets. If PPV is multiplied by ρ, and a share B of leads has usually won before that age, those
+odds are multiplied by ρ (1 − B) / (1 − ρ B). A slower cycle lowers them only at young ages.
+"""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calfair.drift.ages import AgedWins
+from calfair.drift.campaigns import BEYOND, reach, surge
+from calfair.drift.evidence import Contrast, RatePair
+from calfair.drift.scan import SLACK, WARM_UP_WEEKS, Rule
+from calfair.drift.weeks import YEAR, Floats, Weekly, between, over, share
+from calfair.drift.windows import SPACED
+
+NOT_SLOWER = 2.4
+"""The z by which a fall must fit better than a slower cycle."""
+
+_PART_OF_BUDGET = 0.5
+_PSEUDO_WINS = 5
+_FEWEST_WINS = 20
+_RATIOS = np.r_[1e-6, np.geomspace(0.01, 2, 300)]
+
+
+@dataclass
+class Likelihood:
+    """The likelihood of a factor on PPV. Its fields are bands × windows × groups."""
+
+    wins: Floats
+    other_wins: Floats
+    odds: Floats
+    won_before: Floats
+    slowed: Floats
+    inflation: Floats
+    """The factor on the variance, which is the same in every band."""
+
+    @classmethod
+    def of(
+        cls, now: RatePair, ratio: Floats | float, aged: AgedWins, *, level: Floats | float = 1
+    ) -> Self:
+        """`now` and its usual `ratio` are windows × bands × groups. `level` scales usual PPV."""
+        odds = np.maximum(ratio * share(now.own_size, now.other_size), 1e-12)
+        won_before = np.minimum(aged.won_before * level, 0.9)
+        counts = (now.own * now.own_size, now.other * now.other_size)
+        fields = np.broadcast_arrays(*counts, odds, won_before, aged.slowed, np.ones(1))
+        return cls(*(each.swapaxes(0, 1) for each in fields))
+
+    def __getitem__(self, index: Any) -> "Likelihood":
+        """Choose among windows and groups."""
+        fields = (self.wins, self.other_wins, self.odds, self.won_before, self.slowed)
+        return Likelihood(
+            *(each[(slice(None), *np.index_exp[index])] for each in (*fields, self.inflation))
+        )
+
+    def inflated(self, factor: Floats) -> "Likelihood":
+        """The same likelihood with a larger variance, and what is already known of its peak."""
+        wider = copy(self)
+        wider.inflation = self.inflation * factor
+        return wider
+
+    @cached_property
+    def ratio(self) -> Floats:
+        """The likeliest factor, by Newton's method on its logarithm."""
+        ratio = np.full(self.wins.shape[1:], 0.7)
+        for _ in range(5):
+            slope = 1 / np.maximum(1 - ratio * self.won_before, 0.05)
+            expected, variance = self.moments(self._effect(ratio))
+            seen, due = ((slope * each).sum(0) + 0.01 for each in (self.wins, expected))
+            step = np.log(seen / due) * due / ((slope**2 * variance).sum(0) + 0.01)
+            ratio = np.clip(ratio * np.exp(np.clip(step, -1, 0.5)), _RATIOS[1], _RATIOS[-1])
+        return ratio
+
+    def moments(self, effect: Floats | float = 1) -> tuple[Floats, Floats]:
+        """The mean and variance of the group's wins in each band."""
+        part = self.odds * effect / (1 + self.odds * effect)
+        expected = (self.wins + self.other_wins) * part
+        return expected, expected * (1 - part)
+
+    def z(self, null: Floats | float) -> Floats:
+        """The signed root of the likelihood ratio against a factor, positive above it."""
+        return np.copysign(self._root(self._effect(null)), self.ratio - null)
+
+    @property
+    def z_not_slower(self) -> Floats:
+        return self._root(self.slowed)
+
+    def interval(self, below: float, above: float) -> tuple[float, float]:
+        """Of one window and group: the factors within these many standard errors."""
+        z = self[..., None].z(_RATIOS)
+        inside = np.r_[_RATIOS[(z <= below) & (z >= -above)], self.ratio]
+        return float(inside.min()), float(inside.max())
+
+    def _effect(self, ratio: Floats | float) -> Floats:
+        return ratio * (1 - self.won_before) / np.maximum(1 - ratio * self.won_before, 0.05)
+
+    def _root(self, effect: Floats) -> Floats:
+        gain = self._best - self._log_likelihood(effect)
+        return np.sqrt(2 * np.maximum(gain, 0) / self.inflation[0])
+
+    @cached_property
+    def _best(self) -> Floats:
+        return self._log_likelihood(self._effect(self.ratio))
+
+    def _log_likelihood(self, effect: Floats) -> Floats:
+        total = self.wins + self.other_wins
+        return (self.wins * np.log(effect) - total * np.log1p(self.odds * effect)).sum(0)
+
+
+def against_baseline(
+    aged: AgedWins, banded: Weekly, reference: int | None, pool: NDArray[np.bool_], weeks: NDArray
+) -> Likelihood:
+    """Each group against its comparator in the last `weeks`, given the year before."""
+    pair = Contrast.of(banded, banded.comparators(reference, pool))
+    earlier = between(weeks, weeks + YEAR)
+    own, other = over(earlier, pair.own), over(earlier, pair.other)
+    overall = (own.sum(1, keepdims=True) + 0.5) / (other.sum(1, keepdims=True) + 0.5)
+    ratio = (own + _PSEUDO_WINS * overall) / (other + _PSEUDO_WINS)
+    found = Likelihood.of(pair.rates(between(0, weeks)), ratio, aged, level=overall)
+    # The baseline has an error of its own.
+    variance, known = found.moments()[1], own.swapaxes(0, 1) / aged.bunching + 1
+    return found.inflated(1 + share((variance**2 / known).sum(0), variance.sum(0)))
+
+
+@dataclass(frozen=True)
+class EarlyScan:
+    """Arrays of windows × groups."""
+
+    weeks: NDArray
+    margins: Floats
+    """By how much a fall passes every test, if this is positive."""
+    beyond_campaign: NDArray[np.bool_]
+
+
+def windows_for(aged: AgedWins) -> NDArray:
+    """Longer windows hold little but mature leads, which the other scan judges."""
+    return SPACED[aged.ends[-1] / 7 + 2 * WARM_UP_WEEKS >= SPACED]
+
+
+def scan_early(
+    aged: AgedWins,
+    banded: Weekly,
+    rule: Rule,
+    pool: NDArray[np.bool_],
+    parts: Floats,
+    dispersion: Floats,
+) -> EarlyScan:
+    """Test each group against the rest. `dispersion` is the mature leads', for `SPACED` windows."""
+    weeks = windows_for(aged)
+    plain = against_baseline(aged, banded, None, pool, weeks)
+    large = plain.ratio < rule.band
+    found = plain.inflated(dispersion[: len(weeks)])
+    rule = replace(rule, rate=replace(rule.rate, weight=_PART_OF_BUDGET))
+    z = np.minimum(-found.z(1), SLACK - found.z(rule.tolerance))
+    margins = np.minimum(
+        z - rule.limits(parts, weeks, found.ratio), found.z_not_slower - NOT_SLOWER
+    )
+
+    wins, trials = banded.hits.sum(1), banded.trials.sum(1)
+    now, earlier = between(0, weeks), between(weeks, weeks + YEAR)
+    baseline_weeks, baseline_wins = over(earlier, np.sign(trials)), over(earlier, wins)
+    # A rise of the others is no fall of this group, and waits for mature leads.
+    fell = over(now, wins) * over(earlier, trials) < rule.band * baseline_wins * over(now, trials)
+    judged = (baseline_weeks >= WARM_UP_WEEKS) & (baseline_wins >= _FEWEST_WINS) & fell
+    judged &= large
+
+    log_reach = reach(aged.won, weeks, baseline_weeks, parts * pool)
+    log_reach += np.maximum(surge(aged.at_risk[:, 0], pool, weeks), 0)
+    beyond = (-plain.z(np.exp(-log_reach)) > BEYOND) & (found.z_not_slower > NOT_SLOWER)
+    return EarlyScan(weeks, np.where(judged, margins, -np.inf), beyond & judged)

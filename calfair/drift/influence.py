@@ -1,0 +1,87 @@
+"""Test whether a group's influence has moved within one model version.
+
+Influence is a ratio of two sums over leads, so it moves with their mix. Its variance comes from
+how much it differs between neighbouring weeks, which holds both sampling and the mix's own noise.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calfair.drift.weeks import Floats, opposite, over, share
+
+_FEWEST_LEADS = 30
+_FEWEST_WEEKS = 4
+_LEAST_NOISE = 0.3
+"""No lead's influence is taken to be known better than to this, in logs."""
+_NORMAL_MEDIAN_SQUARE = 0.455
+
+
+@dataclass(frozen=True)
+class InfluenceWeeks:
+    """Arrays of `WEEKS` × groups, newest week first, over the explained leads of one version."""
+
+    leads: Floats
+    served: Floats
+    without: Floats
+    """The sum of the probabilities with the attribute's ΔP taken away."""
+
+    def comparators(self, reference: int | None) -> "InfluenceWeeks":
+        pool = np.ones(self.leads.shape[1], bool)
+        return InfluenceWeeks(*(opposite(each, reference, pool) for each in vars(self).values()))
+
+    def log_influence(self, spans: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+        """Its estimate over each span of weeks, and the variance, which is infinite if unknown."""
+        leads, served, without = (over(spans, each) for each in vars(self).values())
+        known = (leads >= _FEWEST_LEADS) & (served > 0) & (without > 0)
+        value = np.log(np.where(known, share(served, without), 1))
+        return value, np.where(known, share(self._noise(), leads), np.inf)
+
+    def _noise(self) -> Floats:
+        """The variance for one lead. A median leaves out the step that is being tested."""
+        usable = (self.leads > 0) & (self.served > 0) & (self.without > 0)
+        weekly = np.log(np.where(usable, share(self.served, self.without), 1))
+        newer, older = self.leads[:-1], self.leads[1:]
+        squares = np.diff(weekly, axis=0) ** 2 * share(newer * older, newer + older)
+        steps = np.ma.masked_array(squares, ~(usable[:-1] & usable[1:]))
+        typical = np.ma.median(steps, axis=0).filled(0) / _NORMAL_MEDIAN_SQUARE
+        caution = 1 + 4 / np.sqrt(steps.count(axis=0) + 1)
+        return np.maximum(typical * caution, _LEAST_NOISE**2)
+
+
+@dataclass(frozen=True)
+class InfluenceRatio:
+    """Groups' influence over their comparators', as spans × groups."""
+
+    log_own: Floats
+    log_ratio: Floats
+    variance: Floats
+
+    @classmethod
+    def of(cls, weeks: InfluenceWeeks, reference: int | None, spans: NDArray[np.bool_]) -> Self:
+        own, own_variance = weeks.log_influence(spans)
+        other, other_variance = weeks.comparators(reference).log_influence(spans)
+        return cls(own, own - other, own_variance + other_variance)
+
+    def __getitem__(self, index: Any) -> "InfluenceRatio":
+        return InfluenceRatio(*(values[index] for values in vars(self).values()))
+
+    def z(self, null: Floats | float) -> Floats:
+        return (self.log_ratio - np.log(null)) / np.sqrt(self.variance)
+
+
+def drift(now: InfluenceRatio, before: InfluenceRatio, band: float) -> tuple[Floats, Floats]:
+    """The z of a move to outside the band, and the z of its being past half the band.
+
+    Both are 0 unless the estimate has moved by the band, and mostly on the group's own side.
+    """
+    move, own, width = now.log_ratio - before.log_ratio, now.log_own - before.log_own, -np.log(band)
+    side, error = np.sign(move), np.sqrt(now.variance + before.variance)
+    large = (side * move > width) & (side * now.log_ratio > width) & (side * own > side * move / 2)
+    return large * np.abs(move) / error, large * (np.abs(move) - width / 2) / error
+
+
+def has_baseline(weeks: InfluenceWeeks, spans: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return over(spans, np.sign(weeks.leads)) >= _FEWEST_WEEKS

@@ -1,0 +1,55 @@
+"""Test whether PPV has fallen for everyone, which no ratio between groups shows.
+
+There is no comparator to cancel the seasons, so the fall must be steep and sudden.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calfair.drift.ages import AgedWins
+from calfair.drift.early import NOT_SLOWER, Likelihood
+from calfair.drift.evidence import RatePair
+from calfair.drift.scan import WARM_UP_WEEKS, Rule
+from calfair.drift.weeks import YEAR, Floats, between, over, share
+from calfair.drift.windows import SPACED
+
+WINDOWS = SPACED[SPACED <= YEAR // 2]
+
+_STEEP = 0.6
+"""Seasons can take PPV down to this share within some months."""
+_PROVEN, _SUDDEN = 3.5, 2.5
+_FEWEST_EXPECTED = 5
+
+
+def against_past(
+    aged: AgedWins, pool: NDArray[np.bool_], now: NDArray[np.bool_], before: NDArray[np.bool_]
+) -> Likelihood:
+    """The groups of `pool` together, in each span of weeks `now` against that of `before`."""
+    hits, trials, bunched = (each @ pool[:, None] for each in vars(aged.banded).values())
+    sides = [
+        (share(over(span, hits), size := over(span, trials)), share(size**2, over(span, bunched)))
+        for span in np.broadcast_arrays(now, before)
+    ]
+    rates = RatePair(*sides[0], *sides[1])
+    # The usual curve of wins holds the fall itself, so it is scaled to the baseline's level.
+    level = share(over(before, hits.sum(1)), over(before, trials.sum(1)))
+    level = level * share(trials.sum((0, 1)), hits.sum((0, 1)))
+    return Likelihood.of(rates, 1.0, aged, level=level[:, None])[..., 0]
+
+
+def fall(aged: AgedWins, pool: NDArray[np.bool_], parts: Floats, rule: Rule) -> Floats:
+    """For each of `WINDOWS`, the z of a fall for everyone, or 0 if it is not proven."""
+    now, before = between(0, WINDOWS), between(WINDOWS, WINDOWS + YEAR)
+    year = against_past(aged, pool, now, before)
+    proven = year.z(_STEEP) < -_PROVEN
+    if not proven.any():
+        return np.zeros(proven.shape)
+    lately = against_past(aged, pool, now, between(WINDOWS, WINDOWS + WARM_UP_WEEKS))
+    proven &= lately.z(_STEEP) < -_SUDDEN
+    if len(aged.ends) > 1:
+        proven &= year.z_not_slower > NOT_SLOWER
+    # The largest group's fall alone is its drift.
+    smaller = pool & (np.arange(len(pool)) != (parts * pool).argmax())
+    rest = against_past(aged, smaller, now, before)
+    proven &= (rest.ratio < rule.band) | (rest.moments()[0].sum(0) < _FEWEST_EXPECTED)
+    return -year.z(1) * proven

@@ -1,0 +1,106 @@
+"""Open and follow drifts in PPV on wins as they arrive, until their leads are mature."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from calfair.drift.ages import AgedWins
+from calfair.drift.course import is_back
+from calfair.drift.early import EarlyScan, Likelihood, against_baseline, scan_early
+from calfair.drift.evidence import CHOSEN_WINDOW
+from calfair.drift.weeks import YEAR, Weekly
+from calfair.memory.drift import Episode
+from calfair.metrics.intervals import Z
+from calfair.monitor.incidents.lifecycle import paged, resolved
+from calfair.monitor.incidents.rates import RateIncidents
+from calfair.monitor.incidents.summaries import describe_catching_up, describe_early
+from calfair.results.incidents import Incident, RecoveryBounds
+
+
+@dataclass
+class EarlyIncidents:
+    """Shares its keys, and who already has an incident, with the watch on `mature` leads."""
+
+    mature: RateIncidents
+    aged: AgedWins
+    last_day: int
+    _scans: dict[bytes, EarlyScan] = field(default_factory=dict)
+
+    def follow(self, incident: Incident) -> Incident:
+        """Any incident that is not judged early, or has nothing to go by, stays as it is."""
+        watch, marks = self.mature, incident.marks
+        if incident.state != "open" or marks is None or not watch.is_early(incident):
+            return incident
+        comparator, baseline = watch.comparator(incident), incident.baseline
+        if comparator is None or baseline is None:
+            return incident
+        group, against, pool = comparator
+        weeks = np.array([min(-((marks.first_day - self.last_day - 1) // 7), YEAR)])
+        found = against_baseline(self.aged, self._banded, against, pool, weeks)[0, group]
+        wins, due = self.aged.wins_and_due(group, int(weeks[0]))
+        if not found.moments()[0].any():
+            return incident
+        found = found.inflated(watch.panel.windows().dispersion[:, group].mean())
+        low, high = (baseline * end for end in found.interval(Z, CHOSEN_WINDOW))
+        figures = {"ratio": baseline * float(found.ratio), "ratio_low": low}
+        incident = incident.model_copy(update=figures | {"ratio_high": high})
+        reading = watch.reading(incident, wins, due, int(weeks[0]))
+        edge, mildest = watch.panel.rule.band, marks.mildest / baseline
+        if is_back(found, side=-1, edge=edge, mildest=mildest):
+            watch.remember(Episode(watch.view.groups[group], marks.first_day, self.last_day))
+            return resolved(incident, watch.as_of, describe_catching_up(incident, reading))
+        if incident.severity == "ticket" and self._scan().beyond_campaign[:, group].any():
+            incident = paged(watch.monitor, incident)
+        return incident.model_copy(update={"summary": describe_early(incident, reading)})
+
+    def open_new(self) -> list[Incident]:
+        panel, incidents = self.mature.panel, []
+        ignored = {*panel.missing, *(group for kind, group in panel.opened if kind == "drift")}
+        while len(ignored) < len(panel.parts):
+            scan = self._scan()
+            margins = scan.margins.copy()
+            margins[:, list(ignored)] = -np.inf
+            if margins.max() <= 0:
+                break
+            group = int(margins.max(0).argmax())
+            ignored.add(group)
+            if incident := self._open(group):
+                panel.opened.add(("drift", group))
+                incidents.append(self.follow(incident))
+        return [incident for incident in incidents if incident.state == "open"]
+
+    def _open(self, group: int) -> Incident | None:
+        """Date the fall to the week. None if it leaves the group inside the band."""
+        watch, panel = self.mature, self.mature.panel
+        against = None if group == panel.reference else panel.reference
+        every = np.arange(1, self._scan().weeks[-1] + 1)
+        best = int(self._against(None, every)[:, group].z(1).argmin())
+        first_day = self.last_day + 1 - 7 * int(every[best])
+        baseline = watch.ratio_before(group, against, first_day)
+        found = self._against(against, every[[best]])[0, group]
+        if baseline is None or max(baseline, 1) * found.ratio >= panel.rule.band:
+            return None
+        marks = RecoveryBounds(
+            side=-1,
+            target=min(baseline, 1),
+            mildest=baseline * found.interval(Z, Z)[1],
+            first_day=first_day,
+            apart=[] if against is not None else watch.names(~panel.pool),
+            early_until=self.last_day,
+        )
+        return watch.incident("drift", group, against, marks, baseline)
+
+    def _against(self, reference: int | None, weeks: np.ndarray) -> Likelihood:
+        return against_baseline(self.aged, self._banded, reference, self.mature.panel.pool, weeks)
+
+    def _scan(self) -> EarlyScan:
+        panel = self.mature.panel
+        if (key := panel.pool.tobytes()) not in self._scans:
+            terms = panel.rule, panel.pool, panel.parts, panel.windows().dispersion
+            self._scans[key] = scan_early(self.aged, self._banded, *terms)
+        return self._scans[key]
+
+    @cached_property
+    def _banded(self) -> Weekly:
+        return self.aged.banded.without(self.mature.spent(self.last_day)[:, None])

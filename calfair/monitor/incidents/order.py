@@ -1,0 +1,34 @@
+"""Order a run's incidents, so that a group's are told together and the largest comes first."""
+
+from collections import defaultdict
+
+from calfair.results.incidents import Incident
+
+_KINDS = ("performance", "drift", "breach", "model")
+
+
+def in_order(
+    incidents: list[Incident], leads: dict[tuple[str | None, str], float]
+) -> list[Incident]:
+    """Open ones first, then those that nobody has waived, then pages, then by leads touched.
+
+    `leads` is by view and group. A group's incidents follow the one that ranks first.
+    """
+    everyone = sum(count for (view, _), count in leads.items() if view is None)
+
+    def rank(each: Incident) -> tuple:
+        touched = everyone if each.group is None else leads.get((each.view, each.group), 0)
+        waived = bool(each.accepted or each.silenced)
+        return (
+            waived,
+            each.severity != "page",
+            -touched,
+            _KINDS.index(each.kind),
+            each.opened_at,
+            each.key,
+        )
+
+    stories: dict[tuple, list[Incident]] = defaultdict(list)
+    for each in sorted(incidents, key=lambda each: (each.state != "open", rank(each))):
+        stories[each.state, each.view, each.group].append(each)
+    return [each for story in stories.values() for each in story]

@@ -102,6 +102,12 @@ class AgedWins:
         borrowed = self._bands @ (np.maximum(overlap, 0) / (self.ends - starts))
         return np.clip(self._per_hazard(borrowed, self.hazard), 0.01, None)
 
+    @property
+    def days_to_most(self) -> int:
+        """The age by which 70% of the wins have come."""
+        wins = self._by_age.cumsum()
+        return int(self.ends[np.searchsorted(wins, 0.7 * wins[-1])])
+
     def wins_and_due(self, group: int, weeks: int) -> tuple[float, float]:
         """A group's wins in the newest `weeks`, and those that its year before promises by now."""
         wins, at_risk = self.wins[..., group], self.at_risk[..., group]
@@ -113,10 +119,14 @@ class AgedWins:
     @cached_property
     def _bands(self) -> Floats:
         """Bands × ages: neighbouring ages, joined so that each band holds about as many wins."""
-        wins = self.wins.sum(0).reshape(len(self.ends), -1).sum(1)
+        wins = self._by_age
         middle = (wins.cumsum() - wins / 2) / max(wins.sum(), 1)
         band = np.minimum(middle * _BANDS, _BANDS - 1).astype(int)
         return (band == np.unique(band)[:, None]).astype(float)
+
+    @cached_property
+    def _by_age(self) -> Floats:
+        return self.wins.sum(0).reshape(len(self.ends), -1).sum(1)
 
     def _per_hazard(self, weights: Floats, by_age: Floats) -> Floats:
         return share(np.tensordot(weights, by_age, 1), np.tensordot(self._bands, self.hazard, 1))

@@ -28,7 +28,7 @@ def beyond_campaign(weekly: Weekly, pool: NDArray[np.bool_], parts: Floats, side
     windows = Windows(SPACED, pair, np.ones(1))
     own, other = windows.before.smoothed()
     log_reach = reach(other, SPACED, windows.baseline_weeks, parts * pool)
-    log_reach += np.maximum(-side * surge(weekly.trials, pool, SPACED), 0)
+    log_reach += surge(weekly.trials, pool, SPACED, side)
     edge = own / other * np.exp(side * log_reach)
     z = side * windows.now.z(edge, windows.before.log_variance(own, other))
     return np.asarray(((z > BEYOND) & windows.has_baseline).any(0))
@@ -42,14 +42,19 @@ def reach(rate: Floats, weeks: NDArray, baseline_weeks: Floats, parts: Floats) -
     return _DEVIATIONS * _SHOCK * (1 - rate) * np.sqrt((1 + herfindahl) * spells)
 
 
-def surge(trials: Floats, pool: NDArray[np.bool_], weeks: NDArray) -> Floats:
-    """The log of a clear and sudden change in each group's volume against the rest, or else 0.
+def surge(trials: Floats, pool: NDArray[np.bool_], weeks: NDArray, side: int) -> Floats:
+    """How far a clear, recent change in each group's volume can move its log rate to this side.
 
     If its volume doubled, a rate can halve although the usual leads do as well as ever.
     """
     others = opposite(trials, None, pool)
-    now, before = between(0, weeks), between(weeks, weeks + _LATELY)
-    counts = np.array([over(span, each) for span in (now, before) for each in (trials, others)])
-    own, other, own_before, other_before = np.log(counts + 0.5)
-    change = own - other - own_before + other_before
-    return change * (np.abs(change) > _CLEAR_SURGE * np.sqrt((1 / (counts + 0.5)).sum(0)))
+    now = between(0, weeks)
+
+    def since(newest: NDArray) -> Floats:
+        spans = now, between(newest, newest + _LATELY)
+        counts = np.array([over(span, each) for span in spans for each in (trials, others)]) + 0.5
+        change = -side * np.log(counts[0] / counts[1] / counts[2] * counts[3])
+        return change * (change > _CLEAR_SURGE * np.sqrt((1 / counts).sum(0)))
+
+    # A window may begin in the midst of the change.
+    return np.maximum(since(weeks), since(weeks + _LATELY))

@@ -20,9 +20,11 @@ from calfair.drift.scan import SLACK, WARM_UP_WEEKS, Rule
 from calfair.drift.weeks import YEAR, Floats, Weekly, between, over, share
 from calfair.drift.windows import SPACED
 
-NOT_SLOWER = 2.4
+NOT_SLOWER = 2.8
 """The z by which a fall must fit better than a slower cycle."""
 
+_NOT_SLOWER_WHILE_YOUNG = 3.6
+"""In leads that have had few of their wins the two look alike, and each week is a new chance."""
 _PART_OF_BUDGET = 0.5
 _PSEUDO_WINS = 5
 _FEWEST_WINS = 20
@@ -157,10 +159,10 @@ def scan_early(
     large = plain.ratio < rule.band
     found = plain.inflated(dispersion[: len(weeks)])
     rule = replace(rule, rate=replace(rule.rate, weight=_PART_OF_BUDGET))
+    needed = np.where(7 * weeks < aged.days_to_most, _NOT_SLOWER_WHILE_YOUNG, NOT_SLOWER)
+    not_slower = (found.z_not_slower.T - needed).T
     z = np.minimum(-found.z(1), SLACK - found.z(rule.tolerance))
-    margins = np.minimum(
-        z - rule.limits(parts, weeks, found.ratio), found.z_not_slower - NOT_SLOWER
-    )
+    margins = np.minimum(z - rule.limits(parts, weeks, found.ratio), not_slower)
 
     wins, trials = banded.hits.sum(1), banded.trials.sum(1)
     now, earlier = between(0, weeks), between(weeks, weeks + YEAR)
@@ -171,6 +173,6 @@ def scan_early(
     judged &= large
 
     log_reach = reach(aged.won, weeks, baseline_weeks, parts * pool)
-    log_reach += np.maximum(surge(aged.at_risk[:, 0], pool, weeks), 0)
-    beyond = (-plain.z(np.exp(-log_reach)) > BEYOND) & (found.z_not_slower > NOT_SLOWER)
+    log_reach += surge(aged.at_risk[:, 0], pool, weeks, -1)
+    beyond = (-plain.z(np.exp(-log_reach)) > BEYOND) & (not_slower > 0)
     return EarlyScan(weeks, np.where(judged, margins, -np.inf), beyond & judged)

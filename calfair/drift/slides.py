@@ -1,8 +1,9 @@
 """Find slow slides, which a baseline that moves along cannot show, against the first year."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from calfair.drift.evidence import RatePair
 from calfair.drift.scan import Rule
 from calfair.drift.weeks import WEEKS, YEAR, Floats, between
 from calfair.drift.windows import Windows
@@ -21,7 +22,8 @@ def first_year(windows: Windows, weeks_seen: int) -> tuple[Floats, Floats]:
 
 def slide(windows: Windows, rule: Rule, ratio: Floats, log_variance: Floats) -> Floats:
     """The z of each window and group for a move from that ratio to outside the band."""
-    now: RatePair = windows.now
+    # Over so many weeks campaigns cancel, so as little is tolerated as for any other rate.
+    now, rule = windows.now, replace(rule, rate=replace(rule.rate, follows_base_rate=False))
     z = np.minimum(rule.evidence(now, ratio, log_variance), rule.evidence(now, 1.0))
     z[windows.lengths < _SHORTEST] = 0
     return z * ((now.ratio < 1) == (now.ratio < ratio))

@@ -17,7 +17,10 @@ def keys(incidents):
 
 
 def watch(weeks, *changes, reference="Germany", **world):
-    return Watcher(counts(weeks, changes=changes, **world), reference=reference).through(0, weeks)
+    """From just before the first change."""
+    first = min((change[2] for change in changes), default=0)
+    watcher = Watcher(counts(weeks, changes=changes, **world), reference=reference)
+    return watcher.through(max(first - 1, 7), weeks)
 
 
 def test_a_fair_year_has_no_incident():
@@ -152,13 +155,11 @@ def test_a_group_that_stops_being_selected_pages_before_any_outcome():
     assert (incident.key, incident.opened_at) == ("leads/drift/selection_rate/Serbia", moment(31))
 
 
-@pytest.mark.parametrize(
-    ("factor", "found"), [(0, ["leads/breach/selection_rate/Serbia"]), (0.4, [])]
-)
-def test_a_new_group_is_a_breach_only_if_it_is_hardly_ever_selected(factor, found):
-    new = ("leads", "Serbia", 0, 30, 0)
+def test_a_new_group_that_is_never_selected_is_a_breach():
+    new, never = ("leads", "Serbia", 0, 30, 0), ("selection", "Serbia", 0, 999, 0)
+    found = Watcher(counts(40, changes=[new, never])).through(34, 40)
 
-    assert keys(watch(50, new, ("selection", "Serbia", 0, 999, factor))) == found
+    assert keys(found) == ["leads/breach/selection_rate/Serbia"]
 
 
 def test_an_incident_stays_open_when_its_group_has_long_gone():

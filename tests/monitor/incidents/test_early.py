@@ -1,0 +1,77 @@
+"""Wins as they arrive."""
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize_scalar
+from scipy.stats import binom
+
+from calfair.drift.early import Likelihood
+from tests.monitor.incidents.world import FIRST_DAY, Watcher, counts, moment, won_by
+
+
+def watcher(weeks, *changes, cycle="long", **world):
+    table = counts(weeks, changes=changes, cycle=cycle, missed=0.036, **world)
+    return Watcher(table, lag={"long": 119, "short": 28}[cycle])
+
+
+def test_a_fall_pages_long_before_maturity_and_stays_one_incident():
+    watching = watcher(100, ("ppv", "Serbia", 60, 999, 0.4), ("missed", "Serbia", 60, 999, 0.4))
+    (early,) = watching.through(64, 72, step=2)
+    (mature,) = watching.through(80, 100, step=10)
+
+    assert (early.key, early.severity) == ("leads/drift/ppv/Serbia", "page")
+    assert "late or missing" in early.summary
+    assert "has fallen behind Germany" in mature.summary
+    assert abs(early.since - moment(60)).days <= 21
+    assert (mature.since, mature.state) == (early.since, "open")
+    assert all(each.ratio_low < 0.4 < each.ratio_high for each in (early, mature))
+
+
+def test_a_slower_cycle_is_no_fall():
+    assert watcher(80, ("delay", "Serbia", 60, 999, 1.4)).through(62, 80, step=3) == []
+
+
+def test_a_group_that_is_always_slower_is_called_so():
+    found = watcher(40, ("delay", "Serbia", 0, 999, 2.5), cycle="short").run(40)
+    slower = {each.group: each.slower for each in found.wins_by_age if each.slower > 1}
+
+    assert "slower, not worse" in found.incidents[0].summary
+    assert slower == {"Serbia": pytest.approx(2.5, abs=0.4)}
+
+
+def test_wins_that_have_not_been_uploaded_yet_are_not_missing():
+    watching = watcher(66, selected=2500)
+    table, uploaded = watching.tables["country"], FIRST_DAY + 7 * 60
+    late = table["group"] == "Serbia"
+    table.loc[late & (table["day"] >= uploaded), "dated_wins"] = 0
+    for column in table.filter(like="won_within"):
+        table.loc[late & (table["day"] + int(column.split(":")[1]) > uploaded), column] = 0
+
+    assert watching.through(62, 66, step=2) == []
+
+
+def test_a_new_monitor_shows_wins_by_age_before_any_lead_is_mature():
+    groups = watcher(8, selected=2500).run(8).wins_by_age
+
+    assert {each.against for each in groups} == {"others"}
+    for each in groups:
+        assert each.wins == pytest.approx(each.expected, rel=0.15)
+        assert each.recent[9] == pytest.approx(0.6 * won_by(each.days[9] - 0.5, "long"), rel=0.15)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_likeliest_factor_and_its_z_agree_with_a_numerical_optimiser(seed):
+    rng = np.random.default_rng(seed)
+    wins, others, odds = rng.poisson(6, 4), rng.poisson(50, 4), rng.uniform(0.2, 0.3, 4)
+    before = np.array([0, 0.15, 0.3, 0.5])
+
+    def loss(ratio):
+        tilted = odds * ratio * (1 - before) / (1 - ratio * before)
+        return -binom.logpmf(wins, wins + others, tilted / (1 + tilted)).sum()
+
+    best = minimize_scalar(loss, bounds=(0.01, 1.5))
+    fields = (wins, others, odds, before, np.ones(4), np.ones(4))
+    found = Likelihood(*(each[:, None] for each in fields))
+
+    assert found.ratio == pytest.approx(best.x, abs=0.002)
+    assert -found.z(1) == pytest.approx(np.sqrt(2 * (loss(1) - best.fun)), abs=0.01)

@@ -1,0 +1,126 @@
+"""Harms beyond a gap in PPV, moves that are harmless, and the order in which they are told."""
+
+import numpy as np
+import pytest
+
+from calfair.results.serving import Serving
+from tests.monitor.incidents.world import FIRST_DAY, Watcher, counts, moment, monitor
+
+MISSED = 0.036
+
+
+def told(incidents):
+    return [(each.key.removeprefix("leads/"), each.severity) for each in incidents]
+
+
+def watcher(weeks, *changes, missed=MISSED, **world):
+    return Watcher(counts(weeks, changes=changes, missed=missed, **world))
+
+
+def test_a_halved_tpr_at_equal_ppv_opens_an_incident():
+    (incident,) = watcher(34, ("missed", "Serbia", 30, 99, 3.8)).through(31, 34)
+
+    assert incident.key == "leads/drift/tpr/Serbia"
+    assert incident.ratio_low < 0.5 < incident.ratio_high
+
+
+@pytest.mark.parametrize("missed", [MISSED, 0], ids=["equal leads", "unknown base rates"])
+def test_a_gap_in_selection_is_one_ticket(missed):
+    found = watcher(12, ("selection", "Serbia", 0, 99, 0.3), missed=missed).through(8, 12)
+
+    assert told(found) == [("breach/selection_rate/Serbia", "ticket")]
+
+
+def test_a_gap_in_selection_that_base_rates_explain_is_none():
+    poorer = [(what, "Serbia", 0, 99, 0.3) for what in ("selection", "missed")]
+
+    assert watcher(30, *poorer).through(10, 30, step=5) == []
+
+
+def test_a_slow_slide_shows_against_the_first_year():
+    slide = [
+        (what, "Serbia", week, 999, 0.6 ** (1 / 104))
+        for week in range(52, 156)
+        for what in ("selection", "missed")
+    ]
+    (incident,) = watcher(156, *slide, selected=500).through(52, 156, step=26)
+
+    assert incident.key == "leads/drift/selection_rate/Serbia"
+    assert incident.baseline == pytest.approx(1, abs=0.08)
+
+
+def test_a_fall_for_everyone_is_one_ticket_that_ends_with_it():
+    (incident,) = watcher(42, ("ppv", None, 30, 36, 1 / 3), missed=0).through(30, 42)
+
+    assert told([incident]) == [("performance/ppv", "ticket")]
+    assert (incident.since, incident.opened_at) == (moment(30), moment(31))
+    assert moment(36) < incident.resolved_at <= moment(39)
+
+
+def test_small_groups_that_fall_together_are_named_and_no_other():
+    small = ["Serbia", "Italy", "C", "D"]
+    sizes = {"Germany": 39, "Austria": 14} | dict.fromkeys(small, 12)
+    drops = [("ppv", name, 30, 99, 0.4) for name in small]
+    found = watcher(35, *drops, sizes=sizes, missed=0).through(31, 35)
+
+    assert {each.group for each in found} == set(small)
+
+
+def test_a_move_that_a_campaign_could_cause_is_a_ticket_until_it_lasts():
+    watching = watcher(50, ("selection", "Serbia", 30, 99, 0.6), selected=2500, missed=0)
+    (ticket,) = watching.through(31, 34)
+    (page,) = watching.through(38, 50, step=4)
+
+    assert (ticket.severity, page.severity, page.since) == ("ticket", "page", ticket.since)
+
+
+def test_a_flood_of_poor_leads_does_not_page():
+    flood = [(what, "Serbia", 30, 38, by) for what, by in (("leads", 2), ("ppv", 0.55))]
+    found = watcher(42, *flood, selected=1000, missed=0).through(31, 42)
+
+    assert told(found) == [("drift/ppv/Serbia", "ticket")]
+
+
+def test_the_largest_group_comes_first_with_all_its_incidents():
+    sizes = {"Germany": 10, "Albania": 1, "Italy": 3, "Serbia": 5}
+    gaps = [("ppv", name, 0, 99, 0.5) for name in ("Albania", "Italy", "Serbia")]
+    found = watcher(20, *gaps, ("selection", "Serbia", 0, 99, 0.3), sizes=sizes, missed=0).run(20)
+
+    assert [each.group for each in found.incidents] == ["Serbia", "Serbia", "Italy", "Albania"]
+
+
+def with_influence(factor, *, until=99, release=99):
+    """Serbia's influence is `factor` from week 30. Each day's mix of leads adds noise."""
+    table = counts(44)
+    week = (table["day"] - FIRST_DAY) / 7
+    influence = np.where((table["group"] == "Serbia") & week.between(30, until, "left"), factor, 1)
+    influence = influence * np.random.default_rng(0).lognormal(0, 0.03, len(table))
+    sums = {"leads": table["n"], "without": table["n"] / 10, "with": influence * table["n"] / 10}
+    table = table.assign(**{f"influence:{name}": each for name, each in sums.items()})
+    watching = Watcher(table.assign(model=np.where(week < release, "a", "b")))
+    columns = {"id": "id", "time": "at", "group": "country", "outcome": "won"}
+    watching.monitor = monitor(model={"path": "model"}, columns=columns)
+    watching.serving = Serving(model="a")
+    return watching
+
+
+@pytest.mark.parametrize(("factor", "severity"), [(0.5, "page"), (0.7, "ticket")])
+def test_a_drift_in_influence_within_a_version_states_the_new_level(factor, severity):
+    (incident,) = with_influence(factor).through(29, 32)
+
+    assert told([incident]) == [("drift/influence/Serbia", severity)]
+    assert (incident.since, incident.ratio) == (moment(30), pytest.approx(factor, abs=0.03))
+
+
+def test_a_drift_in_influence_ends_when_it_is_over_and_leaves_no_ticket_on_the_model():
+    (incident,) = with_influence(0.1, until=40).through(32, 44, step=2)
+
+    assert incident.resolved_at == moment(42)
+
+
+def test_a_drift_in_influence_ends_with_its_version():
+    watching = with_influence(0.5, until=33, release=33)
+    watching.run(32)
+    watching.serving = Serving(model="b")
+
+    assert [each.state for each in watching.run(34).incidents] == ["resolved"]

@@ -6,7 +6,7 @@ odds are multiplied by ρ (1 − B) / (1 − ρ B). A slower cycle lowers them o
 """
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -25,7 +25,6 @@ NOT_SLOWER = 2.8
 
 _NOT_SLOWER_WHILE_YOUNG = 3.6
 """In leads that have had few of their wins the two look alike, and each week is a new chance."""
-_PART_OF_BUDGET = 0.5
 _PSEUDO_WINS = 5
 _FEWEST_WINS = 20
 _RATIOS = np.r_[1e-6, np.geomspace(0.01, 2, 300)]
@@ -158,7 +157,6 @@ def scan_early(
     plain = against_baseline(aged, banded, None, pool, weeks)
     large = plain.ratio < rule.band
     found = plain.inflated(dispersion[: len(weeks)])
-    rule = replace(rule, rate=replace(rule.rate, weight=_PART_OF_BUDGET))
     needed = np.where(7 * weeks < aged.days_to_most, _NOT_SLOWER_WHILE_YOUNG, NOT_SLOWER)
     not_slower = (found.z_not_slower.T - needed).T
     z = np.minimum(-found.z(1), SLACK - found.z(rule.tolerance))

@@ -29,7 +29,7 @@ SEED = 2027
 RULES = ("incident", "page", "point, 12 weeks", "interval, 12 weeks", "interval, 26 weeks")
 SHIFTED = 0.11
 """Of the demo's selected leads, the share still selected when their log-odds fall by 2."""
-_BATCH = 25
+_BATCH = 50
 _CYCLES = [(cycle, selected) for cycle in ("short", "long") for selected in (50, 250)]
 _TPR_HALVED = 3.83
 """The factor on missed wins that takes TPR from 0.65 to half of that."""

@@ -20,11 +20,12 @@ from calfair.drift.scan import SLACK, WARM_UP_WEEKS, Rule
 from calfair.drift.weeks import YEAR, Floats, Weekly, between, over, share
 from calfair.drift.windows import SPACED
 
-NOT_SLOWER = 2.8
+_NOT_SLOWER = 2.8
 """The z by which a fall must fit better than a slower cycle."""
-
 _NOT_SLOWER_WHILE_YOUNG = 3.6
 """In leads that have had few of their wins the two look alike, and each week is a new chance."""
+_FEWEST_WEEKS = 3
+"""In fewer, wins that are entered some days after their date would look missing."""
 _PSEUDO_WINS = 5
 _FEWEST_WINS = 20
 _RATIOS = np.r_[1e-6, np.geomspace(0.01, 2, 300)]
@@ -144,6 +145,12 @@ def windows_for(aged: AgedWins) -> NDArray:
     return SPACED[aged.ends[-1] / 7 + 2 * WARM_UP_WEEKS >= SPACED]
 
 
+def margin_over_slower(found: Likelihood, aged: AgedWins, weeks: NDArray) -> Floats:
+    """By how much a fall fits better than it must, next to wins that only come later."""
+    needed = np.where(7 * weeks < aged.days_to_most, _NOT_SLOWER_WHILE_YOUNG, _NOT_SLOWER)
+    return (found.z_not_slower.T - np.where(weeks < _FEWEST_WEEKS, np.inf, needed)).T
+
+
 def scan_early(
     aged: AgedWins,
     banded: Weekly,
@@ -157,8 +164,7 @@ def scan_early(
     plain = against_baseline(aged, banded, None, pool, weeks)
     large = plain.ratio < rule.band
     found = plain.inflated(dispersion[: len(weeks)])
-    needed = np.where(7 * weeks < aged.days_to_most, _NOT_SLOWER_WHILE_YOUNG, NOT_SLOWER)
-    not_slower = (found.z_not_slower.T - needed).T
+    not_slower = margin_over_slower(found, aged, weeks)
     z = np.minimum(-found.z(1), SLACK - found.z(rule.tolerance))
     margins = np.minimum(z - rule.limits(parts, weeks, found.ratio), not_slower)
 

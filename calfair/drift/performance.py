@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calfair.drift.ages import AgedWins
-from calfair.drift.early import NOT_SLOWER, Likelihood
+from calfair.drift.early import Likelihood, margin_over_slower
 from calfair.drift.evidence import RatePair
 from calfair.drift.scan import WARM_UP_WEEKS, Rule
 from calfair.drift.weeks import YEAR, Floats, between, over, share
@@ -47,7 +47,7 @@ def fall(aged: AgedWins, pool: NDArray[np.bool_], parts: Floats, rule: Rule) -> 
     lately = against_past(aged, pool, now, between(WINDOWS, WINDOWS + WARM_UP_WEEKS))
     proven &= lately.z(_STEEP) < -_SUDDEN
     if len(aged.ends) > 1:
-        proven &= year.z_not_slower > NOT_SLOWER
+        proven &= margin_over_slower(year, aged, WINDOWS) > 0
     # The largest group's fall alone is its drift.
     smaller = pool & (np.arange(len(pool)) != (parts * pool).argmax())
     rest = against_past(aged, smaller, now, before)

@@ -17,6 +17,7 @@ _NOTABLE_BUNCHING = 1.5
 def notes(table: Assessment, totals: Totals, blank_means: str) -> Iterator[str]:
     yield from _about_reference(table)
     yield from _about_total_loss(table)
+    yield from _about_base_rates(table)
     yield from _about_late_wins(table.groups)
     if blank_means == "unknown" and totals.observed_for == "all":
         yield from _about_unknown_outcomes(table.groups)
@@ -24,6 +25,24 @@ def notes(table: Assessment, totals: Totals, blank_means: str) -> Iterator[str]:
     yield from _about_influence(table, totals)
     if not table.favourable:
         yield "Being selected is unfavourable here, so a higher selection rate or FPR is worse."
+
+
+def base_rates_explain(group: Group, band: float) -> bool:
+    """Whether the group has as many leads selected for each win as the reference, within the band.
+
+    That number is TPR over PPV.
+    """
+    tpr, ppv = group.metrics["tpr"].ratio, group.metrics["ppv"].ratio
+    return bool(tpr and ppv and band <= tpr / ppv <= 1 / band)
+
+
+def _about_base_rates(table: Assessment) -> Iterator[str]:
+    gaps = (group for group in table.groups if group.metrics["selection_rate"].verdict == "breach")
+    if names := [group.group for group in gaps if base_rates_explain(group, table.band)]:
+        yield (
+            f"Base rates explain the gap in selection rate for {listing(names)}: about as many "
+            "leads are selected for each positive one as in the reference."
+        )
 
 
 def _about_reference(table: Assessment) -> Iterator[str]:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from calfair.drift.watched import WATCHED
+from calfair.metrics.notes import base_rates_explain
 from calfair.monitor.incidents.judge import Judgement
-from calfair.results.assessment import Assessment, Group
+from calfair.results.assessment import Assessment
 from calfair.results.incidents import Incident
 from calfair.results.run import Status
 
@@ -75,13 +76,7 @@ def _has_unanswered_breach(view: str | None, table: Assessment, accepted: list[I
             metric = group.metrics.get(name)
             is_breach = metric and metric.verdict == "breach" and group.group not in answered
             if is_breach and not (
-                rate and rate.follows_base_rate and _is_explained(group, table.band)
+                rate and rate.follows_base_rate and base_rates_explain(group, table.band)
             ):
                 return True
     return False
-
-
-def _is_explained(group: Group, band: float) -> bool:
-    """Whether base rates explain its selection: TPR over PPV is the leads selected for each win."""
-    tpr, ppv = group.metrics["tpr"].ratio, group.metrics["ppv"].ratio
-    return bool(tpr and ppv and band <= tpr / ppv <= 1 / band)

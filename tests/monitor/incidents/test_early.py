@@ -6,7 +6,9 @@ from scipy.optimize import minimize_scalar
 from scipy.stats import binom
 
 from calfair.drift.early import Likelihood
+from calfair.report.early import pace
 from tests.monitor.incidents.world import FIRST_DAY, Watcher, counts, moment, won_by
+from tests.monitor.shop import MATURES, Shop, as_exported, leads, week
 
 
 def watcher(weeks, *changes, cycle="long", **world):
@@ -75,3 +77,18 @@ def test_the_likeliest_factor_and_its_z_agree_with_a_numerical_optimiser(seed):
 
     assert found.ratio == pytest.approx(best.x, abs=0.002)
     assert -found.z(1) == pytest.approx(np.sqrt(2 * (loss(1) - best.fun)), abs=0.01)
+
+
+def test_weekly_exports_count_the_same_wins_by_age_as_one_that_knows_the_future(tmp_path):
+    frame, quick = leads(n=900, weeks=3), {"calibration": {"method": "none"}}
+    live, late = Shop(tmp_path / "live", **quick), Shop(tmp_path / "late", frame, **quick)
+    for number in (1, 2, 3):
+        live.export(as_exported(frame, week(number)))
+        result = live.run(number)
+
+    assert result.wins_by_age == late.run(3).wins_by_age
+    in_time = frame["closed"] <= frame["created"] + MATURES
+    won = frame[(frame["won"] == 1) & (frame["score"] >= 0.5) & in_time]
+    by_midnight = won.loc[won["closed"] < week(3).replace(hour=0), "country"].value_counts()
+    assert {each.group: each.wins for each in result.wins_by_age} == by_midnight.to_dict()
+    assert pace(result.wins_by_age[0]).startswith(f"{by_midnight['Germany']} wins so far from ")

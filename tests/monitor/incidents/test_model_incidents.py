@@ -1,9 +1,13 @@
 import pandas as pd
 import pytest
 
+from calfair.memory.cursor import Cursor
+from calfair.metrics.count_table import CountTable
 from calfair.metrics.tally import tally
 from calfair.monitor.incidents.models import judge_models
 from calfair.monitor.incidents.views import View
+from calfair.monitor.period.measure import Measurement
+from calfair.store.state import State
 from tests.monitor.incidents.world import FIRST_DAY, moment, monitor
 
 SIZES = {"Germany": 500, "Serbia": 200, "Italy": 200, "Malta": 12, "Tuvalu": 2}
@@ -61,3 +65,20 @@ def test_a_fair_version_ends_the_incident():
     *_, (ended,), after = ship({"Serbia": 0.5}, {"Serbia": 0.9})
 
     assert (ended.state, after) == ("resolved", [])
+
+
+def test_after_a_release_the_table_has_the_live_model_s_influence():
+    rows = pd.DataFrame(
+        {"group": ["Germany", "Serbia"] * 100, "model": ["old"] * 100 + ["new"] * 100}
+    )
+    dp = -0.1 * ((rows["group"] == "Serbia") & (rows["model"] == "old"))
+    rows = rows.assign(day=FIRST_DAY + rows.index // 100, selected=0, weight=1.0)
+    cells = tally(rows.assign(probability=0.2 + dp, dp=dp), by=("day", "group", "model"))
+    measured = Measurement(
+        MONITOR, CountTable.of(cells, view="country"), State(), moment(1), Cursor()
+    )
+
+    assert [group.metrics["influence"].ratio for group in measured.assessments()[0].groups] == [
+        1,
+        1,
+    ]

@@ -26,3 +26,5 @@ class Fairness(Section):
     """More columns to compare by. A list of columns is their intersection."""
     regions: dict[str, list[str]] = {}
     """Groups to merge under one name."""
+    bands: dict[str, Edges] = {}
+    """For a numeric attribute such as age, the values at which a new group starts."""

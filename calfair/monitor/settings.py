@@ -26,6 +26,7 @@ _FIXED = (
     "outcomes.source",
     "decision.settles_after",
     "fairness.also",
+    "fairness.bands",
 )
 
 
@@ -33,6 +34,9 @@ def describe(monitor: Monitor) -> dict[str, Any]:
     """The settings that results record: nothing that could hold a path, address or secret."""
     described = monitor.model_dump(mode="json", exclude=_PRIVATE)
     described["outcomes"]["source"] = "a second table" if monitor.outcomes.source else None
+    # Unset, it is left out, so that it reads the same as in stores that are older than it.
+    if not monitor.fairness.bands:
+        del described["fairness"]["bands"]
     return described
 
 
@@ -52,6 +56,8 @@ def events(monitor: Monitor, stored: dict[str, Any], at: datetime) -> list[Event
 def changes(monitor: Monitor, stored: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
     """Each changed setting's old and new value."""
     before, after = dict(_flatten(stored)), dict(_flatten(describe(monitor)))
+    if before:
+        before.setdefault("fairness.bands", None)
     return {
         name: (before[name], after.get(name)) for name in before if before[name] != after.get(name)
     }

@@ -213,12 +213,18 @@ def to_leads(
 def _converter(
     monitor: Monitor, source: Source, features: Mapping[str, Feature] | None, cursor: Cursor | None
 ) -> Converter:
+    if idle := monitor.fairness.bands.keys() - {monitor.columns.group, *monitor.other_attributes}:
+        raise ConfigError(
+            f"`fairness.bands` is for {min(idle)!r}, which is neither `columns.group` nor in "
+            "`fairness.also`."
+        )
     options = ReadingOptions(
         decimal=source.decimal,
         date_order=source.date_order,
         zone=monitor.zone,
         positive=monitor.outcomes.wins,
         score_range=monitor.columns.score_range,
+        bands=monitor.fairness.bands,
         features=features or {},
         is_stored=True,
         hints=_HINTS,

@@ -20,7 +20,7 @@ from calfair.schema import (
     UNKNOWN_OUTCOME,
 )
 from calfair.scoring.predict import scaled
-from calfair.sources.convert import role_columns
+from calfair.sources.convert import Converter, Problems, ReadingOptions, role_columns
 from calfair.sources.parsing.times import to_utc
 from calfair.spelling import MISSING
 
@@ -35,10 +35,17 @@ def group_columns(settings: Mapping[str, Any]) -> dict[str, str]:
     return others | {settings["columns"]["group"]: "group"}
 
 
+def rebanded(monitor: Monitor, before: Mapping[str, Any]) -> set[str]:
+    """The source columns whose bands have changed."""
+    old, new = before["fairness"].get("bands", {}), monitor.fairness.bands
+    return {name for name in {*old, *new} if old.get(name) != new.get(name)}
+
+
 def columns_to_read(monitor: Monitor, before: Mapping[str, Any], changed: set[str]) -> list[str]:
     """The stored columns whose new values only the source has."""
     declared, had = role_columns(monitor, ()), group_columns(before)
-    wanted = [role for role in GROUPS.columns(declared) if declared[role] not in had]
+    kept = had.keys() - rebanded(monitor, before)
+    wanted = [role for role in GROUPS.columns(declared) if declared[role] not in kept]
     wanted += SEGMENT.columns(declared)
     if changed & {"columns.outcome", "outcomes.positive", "outcomes.source"}:
         wanted += OUTCOME
@@ -81,8 +88,10 @@ class Restatement:
 
     @property
     def regroups(self) -> bool:
-        renamed = self.before["columns"]["group"] != self.monitor.columns.group
-        return renamed and "group" not in self.unchanged
+        group = self.monitor.columns.group
+        is_new = self.before["columns"]["group"] != group
+        is_new |= group in rebanded(self.monitor, self.before)
+        return is_new and "group" not in self.unchanged
 
     def of(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows as they would have been read under the present settings."""
@@ -111,7 +120,8 @@ class Restatement:
             for role in GROUPS.columns(declared)
             if had.get(declared[role], role) != role and had[declared[role]] in rows
         }
-        if self.regroups and "dp" in rows:
+        is_renamed = self.before["columns"]["group"] != self.monitor.columns.group
+        if self.regroups and is_renamed and "dp" in rows:
             explained, attribute = rows["dp"].notna(), self.monitor.columns.group
             for family in (DELTA_P, RAW_DELTA_P):
                 own = rows.get(family(attribute), pd.Series(0.0, rows.index))
@@ -129,10 +139,19 @@ class Restatement:
         if name == "model":
             return stored.mask((stored.fillna("") == "") & has, found)
         if name not in self.unchanged and name in GROUPS:
-            stored = pd.Series(MISSING, rows.index, "str")
+            stored = self._without_source(name, stored)
         if name not in self.unchanged and name == "outcome":
             stored = pd.Series(UNKNOWN_OUTCOME, rows.index)
         return stored.mask(has, found)
+
+    def _without_source(self, role: str, stored: pd.Series) -> pd.Series:
+        """Stored numbers go in their new bands. Any other stored group says nothing of the new."""
+        column, bands = role_columns(self.monitor, ())[role], self.monitor.fairness.bands
+        unbanded = group_columns(self.before).keys() - self.before["fairness"].get("bands", {})
+        if column not in unbanded or column not in bands:
+            return pd.Series(MISSING, stored.index, "str")
+        converter = Converter(ReadingOptions(decimal=self.monitor.source.decimal, bands=bands))
+        return converter.column(role, stored.rename(column), Problems(stored.index))
 
     def _rescaled(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Give new scores a probability, and old ones another if only their range was wrong."""

@@ -16,6 +16,7 @@ from calfair.config import Monitor
 from calfair.connections import storage_options
 from calfair.errors import ConfigError
 from calfair.results.audit import AuditGate
+from calfair.results.comparison import ComparisonGate
 
 if TYPE_CHECKING:
     from calfair.auditing.audit import NotebookAudit
@@ -81,10 +82,7 @@ class AuditGateOperator(BaseOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if fail_on not in get_args(AuditGate):
-            raise ConfigError(
-                f"`fail_on` is {fail_on!r}, not one of {', '.join(get_args(AuditGate))}."
-            )
+        _check_gate(fail_on, get_args(AuditGate))
         self.table = str(table)
         self.options = options
         self.fail_on = fail_on
@@ -102,7 +100,7 @@ class AuditGateOperator(BaseOperator):
         except tasks.LASTING as error:
             raise AirflowFailException(str(error)) from None
         if self.report:
-            folder, name = self._locate(self.report)
+            folder, name = _locate(self.report, self.storage_conn_id)
             folder.write(name, result.html().encode())
         verdict = audit_verdict(result)
         finding = f"{verdict.label}. {verdict.sentence}"
@@ -115,15 +113,70 @@ class AuditGateOperator(BaseOperator):
 
         if "://" not in self.table:
             return audit(self.table, **self.options)
-        folder, name = self._locate(self.table)
+        folder, name = _locate(self.table, self.storage_conn_id)
         with TemporaryDirectory() as scratch:
             copy = Path(scratch, name)
             copy.write_bytes(folder.read(name))
             return audit(copy, **self.options)
 
-    def _locate(self, location: str | Path) -> tuple["Files", str]:
-        from calfair.store.files import Files
 
-        folder, name = posixpath.split(location)
-        conn_id = self.storage_conn_id if "://" in folder else None
-        return Files(folder or ".", storage_options(from_airflow(conn_id)) if conn_id else {}), name
+class CompareGateOperator(tasks.MonitorTask):
+    """Tries a candidate model on a monitor's leads, and fails, without a retry, on a finding.
+
+    :param monitor: the monitor file (templated)
+    :param model: the candidate's folder or file (templated)
+    :param fail_on: one or more of `worse`, `incident` and `breach`, as in `calfair compare`
+    :param trained_through: the day of its last training lead, if it does not say (templated)
+    :param report: the path or URL to write the comparison's page to, pass or fail (templated)
+    :param storage_conn_id: the connection for `report`, if that is a URL
+    """
+
+    template_fields: Sequence[str] = ("monitor", "model", "trained_through", "report")
+
+    def __init__(
+        self,
+        *,
+        monitor: str | Path,
+        model: str | Path,
+        fail_on: ComparisonGate | Sequence[ComparisonGate] = "worse",
+        trained_through: str | None = None,
+        report: str | Path | None = None,
+        storage_conn_id: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(monitor=monitor, **kwargs)
+        self.fail_on = [fail_on] if isinstance(fail_on, str) else list(fail_on)
+        for gate in self.fail_on:
+            _check_gate(gate, get_args(ComparisonGate))
+        self.model = str(model)
+        self.trained_through = trained_through
+        self.report = report and str(report)
+        self.storage_conn_id = storage_conn_id
+
+    def work(self, monitor: Monitor, context: Context) -> dict[str, Any]:
+        from calfair.monitor.operations.compare import compare
+        from calfair.report.compare import render_comparison, verdict
+
+        through = self.trained_through
+        result = compare(monitor, self.model, trained_through=through, connect=from_airflow)
+        if self.report:
+            folder, name = _locate(self.report, self.storage_conn_id)
+            folder.write(name, render_comparison(result).encode())
+        summary = verdict(result)
+        finding = f"{summary.label}. {summary.sentence} {summary.detail}"
+        if result.fails(self.fail_on):
+            raise AirflowFailException(f"The comparison stops this release. {finding}")
+        return {"model": result.candidate.model, "cut": result.cut, "finding": finding}
+
+
+def _check_gate(gate: str, known: Sequence[str]) -> None:
+    if gate not in known:
+        raise ConfigError(f"`fail_on` is {gate!r}, not one of {', '.join(known)}.")
+
+
+def _locate(location: str | Path, storage_conn_id: str | None) -> tuple["Files", str]:
+    from calfair.store.files import Files
+
+    folder, name = posixpath.split(location)
+    conn_id = storage_conn_id if "://" in folder else None
+    return Files(folder or ".", storage_options(from_airflow(conn_id)) if conn_id else {}), name

@@ -13,16 +13,29 @@ def rollback(
         int | None,
         typer.Option(min=0, help="The version; 0 is the identity. Default: the one before."),
     ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="Serve this stored model again instead."),
+    ] = None,
     by: By = None,
 ) -> None:
-    """Restore an earlier calibrator.
+    """Restore an earlier calibrator, or an earlier model.
 
     \b
-    Example:
+    Examples:
       calfair rollback monitor.yml --to 12
+      calfair rollback monitor.yml --model 3f9c1a7be204
     """
+    if model is not None and to is not None:
+        raise typer.BadParameter("a model comes back with its own calibrator.", param_hint="--to")
     from calfair.monitor.operations import deploy
 
+    if model is not None:
+        live = deploy.rollback_model(load(monitor), model, by=who(by))
+        print(
+            f"Model {model} is live, with calibrator {live.calibrator}, until `model.path` changes."
+        )
+        return
     version = deploy.rollback(load(monitor), to, by=who(by))
     print(f"Calibrator {version} is live. To stop refits, set `calibration.pin: {version}`.")
 

@@ -76,9 +76,14 @@ class Monitor(Section):
         return self.store.path or str(self.file.parent / ".calfair" / self.name)
 
     @property
+    def scores_leads(self) -> bool:
+        """Whether the model file gives the scores. Beside logged ones, it only explains them."""
+        return bool(self.model and not self.columns.score)
+
+    @property
     def applies_to(self) -> Literal["score", "calibrated"]:
         """What a stated cut is compared with: the threshold, the capacity or `cut --to`."""
-        if self.model and not (self.decision.applies_to or self.decision.top):
+        if self.scores_leads and not (self.decision.applies_to or self.decision.top):
             return "calibrated"
         return self.f2_applies_to
 
@@ -88,7 +93,7 @@ class Monitor(Section):
 
         On the score, no refit moves it. But group factors are asked for to take part in decisions.
         """
-        by_group = self.model and self.calibration.by_group
+        by_group = self.scores_leads and self.calibration.by_group
         return self.decision.applies_to or ("calibrated" if by_group else "score")
 
     @property
@@ -129,10 +134,10 @@ class Monitor(Section):
     @model_validator(mode="after")
     def _has_one_way_to_decide(self) -> Self:
         columns, decision = self.columns, self.decision
-        if self.model and columns.score:
-            raise ValueError("`model` and `columns.score` both give scores. Remove one.")
         if self.model and columns.model_version:
-            raise ValueError("`columns.model_version` goes with `columns.score`, not with `model`.")
+            raise ValueError(
+                "`columns.model_version` cannot go with `model`, whose file is the version."
+            )
         if not (self.model or columns.score or columns.decision):
             raise ValueError(
                 "nothing to judge. Add `columns.score`, `columns.decision` or `model`."

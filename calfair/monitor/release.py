@@ -15,13 +15,24 @@ def current_model(monitor: Monitor) -> Model | None:
     return load_model(monitor.model, attributes=attributes) if monitor.model else None
 
 
+def model_to_serve(store: Store) -> tuple[Model | None, Deployment | None]:
+    """The model that serves the next leads, and the deployment that it still needs, if any.
+
+    A model that was rolled back to serves until `model.path` changes.
+    """
+    model, live = current_model(store.monitor), store.timeline.live("model")
+    if model and model.version == live.in_place_of:
+        return store.models.load(live.model), None
+    return model, release_of(store, model) if model else None
+
+
 def release_of(store: Store, model: Model) -> Deployment | None:
     """The deployment that makes `model` live, unless it already is.
 
     It serves the leads after the last run, but never those it was trained on.
     """
     live, trained = store.timeline.live("model"), model.trained_through
-    if live.model == model.version:
+    if live.model == model.version and not live.in_place_of:
         judged_after = max(live.trained_through or BEGINNING, live.live_from or BEGINNING)
         if (
             trained

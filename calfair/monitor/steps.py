@@ -19,7 +19,7 @@ from calfair.monitor.operations import export
 from calfair.monitor.operations.deploy import write_calibrators
 from calfair.monitor.operations.erase import apply_retention
 from calfair.monitor.period.advance import Progress, advance_through
-from calfair.monitor.release import current_model, release_of
+from calfair.monitor.release import model_to_serve
 from calfair.monitor.reports import write_report
 from calfair.notify.deliver import deliver, heartbeat
 from calfair.results.run import Run
@@ -74,15 +74,14 @@ def _pull(store: Store, as_of: datetime, accepted_by: str | None, gives_up: bool
         return Pulled(batch_id(as_of), 0)
     if store.state.newest:
         settings.refuse_incompatible(store.monitor, store.state.settings)
-    model = current_model(store.monitor)
-    deployment = release_of(store, model) if model else None
+    model, deployment = model_to_serve(store)
     first = next(iter(store.timeline.deployments("model")), deployment)
     batch = Pull(
         store,
         as_of,
         features=model.features if model else {},
         trained_through=first.trained_through if first else None,
-        required=model.needs_values if model else (),
+        required=model.needs_values if model and store.monitor.scores_leads else (),
         accepted_by=accepted_by,
     ).stage()
     if batch.cause == UnreachableSourceError.cause and not gives_up:

@@ -42,6 +42,8 @@ class Deployment(Result):
     applies_to: Basis = "score"
     decided_by: DecidedBy = "nothing"
     trained_through: datetime | None = None
+    in_place_of: str | None = None
+    """Of a model that was rolled back to: the version at `model.path`, which is no release."""
     limit: ShareLimit | None = None
     """Set by the first refit after the cut. `cut` and `applies_to` are always those in force."""
 

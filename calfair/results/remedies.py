@@ -7,6 +7,8 @@ from calfair.results.base import Result
 from calfair.results.study import Data
 
 Stage = Literal["none", "before training", "in training", "after training"]
+Performance = Literal["tpr", "accuracy", "f2"]
+"""Every remedy selects the same share of rows, so TPR is the share of wins caught at equal work."""
 
 
 class Choice(Result):
@@ -63,7 +65,7 @@ class Mitigation(Result):
     score: str | None
     """The monitor's score column, if it has no model."""
     learner: str
-    performance: Literal["accuracy", "f2"]
+    performance: Performance
     max_cost: float
     candidates: list[Candidate]
     """Lowest held-out total loss first."""

@@ -7,9 +7,9 @@ from calfair.errors import ModelError
 from calfair.metrics.labels import won_in_time
 from calfair.metrics.tally import UNDECIDED
 from calfair.schema import EXPLANATION, SHAP
-from calfair.scoring.decide import cuts_of, reaches
+from calfair.scoring.decide import compared_with_cut, cuts_of, reaches
 from calfair.scoring.delta_p import delta_p_columns
-from calfair.scoring.predict import model_inputs
+from calfair.scoring.predict import model_inputs, served_margins
 from calfair.scoring.sampling import sample_weights
 from calfair.scoring.scorer import Remarks, Scorer, by_value
 
@@ -17,7 +17,7 @@ from calfair.scoring.scorer import Remarks, Scorer, by_value
 def with_weights(rows: pd.DataFrame) -> pd.DataFrame:
     """Draw the sample, by each id's hash, so that a lead is drawn in any process and any replay."""
     uniform = (rows["key"].to_numpy().view(np.uint64) >> np.uint64(11)) / 2.0**53
-    scored = rows["margin"].notna().to_numpy()
+    scored = _is_explainable(rows)
     weights = np.zeros(len(rows))
     weights[scored] = sample_weights(
         rows["group"][scored].to_numpy(),
@@ -65,10 +65,12 @@ def _delta_p(scorer: Scorer, rows: pd.DataFrame, phi: pd.DataFrame) -> pd.DataFr
     """ΔP of leads that share a calibrator and, if it is group-aware, a group."""
     served = scorer.timeline.served(rows["calibrator"].iloc[0], rows["group"].iloc[0])
     attribute = [scorer.monitor.columns.group]
-    columns = delta_p_columns(rows["margin"].to_numpy(), phi.fillna(0), served, attribute)
+    columns = delta_p_columns(served_margins(rows), phi.fillna(0), served, attribute)
     cut, calibrated = rows["cut"].to_numpy(), cuts_of(scorer, rows)[1]
-    value = np.where(calibrated, rows["probability"], rows["raw"])
-    without = value - np.where(calibrated, columns["dp"], columns["dp_raw"])
+    named = scorer.monitor.columns
+    low, high = named.score_range if named.score else (0, 1)
+    value = np.where(calibrated, rows["probability"], compared_with_cut(rows, "score"))
+    without = value - np.where(calibrated, columns["dp"], columns["dp_raw"] * (high - low))
     flips = reaches(value, cut) != reaches(without, cut)
     return columns.assign(flips=np.where(np.isnan(cut), np.nan, flips))
 
@@ -78,7 +80,11 @@ def _needs_delta_p(scorer: Scorer, rows: pd.DataFrame) -> np.ndarray:
     selected = rows["selected"].to_numpy()
     error = (selected != UNDECIDED) & (selected != won_in_time(rows, scorer.monitor.outcomes))
     wanted = error | (rows["weight"].to_numpy() > 0)
-    return wanted & rows["margin"].notna().to_numpy() & ~_has(rows.filter(["dp"]))
+    return wanted & _is_explainable(rows) & ~_has(rows.filter(["dp"]))
+
+
+def _is_explainable(rows: pd.DataFrame) -> np.ndarray:
+    return (rows["margin"].notna() & rows["raw"].notna()).to_numpy()
 
 
 def _has(columns: pd.DataFrame) -> np.ndarray:

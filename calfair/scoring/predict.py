@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from calfair.metrics.labels import instants
 from calfair.models.model import Model
@@ -32,19 +32,38 @@ def model_versions(scorer: Scorer, leads: pd.DataFrame) -> pd.Series:
 
 
 def with_raw(scorer: Scorer, leads: pd.DataFrame) -> pd.DataFrame:
-    """Add `model`, `raw` (the probability before calibration) and, with a model file, `margin`."""
-    rows = leads.assign(model=model_versions(scorer, leads))
-    if not scorer.monitor.model:
-        scale = scorer.monitor.columns.score_range
-        return rows.assign(raw=scaled(rows["score"], scale) if "score" in rows else np.nan)
+    """Add `model`, `raw` (the probability before calibration) and, with a model file, `margin`.
+
+    A logged score is what the lead was served, so it gives `raw` even beside a model file.
+    """
+    monitor, rows = scorer.monitor, leads.assign(model=model_versions(scorer, leads))
+    if monitor.model:
+        rows["margin"] = _margins(scorer, rows)
+    if monitor.scores_leads:
+        return rows.assign(raw=expit(rows["margin"]))
+    scale = monitor.columns.score_range
+    return rows.assign(raw=scaled(rows["score"], scale) if "score" in rows else np.nan)
+
+
+def _margins(scorer: Scorer, rows: pd.DataFrame) -> np.ndarray:
     margin = rows.get("margin", pd.Series(np.nan, rows.index)).to_numpy(float, copy=True)
     unscored = rows["model"].where(np.isnan(margin) & (rows["model"] != ""))
     for version, positions in by_value(unscored):
         model = scorer.model(version)
         # A late lead of an earlier model stays undecided if its features are no longer read.
         if all(FEATURE(name) in rows for name in model.features):
-            margin[positions] = model.margins(model_inputs(rows.iloc[positions], model))
-    return rows.assign(margin=margin, raw=expit(margin))
+            inputs = model_inputs(rows.iloc[positions], model)
+            whole = inputs[model.needs_values].notna().all(axis=1).to_numpy()
+            margin[positions[whole]] = model.margins(inputs[whole])
+    return margin
+
+
+def served_margins(rows: pd.DataFrame) -> np.ndarray:
+    """The log-odds that ΔP is measured from: those of the logged score, or else the model's."""
+    margin = rows["margin"].to_numpy()
+    if "score" not in rows:
+        return margin
+    return np.where(rows["score"].notna(), logit(rows["raw"].clip(1e-6, 1 - 1e-6)), margin)
 
 
 def scaled(score: pd.Series | np.ndarray, score_range: tuple[float, float]) -> np.ndarray:

@@ -55,7 +55,8 @@ def _follow_cut(
             scale = "raw score" if basis == "score" else "calibrated probability"
             timeline.set_cut(moved, max(at, start or at), f"the same cut, on the {scale}")
     elif (trained := timeline.live("model", model).cut) is not None:
-        raw = {"cut": trained, "decided_by": "f2", "applies_to": "score"}
+        low, high = monitor.columns.score_range if monitor.columns.score else (0, 1)
+        raw = {"cut": low + trained * (high - low), "decided_by": "f2", "applies_to": "score"}
         chosen = _on_scale(timeline, monitor, wanted.model_copy(update=raw), monitor.f2_applies_to)
         timeline.set_cut(chosen, at, "F2-best when the model was trained")
     elif live.cut is not None:

@@ -1,15 +1,19 @@
 """Keep a copy of each model that has served, so that a lead can be judged by its own."""
 
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from zlib import error as ZlibError
 
 from calfair.config.model import ModelSettings
 from calfair.errors import DamagedStoreError
+from calfair.models.folder import MANIFEST
 from calfair.models.loading import load_model
-from calfair.models.model import Model
+from calfair.models.model import Manifest, Model, digest
 from calfair.store.files import Files
 
 _loaded: dict[str, Model] = {}
@@ -42,10 +46,31 @@ class ModelCopies:
         paths = map(PurePosixPath, self._files.sizes("models"))
         return {path.stem for path in paths if path.suffix == ".zip"}
 
+    def sha256(self, version: str) -> str | None:
+        """The hash of a model's own file.
+
+        A pickle is kept in another format, so its hash is known only while it is at `model.path`.
+        """
+        with self._archive(version) as archive:
+            manifest = Manifest.model_validate_json(archive.read(MANIFEST))
+            content = archive.read(manifest.file)
+        path = Path(self._settings.path)
+        if pickled := manifest.converted.get(digest(content)):
+            content = path.read_bytes() if path.is_file() else b""
+            if digest(content) != pickled:
+                return None
+        return hashlib.sha256(content).hexdigest()
+
     def unpack(self, version: str, folder: str) -> None:
-        """Write a copy's files into a folder. The archive's checksums show any damage."""
+        """Write a copy's files into a folder."""
+        with self._archive(version) as archive:
+            archive.extractall(folder)
+
+    @contextmanager
+    def _archive(self, version: str) -> Iterator[ZipFile]:
+        """Open a copy. The archive's checksums show any damage."""
         try:
-            ZipFile(BytesIO(self._files.read(_name(version)))).extractall(folder)
+            yield ZipFile(BytesIO(self._files.read(_name(version))))
         except (FileNotFoundError, BadZipFile, ZlibError, NotImplementedError, EOFError):
             raise DamagedStoreError(
                 f"The store is damaged. {self._files.url(_name(version))} (a model) is missing or "

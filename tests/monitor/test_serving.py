@@ -180,7 +180,7 @@ def test_settings_that_the_history_was_made_under_cannot_change(tmp_path, edit):
     shop = Shop(tmp_path, leads(), store={"path": "state"})
     shop.run(3)
     shop.configure(**edit)
-    with pytest.raises(ConfigError, match=r"store\.path"):
+    with pytest.raises(ConfigError, match=r"store\.path" if "name" in edit else "calfair rebuild"):
         shop.run(4)
 
 

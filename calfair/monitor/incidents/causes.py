@@ -1,9 +1,38 @@
 """Name the causes of the open incidents, from the stored leads."""
 
+import shlex
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from calfair import words
+from calfair.diagnosis.diagnose import diagnose
+from calfair.diagnosis.gap import Gap, Trials, follow_up
+from calfair.diagnosis.leads import RATES, groups_in, hits_and_trials, regions_among, sides
+from calfair.diagnosis.releases import Release
+from calfair.metrics.counting import as_known, days_of
+from calfair.metrics.labels import instant, instants, won_in_time
+from calfair.metrics.tally import PENDING
+from calfair.monitor.incidents.releases import releases
 from calfair.monitor.period.measure import Measurement
+from calfair.results.causes import Cause, Diagnosis
 from calfair.results.incidents import Incident
 from calfair.results.run import Event
+from calfair.schedule import day_of, start_of
+from calfair.schema import ATTRIBUTE, FEATURE, OUTCOME, SEGMENT
 from calfair.store.store import Store
+
+_COLUMNS = ["group", "raw", "selected", "bunch", *OUTCOME]
+_ENOUGH_HITS = 400
+"""More hits than this on either side of a gap's start sharpen no diagnosis, so are not read."""
+_SHORTEST, _LONGEST = 28, 364
+"""In days, for either side."""
+_FOR_REMEDIES = 30
+_PLAIN = 3.0
+"""Until mature leads show the gap with this z, young ones are counted too."""
 
 
 def with_causes(
@@ -14,4 +43,193 @@ def with_causes(
     journal: list[Event],
 ) -> list[Incident]:
     """Give each incident that has opened or escalated its `causes` and `diagnosis`."""
-    return incidents
+    if not measured.views:
+        return incidents
+    as_of, escalations = measured.span.end, {each.key: each.escalations for each in before}
+    due = [each for each in incidents if _is_due(each, escalations.get(each.key), as_of)]
+    found = _diagnoses(store, measured, due, journal) if due else {}
+    news = {
+        key: {"causes": causes, "diagnosis": diagnosis.model_copy(update={"at": as_of})}
+        for key, (causes, diagnosis) in found.items()
+    }
+    return [
+        _with_possible_step(measured, each.model_copy(update=news.get(each.key)))
+        for each in incidents
+    ]
+
+
+def _diagnoses(
+    store: Store, measured: Measurement, due: list[Incident], journal: list[Event]
+) -> dict[str, tuple[list[Cause], Diagnosis]]:
+    shipped = releases(store, measured, journal)
+    found = {each.key: _of_model(each) for each in due if each.kind == "model"}
+    spans = [(each, span) for each in due if (span := _span(measured, each, shipped))]
+    if spans:
+        start, end = min(span[0] for _, span in spans), max(span[1] for _, span in spans)
+        stored = _StoredLeads(store, measured, start, end)
+        for incident, (first, last) in spans:
+            if gap := stored.gap(incident, first, last):
+                within = [each for each in shipped if first < each.at < last]
+                found[incident.key] = diagnose(gap, within)
+    return found
+
+
+def _is_due(incident: Incident, escalations: int | None, as_of: datetime) -> bool:
+    """An unsettled diagnosis is made again each time the incident's age has doubled."""
+    known = incident.diagnosis
+    if incident.state != "open":
+        return False
+    if known is None or known.at is None or escalations != incident.escalations:
+        return True
+    return not known.settled and as_of - known.at >= known.at - incident.opened_at + timedelta(6)
+
+
+def _with_possible_step(measured: Measurement, incident: Incident) -> Incident:
+    """Suggest remedies only if the live model has enough outcomes, on both sides of its cut."""
+    if not incident.next_step.startswith("calfair mitigate "):
+        return incident
+    live = measured.main[measured.main["model"].isin(measured.models()[-1:])]
+    outcomes = [live[list(cells)].to_numpy().sum() for cells in (("tp", "fn"), ("fp", "tn"))]
+    if measured.observed_for == "all" and min(outcomes) >= _FOR_REMEDIES:
+        return incident
+    step = shlex.join(["calfair", "report", str(measured.monitor.file)])
+    return incident.model_copy(update={"next_step": step})
+
+
+def _of_model(incident: Incident) -> tuple[list[Cause], Diagnosis]:
+    """Influence is a fact about one model, so no leads need be read."""
+    advice = "Train a model without the attribute, and compare it with the live one."
+    summary = f"Model {incident.model} has learned this from the leads that it was trained on."
+    if incident.baseline is None:
+        return [], Diagnosis(summary=summary, advice=advice)
+    cause = Cause(
+        kind="release",
+        column="model",
+        value=incident.model,
+        share=1.0,
+        before=incident.baseline,
+        after=incident.ratio,
+        summary=f"With model {incident.model}, the influence ratio for {incident.group} went from "
+        f"{words.decimal(incident.baseline)} to {words.decimal(incident.ratio)}.",
+    )
+    advice = f"Go back to the model before it, unless the change was meant. {advice}"
+    return [cause], Diagnosis(summary=summary, advice=advice)
+
+
+def _span(
+    measured: Measurement, incident: Incident, shipped: list[Release]
+) -> tuple[datetime, datetime] | None:
+    """The times of the leads to read, found in the count table. None if leads explain nothing."""
+    monitor = measured.monitor
+    counts = measured.views.get(incident.view or monitor.columns.group)
+    if incident.metric not in RATES or incident.since is None or counts is None:
+        return None
+    own, _ = sides(incident, counts["group"])
+    column = "selected" if incident.metric == "selection_rate" else "tp"
+    hits, day = counts[column].to_numpy()[own], counts["day"].to_numpy()[own]
+    since = day_of(monitor, incident.since)
+
+    def days_for_enough(distance: np.ndarray) -> int:
+        by_day = np.bincount(distance[distance >= 0], hits[distance >= 0], _LONGEST)
+        return int(np.clip(np.searchsorted(by_day.cumsum(), _ENOUGH_HITS) + 1, _SHORTEST, _LONGEST))
+
+    first = since - (0 if incident.kind == "breach" else days_for_enough(since - 1 - day))
+    # What escalated it may lie in the newest leads, and what follows a fix no longer shows it.
+    last = start_of(monitor, since + days_for_enough(day - since))
+    fixes = [each.at for each in shipped if each.at >= incident.opened_at]
+    ends = [] if incident.escalations else [last, *fixes]
+    return start_of(monitor, first), min([measured.span.end, *ends])
+
+
+@dataclass
+class _StoredLeads:
+    """The leads of all the incidents that are due, read once."""
+
+    store: Store
+    measured: Measurement
+    start: datetime
+    end: datetime
+
+    def gap(self, incident: Incident, first: datetime, last: datetime) -> Gap | None:
+        if self._leads.empty:
+            return None
+        gap = self._gap(incident, first, last, young=False)
+        if incident.metric != "selection_rate" and abs(gap.z) < _PLAIN:
+            early = self._gap(incident, first, last, young=True)
+            return early if abs(early.z) > abs(gap.z) else gap
+        return gap
+
+    def _gap(self, incident: Incident, first: datetime, last: datetime, *, young: bool) -> Gap:
+        monitor, leads, time = self.store.monitor, self._leads, instants(self._leads["time"])
+        assert incident.since and incident.metric
+        groups = groups_in(monitor, leads, incident.view, self._regions)
+        inside = (time >= instant(first)) & (time <= instant(last))
+        own, other = (side & inside for side in sides(incident, groups))
+        recent = time >= instant(incident.since)
+        compared = monitor.views[incident.view or monitor.columns.group] if incident.group else []
+        columns = {
+            name: leads[column]
+            for name, column in self._candidates.items()
+            if name not in compared and column in leads
+        }
+        return Gap(
+            metric=incident.metric,
+            who=incident.group or "everyone",
+            rival=incident.compared_with or "the other groups",
+            is_change=incident.kind != "breach",
+            own=own,
+            other=other,
+            recent=recent,
+            time=time,
+            score=leads["raw"].to_numpy(float),
+            trials=self._trials(incident.metric, ~recent if young else None),
+            columns=columns,
+            features=frozenset(name for name in columns if self._candidates[name] in FEATURE),
+        )
+
+    def _trials(self, metric: str, earlier: np.ndarray | None) -> Trials:
+        """With `earlier` leads to show how soon wins come, young leads count at equal age."""
+        leads, now = self._leads, instant(self.measured.span.end)
+        label = leads.get("label", pd.Series(PENDING, leads.index)).to_numpy(copy=True)
+        weight = np.ones(len(leads))
+        if earlier is not None:
+            time, happened = instants(leads["time"]), instants(leads["outcome_time"])
+            young, outcomes = label == PENDING, self.store.monitor.outcomes
+            # A win with no time shows at maturity.
+            delays = np.fmin(happened - time, np.timedelta64(outcomes.matures_after))
+            if metric == "ppv":
+                weight[young] = follow_up(now - time[young], delays[earlier & (label == 1)])
+            label[young] = (won_in_time(leads, outcomes) & (happened <= now))[young]
+        label[self._is_held] = PENDING
+        hit, tried = hits_and_trials(metric, leads["selected"].to_numpy(), label)
+        bunch = leads.get("bunch", pd.Series(1.0, leads.index)).fillna(1).to_numpy(float)
+        return Trials(weight * tried, hit * (weight > 0) * 1.0, bunch)
+
+    @cached_property
+    def _candidates(self) -> dict[str, str]:
+        """The stored column of each segment, attribute and feature, by its name in the source."""
+        monitor, timeline = self.store.monitor, self.store.timeline
+        versions = {timeline.live("model", at=at).model for at in (self.start, self.end)}
+        copies = sorted(versions & self.store.models.versions()) if monitor.model else []
+        features = [name for each in copies for name in self.store.models.load(each).features]
+        return (
+            {name: SEGMENT(name) for name in monitor.columns.segments}
+            | {name: ATTRIBUTE(name) for name in monitor.other_attributes}
+            | {name: FEATURE(name) for name in features}
+            | {monitor.columns.group: "group"}
+        )
+
+    @cached_property
+    def _leads(self) -> pd.DataFrame:
+        columns = [*_COLUMNS, *self._candidates.values()]
+        rows = self.store.leads.between(self.start - timedelta(seconds=1), self.end, columns)
+        return as_known(self.store.monitor, rows, self.measured.span.end) if len(rows) else rows
+
+    @cached_property
+    def _regions(self) -> dict[str, str]:
+        return regions_among(self.store.monitor, self._leads["group"])
+
+    @cached_property
+    def _is_held(self) -> np.ndarray:
+        days = days_of(self.store.monitor, self._leads["time"])
+        return self.measured.is_held(days, self._leads["group"])

@@ -13,12 +13,13 @@ from calfair.monitor.period import stored
 from calfair.monitor.period.measure import Measurement, first_day_measured
 from calfair.monitor.period.recalibrate import f2_cut
 from calfair.monitor.period.selection import Selection
+from calfair.monitor.release import current_model
 from calfair.results.calibration import Refit
 from calfair.results.deployments import Deployment, ShareLimit, StoredCalibrator
 from calfair.results.run import Event
 from calfair.results.serving import Serving
 from calfair.schedule import now
-from calfair.scoring.timeline import Timeline, cut_deployment
+from calfair.scoring.timeline import Deployed, Timeline, cut_deployment
 from calfair.store.ledger import Ledger
 from calfair.store.store import Store
 
@@ -27,10 +28,16 @@ def write_calibrators(store: Store) -> None:
     """`calibrator.json` is the live one; `calibrators/` keeps each that has been published."""
     monitor = store.monitor
     serving = store.timeline.serving(monitor, current_version(store))
+    kinds: tuple[Deployed, ...] = ("model", "calibrator", "cut")
+    starts = [store.timeline.live(what, serving.model or "").live_from for what in kinds]
+    made = max(filter(None, starts), default=store.state.head)
+    has_file = monitor.model and serving.model
     document = store.timeline.calibrator(serving.calibrator).to_dict() | {
         "monitor": monitor.name,
         "version": serving.calibrator,
         "model": serving.model,
+        "model_sha256": store.models.sha256(serving.model or "") if has_file else None,
+        "made_at": made.isoformat() if made else None,
         "cut": serving.cut,
         "applies_to": serving.applies_to,
         "score_range": monitor.columns.score_range,
@@ -72,6 +79,41 @@ def rollback(
             timeline.choose_calibrator(version, model, event.at, event)
         _publish(store, event.at)
     return version
+
+
+def rollback_model(
+    monitor: Monitor, version: str, *, by: str, connect: Connect = from_environment
+) -> Serving:
+    """Serve a stored model again, with its last calibrator and cut, until `model.path` changes.
+
+    Like any release, it serves the leads after the last run.
+    """
+    at_path = current_model(monitor)
+    if at_path is None:
+        raise ConfigError("The monitor has no `model`. Roll back where its scores are made.")
+    with Store.open(monitor, connect) as store:
+        store.ledger.stored_run()
+        timeline, copies = store.timeline, store.models.versions()
+        served = {
+            each.model: each for each in timeline.deployments("model") if each.model in copies
+        }
+        if version not in served:
+            raise ConfigError(
+                f"No stored model has the version {version!r}. Oldest first, there are: "
+                f"{', '.join(served) or 'none'}."
+            )
+        live = timeline.live("model")
+        if live.model != version or at_path.version not in (version, live.in_place_of):
+            store.models.load(version)  # A copy that cannot serve is refused here, not at a run.
+            start = max(
+                filter(None, [store.state.head, served[version].trained_through]), default=None
+            )
+            again = {"live_from": start, "in_place_of": at_path.version}
+            summary, detail = f"Rolled back to model {version}", {"version": version}
+            event = Event(at=start or now(), kind="model", by=by, summary=summary, detail=detail)
+            timeline.add(served[version].model_copy(update=again), event)
+            _publish(store, now())
+        return timeline.serving(monitor, version)
 
 
 def _of_another_model(found: StoredCalibrator, live: str) -> ConfigError:

@@ -15,7 +15,7 @@ from calfair.monitor.ingest.aside import LISTED
 from calfair.results.explanation import Contribution, Explanation
 from calfair.scoring.decide import compared_with_cut
 from calfair.scoring.delta_p import delta_p
-from calfair.scoring.predict import model_inputs
+from calfair.scoring.predict import model_inputs, served_margins
 from calfair.sources.parsing.cells import to_ids
 from calfair.store.rows import keys_of
 from calfair.store.store import Store
@@ -68,6 +68,7 @@ def _explain(store: Store, rows: pd.DataFrame) -> Explanation:
     compared = compared_with_cut(rows, cut.applies_to)[0]
     fell_back = cut.decided_by == "threshold" and store.state.logs_refusals
     logged = "decision" in lead and (lead["decision"] is not None or not fell_back)
+    is_scored = None not in (lead.get("margin"), lead["raw"])
     return Explanation(
         id=lead["id"],
         time=lead["time"],
@@ -83,7 +84,7 @@ def _explain(store: Store, rows: pd.DataFrame) -> Explanation:
         raw=lead["raw"],
         probability=lead["probability"],
         outcome=_OUTCOMES[lead.get("label", UNRESOLVED)],
-        contributions=_contributions(store, rows) if lead.get("margin") is not None else [],
+        contributions=_contributions(store, rows) if is_scored else [],
     )
 
 
@@ -93,7 +94,7 @@ def _contributions(store: Store, rows: pd.DataFrame) -> list[Contribution]:
     model = store.models.load(lead["model"])
     inputs = model_inputs(rows, model)
     served = store.timeline.served(lead["calibrator"], lead["group"])
-    [changes] = delta_p(rows["margin"].to_numpy(), model.contributions(inputs).to_numpy(), served)
+    [changes] = delta_p(served_margins(rows), model.contributions(inputs).to_numpy(), served)
     found = [
         Contribution(feature=name, value=None if pd.isna(value) else value, delta_p=change)
         for (name, value), change in zip(inputs.iloc[0].items(), changes, strict=True)

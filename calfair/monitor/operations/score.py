@@ -9,7 +9,7 @@ from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
 from calfair.errors import DataError
 from calfair.metrics.tally import UNDECIDED
-from calfair.monitor.release import current_model, release_of
+from calfair.monitor.release import model_to_serve
 from calfair.schedule import now
 from calfair.scoring.decide import Capacity
 from calfair.scoring.predict import blank_features, model_versions, predict, unseen_values
@@ -51,8 +51,8 @@ def score_file(
 
 def _read(store: Store, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     """The rows that can be scored, and the reason for each that cannot."""
-    model = current_model(store.monitor)
-    if model and (deployment := release_of(store, model)):
+    model, deployment = model_to_serve(store)
+    if model and deployment:
         store.models.remember(model)
         store.timeline.add_model(deployment, now())
     leads, problems = to_leads(
@@ -62,7 +62,8 @@ def _read(store: Store, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
         cursor=store.state.cursors.get("leads"),
         roles=["score", "model", *["group"] * store.monitor.calibration.by_group],
     )
-    problems = pd.concat([problems, blank_features(leads, model.needs_values if model else [])])
+    needed = model.needs_values if model and store.monitor.scores_leads else []
+    problems = pd.concat([problems, blank_features(leads, needed)])
     reasons = problems["reason"][~problems.index.duplicated()]
     if len(reasons) == len(leads) > 0:
         raise DataError(f"No row can be scored. In the first, {reasons.iloc[0]}.")

@@ -1,0 +1,44 @@
+"""List the models and cuts that replaced others, for naming a cause and for verifying a fix."""
+
+from datetime import timedelta
+from itertools import pairwise
+
+from calfair.diagnosis.releases import Release
+from calfair.monitor.period.measure import Measurement
+from calfair.results.run import Event
+from calfair.schedule import start_of
+from calfair.store.store import Store
+
+_WITH_ITS_MODEL = timedelta(days=8)
+
+
+def model_releases(store: Store, measured: Measurement) -> list[Release]:
+    """Oldest first. A logged version dates from the day of its first lead."""
+    monitor = store.monitor
+    if monitor.model:
+        starts = [
+            (new.live_from, new.model)
+            for old, new in pairwise(store.timeline.deployments("model"))
+            if new.live_from and new.model != old.model
+        ]
+    else:
+        first = measured.main.groupby("model")["day"].min().sort_values()
+        later = first[first > first.min()]
+        starts = [(start_of(monitor, day), version) for version, day in later.items() if version]
+    return [
+        Release(at.astimezone(monitor.zone), "model", version)
+        for at, version in starts
+        if at <= measured.span.end
+    ]
+
+
+def releases(store: Store, measured: Measurement, journal: list[Event]) -> list[Release]:
+    """The models, and the cuts that were not just a new model's own."""
+    models = model_releases(store, measured)
+    cuts = [
+        Release(event.at.astimezone(store.monitor.zone), "cut", f"{event.detail['version']:.4g}")
+        for event in journal
+        if event.kind == "cut" and event.detail.get("version") is not None
+        if all(abs(event.at - model.at) > _WITH_ITS_MODEL for model in models)
+    ]
+    return [*models, *cuts]

@@ -37,8 +37,8 @@ def mitigate(
         float, typer.Option(metavar="X", help="The most performance that a remedy may cost.")
     ] = 0.03,
     performance: Annotated[
-        Literal["accuracy", "f2"] | None,
-        typer.Option(help="Default: accuracy, or F2 if an outcome is under 20% of rows."),
+        Literal["tpr", "accuracy", "f2"] | None,
+        typer.Option(help="Default: tpr, the wins caught at the same share selected."),
     ] = None,
     learner: Annotated[
         Literal["logistic", "boosted", "forest"] | None,

@@ -14,7 +14,7 @@ from calfair.metrics.quality import log_loss
 from calfair.models.model import Model
 from calfair.remedies.base import log_odds
 from calfair.remedies.gaps import cut_for_share
-from calfair.results.remedies import Candidate, Mitigation, Sweep
+from calfair.results.remedies import Candidate, Mitigation, Performance, Sweep
 from calfair.study import advice
 from calfair.study.evaluator import Evaluator, Groups
 from calfair.study.recipes import (
@@ -32,7 +32,7 @@ from calfair.words import listing, plural
 
 HELD_OUT, FOLDS = 0.3, 3
 _COMMON = 0.2
-"""Where either outcome is rarer than this, accuracy and a cut of 0.5 say little."""
+"""Where either outcome is rarer than this, a cut of 0.5 says little."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +42,7 @@ class Question:
     reference: str | None = None
     threshold: float | None = None
     learner: Literal["logistic", "boosted", "forest"] | None = None
-    performance: Literal["accuracy", "f2"] | None = None
+    performance: Performance | None = None
     max_cost: float = 0.03
     allow_attribute: bool = False
     also: Sequence[str] = ()
@@ -130,7 +130,7 @@ class Contest:
         self.rows, self.test = table.split(HELD_OUT, question.seed)
         self.folds = stratified_folds(self.rows.labels, question.seed, FOLDS)
         self.common = table.rarer >= _COMMON * len(table)
-        self.performance = question.performance or ("accuracy" if self.common else "f2")
+        self.performance = question.performance or "tpr"
         self.learner, fitted = self._choose_learner()
         self.baselines = [question.live] * FOLDS if question.live else fitted
         self.probability = self._out_of_fold(self.baselines)

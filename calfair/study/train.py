@@ -1,5 +1,6 @@
 """Fit the XGBoost model that a monitor runs, from the monitor's own source."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -58,11 +59,20 @@ class Training:
 
 
 def train(
-    monitor: Monitor, *, until: Moment | None = None, connect: Connect = from_environment
+    monitor: Monitor,
+    *,
+    until: Moment | None = None,
+    out: str | Path | None = None,
+    without: Collection[str] = (),
+    connect: Connect = from_environment,
 ) -> Training:
-    """Fit on the mature leads up to `until`, and save the model at `model.path`."""
-    settings = _settings(monitor)
-    check_replaceable(Path(settings.path))
+    """Fit on the mature leads up to `until`, and save the model in `out` or at `model.path`.
+
+    `without` names declared features to leave out.
+    """
+    settings = _without(_settings(monitor), without)
+    folder = Path(out or settings.path)
+    check_replaceable(folder)
     last = None if until is None else to_moment(monitor, until, end_of_day=True)
     source = from_source(monitor, settings.features, connect)
     rows, labels = _judged(monitor, source, last)
@@ -92,17 +102,16 @@ def train(
             *_cautions(monitor, labels, selected),
         ],
     )
-    model.save(settings.path)
+    model.save(folder)
     return training
 
 
 def _settings(monitor: Monitor) -> ModelSettings:
     columns, settings = monitor.columns, monitor.model
     if not settings or not settings.features:
-        instead = ", in place of `columns.score`" if columns.score else ""
         raise ConfigError(
             f"No features are declared. In {monitor.file.name}, list the columns that the model "
-            f"may use and how each is encoded{instead}:{_EXAMPLE}"
+            f"may use and how each is encoded:{_EXAMPLE}"
         )
     if not monitor.has_outcomes:
         raise ConfigError("Training needs outcomes. Set `columns.outcome` or `outcomes.source`.")
@@ -111,6 +120,17 @@ def _settings(monitor: Monitor) -> ModelSettings:
             f"`{name}` is not known when a lead is scored. Remove it from `model.features`."
         )
     return settings
+
+
+def _without(settings: ModelSettings, names: Collection[str]) -> ModelSettings:
+    for name in set(names) - settings.features.keys():
+        raise ConfigError(
+            f"{name!r} is not among `model.features`: {', '.join(settings.features)}."
+        )
+    kept = {name: each for name, each in settings.features.items() if name not in names}
+    if not kept:
+        raise ConfigError("No feature would be left to train on.")
+    return settings.model_copy(update={"features": kept})
 
 
 def _judged(

@@ -127,7 +127,7 @@ def test_with_rare_positives_and_no_gap_it_says_that_nothing_is_better(monkeypat
     result = strict((tmp_path / "mitigate.json").read_text())
     assert ran.stdout.startswith("No remedy is clearly better than doing nothing")
     assert all(each["total_loss_low"] <= each["total_loss"] for each in result["candidates"])
-    assert (result["performance"], result["recommended"], result["saved"]) == ("f2", None, None)
+    assert (result["performance"], result["recommended"], result["saved"]) == ("tpr", None, None)
     assert all(0 < each["selection_rate"] < 0.2 and each["f2"] > 0 for each in result["candidates"])
 
 

@@ -16,13 +16,14 @@ def demo(
         typer.Option(metavar="DIR", help="Where to put it. An unchanged demo there is replaced."),
     ] = Path("demo-output"),
     fair: Annotated[
-        bool, typer.Option("--fair", help="Use the same leads with no country drifting.")
+        bool, typer.Option("--fair", help="Use the same leads with nothing going wrong.")
     ] = False,
 ) -> None:
-    """Run the whole job on generated leads, among which one country drifts.
+    """Run the whole job on generated leads, in which two things go wrong.
 
-    Trains a model, replays a year, and runs the last week as an Airflow DAG run that sends its
-    email and alert to servers on this machine.
+    Trains a model and replays a year, in which a page names a broken feature and a candidate is
+    compared, shipped and verified. The last week is an Airflow DAG run that sends its email and
+    alert to servers on this machine.
 
     \b
     Example:
@@ -42,11 +43,15 @@ def demo(
         from calfair.report.terminal import show_run
 
         seen = tour(out, fair=fair, progress=show)
+    for line in seen.repair:
+        typer.echo(f"{line}\n")
     show_run(seen.run)
     typer.echo(f"\nThe leads are generated. {seen.story}\n")
     typer.echo(f"Report   {seen.report}")
     typer.echo(f"Email    {seen.email} (as received: email.eml)")
     typer.echo(f"Alert    {seen.alert or 'none was sent'}")
+    if seen.repair:
+        typer.echo(f"Earlier  {seen.report.with_name('first-page.html')}, and comparison.html")
     typer.echo(f"Monitor  {seen.monitor}")
     typer.echo(f"\nNext: calfair status {shlex.quote(str(seen.monitor))}")
     typer.echo("With your own leads: calfair init FILE")

@@ -20,6 +20,7 @@ COUNTRIES = {
     "Slovenia": 313,
 }
 """Of 2,853 leads. The study gives Germany, Serbia and Montenegro; the rest share what is left."""
+CHANNELS = {"paid": 0.6, "search": 0.2, "referral": 0.1, "events": 0.1}
 
 _SERVICES = ["SEO", "analytics", "advertising", "social", "content", "design", "video", "CRM"]
 # Gmail allows no underscore in a name, so these private addresses can belong to nobody.
@@ -39,6 +40,8 @@ class Drift:
     country: str = "Serbia"
     start: When = "2025-07-01"
     ratio: float = 0.4
+    channel: str | None = None
+    """Only the leads of this channel drift. It needs `channels`."""
 
 
 def generate(
@@ -49,13 +52,14 @@ def generate(
     seed: int,
     drift: Drift | None = None,
     exported: When | None = None,
+    channels: bool = False,
 ) -> pd.DataFrame:
     """Give `n` leads from `start` up to `end`, oldest first, with their `true_probability`.
 
     Outcomes are as an export on the day `exported` (by default `end`) would show them: a win is
     known within four weeks, a loss after three weeks to four months, or never. Only the outcomes
     depend on `drift` and `exported`, so one seed gives a drifting set and its fair twin, or the
-    same export on several days.
+    same export on several days. `channels` adds a column `channel`, which says nothing of a lead.
     """
     rng = np.random.default_rng(seed)
     seconds = np.sort(rng.integers(_utc(start).timestamp(), _utc(end).timestamp(), n))
@@ -72,9 +76,14 @@ def generate(
             "projects": _projects(rng, traits.projects),
         }
     ).join(traits[["days_to_contact", "logins", "number_of_visits"]])
+    if channels:
+        picks = np.random.default_rng([seed, 1]).choice(len(CHANNELS), n, p=[*CHANNELS.values()])
+        leads["channel"] = _texts(list(CHANNELS), picks)
     chance = _chance(traits)
     if drift:
         drifted = (leads.country == drift.country) & (leads.created_at >= _utc(drift.start))
+        if drift.channel:
+            drifted &= leads["channel"] == drift.channel
         chance = chance.mask(drifted, (chance * drift.ratio).clip(upper=1))
     outcomes = _outcomes(rng, leads.created_at, chance, _utc(exported or end))
     return leads.join(outcomes).assign(true_probability=chance)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from pathlib import Path
@@ -9,26 +10,30 @@ from typing import Any
 
 from croniter import croniter
 
-from calfair.config import load_monitor
+from calfair.config import Monitor, load_monitor
 from calfair.demo.leads import Drift, generate
 from calfair.demo.receivers import Inbox, Webhook
 from calfair.errors import ConfigError
 from calfair.monitor.period.advance import Progress
 from calfair.monitor.run import replay
 from calfair.monitor.steps import silent
+from calfair.results.run import Run
 from calfair.study.train import train
 
-COUNTRY, RATIO = "Serbia", 0.3
+COUNTRY, CHANNEL, RATIO = "Serbia", "paid", 0.05
+BROKEN_COUNTRY, BROKEN_FEATURE = "Italy", "number_of_visits"
 _SCHEDULE = "0 6 * * 1"
 _WEEK = timedelta(weeks=1)
 _LEADS_A_WEEK = 4000
-_TRAINING_WEEKS, _MONITORED_WEEKS, _DRIFTING_WEEKS = 26, 52, 26
+_TRAINING_WEEKS, _MONITORED_WEEKS, _DRIFTING_WEEKS = 18, 52, 26
+_BREAKS_AFTER, _NOTICED_AFTER = 12 * _WEEK, 16 * _WEEK
 
 _MARKER = ".calfair-demo"
 _CHECKSUMS = ".calfair-demo-checksums"
 _DAG_FILE = "calfair_leads.py"
 _MADE = ["monitor.yml", "leads.csv", "model", "state", "airflow-home"]
-_MADE += ["report.html", "email.eml", "email.html", "alert.json"]
+_MADE += ["report.html", "email.eml", "email.html", "alert.json", "first-page.html"]
+_MADE += ["comparison.html"]
 
 _MONITOR = """\
 # Written by `calfair demo`, which replaces it each time. The leads are generated.
@@ -42,6 +47,7 @@ columns:
   group: country
   outcome: collaboration
   outcome_time: closed_at
+  segments: [channel]
 model:
   path: model/
   features:
@@ -76,29 +82,45 @@ def fill(
     end: datetime | None = None,
     fair: bool = False,
     history: bool = True,
+    repair: Callable[[Monitor, Run], None] | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Path:
-    """Give the monitor file. With `history`, each run before `end` but the latest is replayed."""
+    """Give the monitor file. With `history`, each run before `end` but the latest is replayed.
+
+    With `repair`, a feature also breaks for one country, and the replay stops to call it.
+    """
     end = end or datetime.now(UTC)
     latest = latest_run(end)
     watched_from = latest - _MONITORED_WEEKS * _WEEK
-    file = folder.absolute() / "monitor.yml"
-    file.write_text(_MONITOR.format(schedule=_SCHEDULE, story=story(end, fair)), encoding="utf-8")
+    breaks = watched_from + _BREAKS_AFTER if repair else None
+    file, told = folder.absolute() / "monitor.yml", story(end, fair, broken=bool(repair))
+    file.write_text(_MONITOR.format(schedule=_SCHEDULE, story=told), encoding="utf-8")
     progress("Generating leads", 0, None)
-    _write_leads(folder / "leads.csv", end, fair, seed)
+    _write_leads(folder / "leads.csv", end, fair, seed, breaks)
     progress("Training a model", 0, None)
     monitor = load_monitor(file)
     train(monitor, until=watched_from - monitor.outcomes.matures_after)
-    (folder / _CHECKSUMS).write_text(json.dumps(_checksums(folder)), encoding="utf-8")
-    if history:
-        replay(
+    _record(folder)
+
+    def replay_through(last: datetime, title: str) -> Run:
+        return replay(
             monitor,
             start=watched_from + _WEEK,
-            end=latest - _WEEK,
-            progress=lambda what, done, total: progress("Replaying a year", done, total),
+            end=last,
+            progress=lambda what, done, total: progress(title, done, total),
         )
+
+    if repair:
+        repair(monitor, replay_through(watched_from + _NOTICED_AFTER, "Replaying the first months"))
+        _record(folder)
+    if history:
+        replay_through(latest - _WEEK, "Replaying the year")
     return file
+
+
+def _record(folder: Path) -> None:
+    (folder / _CHECKSUMS).write_text(json.dumps(_checksums(folder)), encoding="utf-8")
 
 
 def connections(inbox: Inbox, webhook: Webhook) -> dict[str, str]:
@@ -110,11 +132,16 @@ def latest_run(end: datetime) -> datetime:
     return croniter(_SCHEDULE, end.astimezone(UTC) + timedelta(seconds=1)).get_prev(datetime)
 
 
-def story(end: datetime, fair: bool) -> str:
+def story(end: datetime, fair: bool, *, broken: bool = False) -> str:
     if fair:
         return "No country differs from another."
     since = f"{_drift_start(end):%Y-%m-%d}"
-    return f"From {since}, {COUNTRY}'s leads were made to win {RATIO} times as often."
+    drift = f"From {since}, {COUNTRY}'s {CHANNEL} leads were made to win {RATIO} times as often."
+    breaks = latest_run(end) - _MONITORED_WEEKS * _WEEK + _BREAKS_AFTER
+    fault = (
+        f"From {breaks:%Y-%m-%d}, {BROKEN_COUNTRY}'s {BROKEN_FEATURE} was per day, not per week."
+    )
+    return f"{fault} {drift}" if broken else drift
 
 
 def claim(folder: Path) -> None:
@@ -167,7 +194,7 @@ def _drift_start(end: datetime) -> datetime:
     return latest_run(end) - _DRIFTING_WEEKS * _WEEK
 
 
-def _write_leads(file: Path, end: datetime, fair: bool, seed: int) -> None:
+def _write_leads(file: Path, end: datetime, fair: bool, seed: int, breaks: datetime | None) -> None:
     """Whole weeks are drawn and then cut at `end`, so the demo is the same on any day."""
     weeks, last = _TRAINING_WEEKS + _MONITORED_WEEKS + 1, latest_run(end) + _WEEK
     leads = generate(
@@ -175,7 +202,11 @@ def _write_leads(file: Path, end: datetime, fair: bool, seed: int) -> None:
         start=last - weeks * _WEEK,
         end=last,
         seed=seed,
-        drift=None if fair else Drift(COUNTRY, _drift_start(end), RATIO),
+        drift=None if fair else Drift(COUNTRY, _drift_start(end), RATIO, CHANNEL),
         exported=end,
+        channels=True,
     )
+    if breaks:
+        broken = (leads.country == BROKEN_COUNTRY) & (leads.created_at >= breaks)
+        leads.loc[broken, BROKEN_FEATURE] //= 7
     leads[leads.created_at <= end].drop(columns="true_probability").to_csv(file, index=False)

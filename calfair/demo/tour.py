@@ -12,6 +12,7 @@ from pathlib import Path
 from calfair.config import load_monitor
 from calfair.demo import receivers, setup
 from calfair.demo.local_airflow import LocalAirflow
+from calfair.demo.repair import Repair
 from calfair.monitor.period.advance import Progress
 from calfair.results.run import Run
 from calfair.store.ledger import Ledger
@@ -20,6 +21,8 @@ from calfair.store.ledger import Ledger
 @dataclass(frozen=True)
 class Tour:
     story: str
+    repair: list[str]
+    """How an earlier incident was explained, fixed and verified. Empty for the fair twin."""
     run: Run
     monitor: Path
     report: Path
@@ -33,16 +36,18 @@ def tour(folder: Path, *, fair: bool, progress: Progress) -> Tour:
     with receivers.inbox() as inbox, receivers.webhook() as webhook, ThreadPoolExecutor() as aside:
         airflow = LocalAirflow(folder / "airflow-home", setup.connections(inbox, webhook))
         created = aside.submit(airflow.create)
-        file = setup.fill(folder, end=now, fair=fair, progress=progress)
+        repair = None if fair else Repair(folder, progress)
+        file = setup.fill(folder, end=now, fair=fair, repair=repair, progress=progress)
         progress("Starting Airflow", 0, None)
         created.result()
         airflow.run_monitor(
             file, setup.latest_run(now), lambda task: progress(f"Airflow task: {task}", 0, None)
         )
     with Ledger.open(load_monitor(file)) as ledger:
-        run = ledger.stored_run(None)
+        run, incidents = ledger.stored_run(None), ledger.history().incidents
     return Tour(
-        story=setup.story(now, fair),
+        story=setup.story(now, fair, broken=not fair),
+        repair=repair.told(incidents) if repair else [],
         run=run,
         monitor=file,
         report=shutil.copyfile(folder / "state/reports/latest.html", folder / "report.html"),

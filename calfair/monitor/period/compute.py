@@ -26,6 +26,7 @@ from calfair.monitor.period.recalibrate import recalibrate
 from calfair.monitor.period.result import Conclusion, ReadSoFar, run_of, stopped_run
 from calfair.monitor.period.status import is_alert, status_of
 from calfair.monitor.period.upsert import PeriodLeads, Upserted, upsert
+from calfair.monitor.score_gap import score_gap_faults
 from calfair.results.assessment import Assessment
 from calfair.results.incidents import Incident
 from calfair.results.run import Event, Run
@@ -78,7 +79,8 @@ def compute_period(
 
     faults = faults_of(monitor, batch, measured, newest)
     repeatable = _is_repeatable(batch, earlier, faults, as_of)
-    data = _data_incidents(batch, earlier, measured, faults, repeatable=repeatable)
+    gaps = score_gap_faults(store, measured)  # No mended export changes a logged score.
+    data = _data_incidents(batch, earlier, measured, [*faults, *gaps], repeatable=repeatable)
     if repeatable or stops_judging(faults):
         alerts = is_alert(earlier.open_incidents) and not stops_judging(faults)
         incidents = [*earlier.but_data(), *data]

@@ -14,6 +14,7 @@ SLOWER = 1.5
 """A sales cycle that becomes this many times longer is not a fall in PPV."""
 
 _BANDS = 6
+_FEWEST_WINS = 30
 _SLOWDOWNS = np.r_[1, np.arange(1.3, 4.05, 0.1)]
 _SURELY_SLOWER = 6
 """The log of a likelihood ratio."""
@@ -153,13 +154,19 @@ def slowdown(aged: AgedWins, group: int, weeks: int) -> tuple[float, float]:
     """
     wins, at_risk = aged.wins[:weeks].sum(0), aged.at_risk[:weeks].sum(0)
     own, exposed = wins[:, group], at_risk[:, group]
-    usual = np.r_[0, curve(wins.sum(1) - own, at_risk.sum(1) - exposed)]
+    others = wins.sum(1) - own
+    if min(own.sum(), others.sum()) < _FEWEST_WINS:
+        return 1.0, 1.0
+    usual = np.r_[0, curve(others, at_risk.sum(1) - exposed)]
     days = np.r_[0, aged.ends]
     slowed = np.interp(days / _SLOWDOWNS[:, None], days, usual)
     expected = share(np.diff(slowed), 1 - slowed[:, :-1]) * exposed
-    expected += 0.002 * expected.sum(1, keepdims=True) + 1e-12
+    # An age at which none of the others has won yet is not one at which nobody can.
+    expected += expected.sum(1, keepdims=True) / others.sum() / 2 + 1e-12
     fit = np.log(expected / expected.sum(1, keepdims=True)) @ own / aged.bunching[group]
+    # The others' curve has an error of its own.
+    fit *= others.sum() / wins.sum()
     best = fit.argmax()
-    if fit[best] - fit[0] < _SURELY_SLOWER or not usual[-1]:
+    if fit[best] - fit[0] < _SURELY_SLOWER:
         return 1.0, 1.0
     return float(_SLOWDOWNS[best]), float(slowed[best, -1] / usual[-1])

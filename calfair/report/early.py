@@ -24,6 +24,6 @@ def pace(group: WinsByAge) -> str:
         return f"{counts} That is too few to tell."
     # A square root makes a count's error the same at any size.
     z = 2 * (math.sqrt(group.wins) - math.sqrt(group.expected))
-    if abs(z) < _CLEAR_Z:
+    if abs(z) < _CLEAR_Z or group.against == "others":
         return counts
     return f"{counts} {'Wins are late or missing' if z < 0 else 'Wins are early or more'}."

@@ -7,6 +7,7 @@ from scipy.stats import binom
 
 from calfair.drift.early import Likelihood
 from calfair.report.early import pace
+from calfair.report.rendering import render
 from tests.monitor.incidents.world import FIRST_DAY, Watcher, counts, moment, won_by
 from tests.monitor.shop import MATURES, Shop, as_exported, leads, week
 
@@ -39,6 +40,12 @@ def test_a_group_that_is_always_slower_is_called_so():
 
     assert "slower, not worse" in found.incidents[0].summary
     assert slower == {"Serbia": pytest.approx(2.5, abs=0.4)}
+
+
+def test_few_wins_make_no_group_slower():
+    found = (watcher(5, seed=seed).run(week) for seed in range(4) for week in (3, 5))
+
+    assert {each.slower for run in found for each in run.wins_by_age} == {1}
 
 
 def test_wins_that_have_not_been_uploaded_yet_are_not_missing():
@@ -91,4 +98,5 @@ def test_weekly_exports_count_the_same_wins_by_age_as_one_that_knows_the_future(
     won = frame[(frame["won"] == 1) & (frame["score"] >= 0.5) & in_time]
     by_midnight = won.loc[won["closed"] < week(3).replace(hour=0), "country"].value_counts()
     assert {each.group: each.wins for each in result.wins_by_age} == by_midnight.to_dict()
-    assert pace(result.wins_by_age[0]).startswith(f"{by_midnight['Germany']} wins so far from ")
+    part = render("parts/early.html", run=result, pace=pace)
+    assert f"{by_midnight['Germany']} wins so far from " in part

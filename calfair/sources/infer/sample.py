@@ -1,7 +1,8 @@
 """Read the first rows of a file, table or query, with every column."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 
@@ -11,6 +12,11 @@ from calfair.sources.feed import Feed
 from calfair.sources.parsing.files import read_table
 
 _ROWS_READ = 500_000
+
+
+class _EveryColumn(Feed):
+    def reading(self, *args: Any, **kwargs: Any) -> Any:
+        return replace(super().reading(*args, **kwargs), columns=None)
 
 
 def name_of(source: Source) -> str:
@@ -23,8 +29,7 @@ def read_sample(source: Source, encoding: str | None, sheet: str | None) -> pd.D
         return read_table(source.path, encoding=encoding, sheet=sheet, limit=_ROWS_READ)
     from calfair.sources.database import database_parts
 
-    every_column = cast(Any, None)
-    feed, frames = Feed(source, Path.cwd(), every_column, {}, from_environment), []
+    feed, frames = _EveryColumn(source, Path.cwd(), (), {}, from_environment), []
     for reading, block in database_parts(feed):
         frames.append(reading.frame(block.cells))
         if sum(map(len, frames)) >= _ROWS_READ:

@@ -1,4 +1,4 @@
-"""A Great Expectations suite, applied to lead rows.
+"""Apply a Great Expectations suite to lead rows.
 
 An expectation names a column by its role (`score`) or by its name in the source. Either way it
 sees converted values: times in UTC, outcomes as 1 and 0, features in their reduced form.
@@ -6,13 +6,12 @@ sees converted values: times in UTC, outcomes as 1 and 0, features in their redu
 
 import json
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from datetime import tzinfo
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -23,13 +22,16 @@ from calfair.errors import ConfigError, DataError
 from calfair.results.run import Check
 from calfair.schema import FEATURE, GROUPS
 from calfair.sources.convert import Problems, role_columns
+from calfair.sources.feed import HEADER
 from calfair.sources.parsing.blocks import header_key
-from calfair.sources.parsing.cells import to_times
-from calfair.spelling import MISSING, match
+from calfair.sources.rules import Rule
+from calfair.spelling import MISSING
+
+if TYPE_CHECKING:
+    from calfair.sources.reader import LeadReader
 
 DELAY = "days_to_outcome"
 _ROLES = ("id", "time", "group", "outcome", "outcome_time", "score", "decision", "model", DELAY)
-_COLUMN_KEYS = ("column", "column_A", "column_B", "column_list")
 
 
 def suite_text(monitor: Monitor) -> str:
@@ -42,21 +44,17 @@ def suite_text(monitor: Monitor) -> str:
 
 
 @dataclass(frozen=True)
-class _Rule:
-    type: str
-    kwargs: dict[str, Any]
-    name: str
-    critical: bool = True
-    """A rule of a lower `severity` is only counted."""
+class TableVerdict:
+    """What the rules that need the whole table found in it."""
 
-    @property
-    def columns(self) -> list[str]:
-        named = [self.kwargs[key] for key in _COLUMN_KEYS if key in self.kwargs]
-        return [str(name) for names in named for name in np.atleast_1d(names)]
+    checks: list[Check]
+    """Of the rules that name no rows, such as one on a mean."""
+    rows: dict[Rule, tuple[np.ndarray, np.ndarray]]
+    """For each other rule, the hashes of the rows that fail it, and of their twins that pass."""
 
 
 class Suite:
-    def __init__(self, monitor: Monitor, rules: list[_Rule]) -> None:
+    def __init__(self, monitor: Monitor, rules: list[Rule]) -> None:
         self._monitor, self._rules = monitor, rules
         self._file = _suite_file(monitor).name
 
@@ -64,7 +62,7 @@ class Suite:
     def load(cls, monitor: Monitor) -> "Suite":
         """Checks the file's shape. What needs Great Expectations' import waits for `verify`."""
         try:
-            rules = [_rule(entry) for entry in json.loads(suite_text(monitor))["expectations"]]
+            rules = [Rule.of(entry) for entry in json.loads(suite_text(monitor))["expectations"]]
         except json.JSONDecodeError as error:
             raise ConfigError(f"{_suite_file(monitor)} is not valid JSON: {error}.") from None
         except (KeyError, TypeError, ValueError, AttributeError):
@@ -79,20 +77,53 @@ class Suite:
         roles = self._roles(role_columns(self._monitor, features))
         for rule in self._rules:
             self._expectation(rule, rule.kwargs)
-        return sum(self._applies(rule, roles) for rule in self._rules)
+        return len(self._applying(roles))
 
-    def check(self, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Check]]:
-        """The rows that fail, as `reason` and `value` under their index, and a count per rule."""
-        features = [FEATURE.name(name) for name in FEATURE.columns(rows)]
+    def check_table(self, source: "LeadReader", features: Collection[str]) -> TableVerdict:
+        """Apply the rules that need the whole table. `source` is read only if there are any.
+
+        A critical one that fails and names no rows raises `DataError`.
+        """
         declared = role_columns(self._monitor, features)
         roles = self._roles(declared)
-        rules = [rule for rule in self._rules if self._applies(rule, roles)]
+        rules = [rule for rule in self._applying(roles) if rule.needs_whole_table]
+        if not rules:
+            return TableVerdict([], {})
+        table, ids = _whole(source, lambda rows: _table(rows, rules, roles, declared.values()))
+        if table is None:
+            return TableVerdict([], {})
+        checks, rows = [], {}
+        results = self._validate(table, rules, roles, source.cursor.position.get(HEADER, []))
+        for rule, result in results.items():
+            failed = self._failed_rows(rule, result, table)
+            if "unexpected_index_list" in result.result:
+                hashes = _hashes(ids, table, rule)
+                rows[rule] = hashes[failed], np.intersect1d(hashes[failed], hashes[~failed])
+            else:
+                checks.append(Check(name=rule.name, failed=int(failed.sum()), checked=len(table)))
+        return TableVerdict(checks, rows)
+
+    def check(
+        self, rows: pd.DataFrame, whole: TableVerdict | None = None
+    ) -> tuple[pd.DataFrame, list[Check]]:
+        """The rows that fail, as `reason` and `value` under their index, and a count per rule.
+
+        Rules that need the whole table are applied as `whole` found, and otherwise left out.
+        """
+        features = [FEATURE.name(name) for name in FEATURE.columns(rows)]
+        declared = role_columns(self._monitor, features)
+        roles, judged = self._roles(declared), whole.rows if whole else {}
+        rules = [r for r in self._applying(roles) if r in judged or not r.needs_whole_table]
         problems, checks = Problems(rows.index), []
         if not rules or rows.empty:
             return problems.frame(), []
         table = _table(rows, rules, roles, declared.values())
-        for rule, result in zip(rules, self._validate(table, rules, roles), strict=True):
-            failed = self._failed_rows(rule, result, table)
+        results = self._validate(table, [rule for rule in rules if rule not in judged], roles)
+        for rule in rules:
+            if rule in judged:
+                failed = _among(_hashes(rows["id"], table, rule), *judged[rule])
+            else:
+                failed = self._failed_rows(rule, results[rule], table)
             shown = table[rule.columns[0]] if rule.columns else None
             problems.add(failed & rule.critical, f"expected: {rule.name}", shown)
             checks.append(Check(name=rule.name, failed=int(failed.sum()), checked=len(rows)))
@@ -106,10 +137,16 @@ class Suite:
             roles[header_key(DELAY)] = DELAY
         return roles | {header_key(name): role for role, name in reversed(declared.items())}
 
-    def _applies(self, rule: _Rule, roles: dict[str, str]) -> bool:
+    def _applying(self, roles: dict[str, str]) -> list[Rule]:
+        return [rule for rule in self._rules if self._applies(rule, roles)]
+
+    def _applies(self, rule: Rule, roles: dict[str, str]) -> bool:
         """A rule about a role that this monitor lacks is skipped, so suites can be shared."""
         absent = [name for name in rule.columns if header_key(name) not in roles]
-        if unknown := [name for name in absent if name not in _ROLES]:
+        unknown = [name for name in absent if name not in _ROLES]
+        if rule.is_about_header and (unknown or "column" not in rule.kwargs):
+            return True
+        if unknown:
             raise ConfigError(
                 f"{self._file} names the column {unknown[0]!r}, which the monitor does not read. "
                 f"Use a declared column, a model feature or one of: {', '.join(_ROLES)}."
@@ -120,18 +157,35 @@ class Suite:
         return not absent and not joined_later & {roles[header_key(n)] for n in rule.columns}
 
     def _validate(
-        self, table: pd.DataFrame, rules: list[_Rule], roles: dict[str, str]
-    ) -> list[Any]:
-        gx = _great_expectations()
-        suite = gx.ExpectationSuite(name="calfair")
+        self,
+        table: pd.DataFrame,
+        rules: list[Rule],
+        roles: dict[str, str],
+        header: Sequence[str] = (),
+    ) -> dict[Rule, Any]:
+        """Each rule's result. Those that see the table as it is share one pass over it."""
+        results, plain = {}, []
+        for rule in rules:
+            if rule.is_about_header:
+                results |= self._run(rule.header_table(list(header), roles), [rule], roles)
+            elif (respelled := rule.respelled(table, roles)) is not table:
+                results |= self._run(respelled, [rule], roles)
+            else:
+                plain.append(rule)
+        return results | (self._run(table, plain, roles) if plain else {})
+
+    def _run(
+        self, table: pd.DataFrame, rules: list[Rule], roles: dict[str, str]
+    ) -> dict[Rule, Any]:
+        suite = _great_expectations().ExpectationSuite(name="calfair")
         batch = _batch_definition().get_batch({"dataframe": table})
         for at, rule in enumerate(rules):
-            kwargs = _fitted(rule, table, roles, self._monitor.zone) | {"meta": {"at": at}}
+            kwargs = rule.arguments(table, roles, self._monitor.zone) | {"meta": {"at": at}}
             suite.expectations.append(self._expectation(rule, kwargs))
         results = batch.validate(suite, result_format="COMPLETE").results
-        return sorted(results, key=lambda result: result.expectation_config.meta["at"])
+        return {rules[result.expectation_config.meta["at"]]: result for result in results}
 
-    def _expectation(self, rule: _Rule, kwargs: dict[str, Any]) -> Any:
+    def _expectation(self, rule: Rule, kwargs: dict[str, Any]) -> Any:
         """Built one by one: loaded as a suite, a misspelt type is only logged and dropped."""
         _great_expectations()
         from great_expectations.expectations import registry
@@ -147,7 +201,7 @@ class Suite:
             detail = " ".join(str(error).split("\n")[1:] or [str(error)])
             raise ConfigError(f"{self._file}: {rule.name}: {' '.join(detail.split())}") from None
 
-    def _failed_rows(self, rule: _Rule, result: Any, table: pd.DataFrame) -> np.ndarray:
+    def _failed_rows(self, rule: Rule, result: Any, table: pd.DataFrame) -> np.ndarray:
         if cause := _exception(result.exception_info):
             raise ConfigError(f"{self._file}: {rule.name} cannot be applied: {cause}")
         failed = np.zeros(len(table), bool)
@@ -158,7 +212,7 @@ class Suite:
         if not positions and not rule.critical:
             return ~failed
         if not positions:
-            raise DataError(f"The new rows fail a check of {self._file}. Expected: {rule.name}.")
+            raise DataError(f"The source fails a check of {self._file}. Expected: {rule.name}.")
         failed[positions] = True
         if rule.type.endswith(("values_to_be_unique", "columns_to_be_unique")):
             failed &= table.duplicated(rule.columns).to_numpy()
@@ -169,60 +223,49 @@ def _suite_file(monitor: Monitor) -> Path:
     return Path(monitor.validation.suite or bundled("expectations") / "leads.json")
 
 
-def _rule(entry: dict[str, Any]) -> _Rule:
-    kind, kwargs = (
-        str(entry.get("type") or entry["expectation_type"]),
-        dict(entry.get("kwargs", {})),
-    )
-    kwargs.pop("result_format", None)
-    return _Rule(
-        kind,
-        kwargs,
-        str(entry.get("description") or _describe(kind, kwargs)),
-        entry.get("severity", "critical") == "critical",
-    )
-
-
-def _describe(kind: str, kwargs: dict[str, Any]) -> str:
-    """`score to be between (min_value 0, max_value 1)`."""
-    columns = ", ".join(_Rule(kind, kwargs, "").columns)
-    words = kind.removeprefix("expect_").removeprefix("column_").removeprefix("values_")
-    given = {key: value for key, value in kwargs.items() if key not in _COLUMN_KEYS}
-    arguments = ", ".join(f"{key} {value}" for key, value in given.items() if value is not None)
-    detail = f" ({arguments[:80]}{'…' * (len(arguments) > 80)})" if arguments else ""
-    return f"{columns} {words.replace('_', ' ')}{detail}".strip()
-
-
 def _table(
-    rows: pd.DataFrame, rules: list[_Rule], roles: dict[str, str], own: Collection[str]
+    rows: pd.DataFrame, rules: list[Rule], roles: dict[str, str], own: Collection[str]
 ) -> pd.DataFrame:
-    """Under the source's own names, which row conditions use, and any others that rules give."""
+    """The columns that the rules name. A row condition uses the source's own names."""
     rows = rows.reset_index(drop=True)
     if DELAY in roles.values():
         rows[DELAY] = (rows["outcome_time"] - rows["time"]) / pd.Timedelta(days=1)
     for role in GROUPS.columns(rows):
         rows[role] = rows[role].mask(rows[role] == MISSING)
-    names = [*own, *(name for rule in rules for name in rule.columns)]
+    rules = [rule for rule in rules if not rule.is_about_header]
+    names = [name for name in own if any(rule.has_condition_on(name) for rule in rules)]
+    names = ["id", *names, *(name for rule in rules for name in rule.columns)]
     table = pd.DataFrame({name: rows[roles[header_key(name)]] for name in names}, copy=False)
     # Great Expectations does not know pandas' string type.
     typed = [name for rule in rules if "_type" in rule.type for name in rule.columns]
     return table.astype({name: object for name in typed if table[name].dtype == "str"})
 
 
-def _fitted(
-    rule: _Rule, table: pd.DataFrame, roles: dict[str, str], zone: tzinfo
-) -> dict[str, Any]:
-    """Its arguments read as cells are: `DE` also means `Germany`, and a date is a local time."""
-    kwargs, column = dict(rule.kwargs), rule.kwargs.get("column")
-    role = roles[header_key(column)] if column else ""
-    if role in GROUPS and (listed := kwargs.get("value_set")):
-        groups = pd.Series(table[column].dropna().unique())
-        kwargs["value_set"] = [*listed, *groups[match(groups, listed).notna()]]
-    if role in ("time", "outcome_time"):
-        for bound in {"min_value", "max_value"} & {key for key in kwargs if kwargs[key]}:
-            moment = to_times(pd.Series([kwargs[bound]], name=bound), zone=zone)[0]
-            kwargs[bound] = kwargs[bound] if pd.isna(moment) else moment.to_pydatetime()
-    return kwargs
+def _whole(
+    source: "LeadReader", columns: Callable[[pd.DataFrame], pd.DataFrame]
+) -> tuple[pd.DataFrame | None, pd.Series]:
+    """Some columns of every row, and the ids. A later file's row replaces an earlier one's."""
+    tables, keys = [], []
+    for chunk in source:
+        tables.append(columns(chunk.rows))
+        keys.append(chunk.rows[["id"]].assign(origin=chunk.origin))
+    if not tables:
+        return None, pd.Series()
+    table, key = (pd.concat(parts, ignore_index=True) for parts in (tables, keys))
+    current = ~(key["origin"] < key.groupby("id")["origin"].transform("max"))
+    return table[current].reset_index(drop=True), key["id"][current]
+
+
+def _hashes(ids: pd.Series, table: pd.DataFrame, rule: Rule) -> np.ndarray:
+    """What identifies a row from one read to the next: its id, and the values that are judged."""
+    parts = [ids.reset_index(drop=True), *(table[name].astype("str") for name in rule.columns)]
+    return pd.util.hash_pandas_object(pd.concat(parts, axis=1), index=False).to_numpy()
+
+
+def _among(hashes: np.ndarray, failing: np.ndarray, also_passing: np.ndarray) -> np.ndarray:
+    """Which rows fail. Of identical rows that both pass and fail, the first is the one to pass."""
+    is_first = ~pd.Series(hashes).duplicated().to_numpy()
+    return np.isin(hashes, failing) & ~(is_first & np.isin(hashes, also_passing))
 
 
 def _exception(info: dict[str, Any] | None) -> str | None:

@@ -5,6 +5,7 @@ import pytest
 
 from calfair.config.model import Feature
 from calfair.errors import ConfigError, DataError
+from calfair.sources.reader import LeadReader
 from calfair.sources.validation import Suite
 from tests.sources.exports import HEADER, ROWS, Read, csv, monitor, save
 
@@ -19,7 +20,8 @@ def failing(folder, *rules, rows=ROWS):
     save(folder / "suite.json", json.dumps({"name": "own", "expectations": rules}))
     leads = monitor(folder, validation={"suite": "suite.json"})
     rows = Read(leads).rows.rename(index=lambda at: 100 - at)
-    problems, _ = Suite.load(leads).check(rows)
+    suite = Suite.load(leads)
+    problems, _ = suite.check(rows, suite.check_table(LeadReader(leads), []))
     return sorted(rows["id"][problems.index])
 
 
@@ -160,3 +162,43 @@ def test_analytics_are_turned_off(tmp_path, monkeypatch):
     monkeypatch.delenv("GX_ANALYTICS_ENABLED")
     Suite.load(monitor(tmp_path)).verify([])
     assert os.environ["GX_ANALYTICS_ENABLED"] == "false"
+
+
+SERBS = [
+    [f"L{at}", "2026-01-05", name, "0", "0.9"] for at, name in enumerate(["Serbia", "RS", "DE"])
+]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        {"row_condition": 'country == "RS"', "condition_parser": "pandas"},
+        {"row_condition": "country in ['SRB', 'IT']", "condition_parser": "pandas"},
+        {"row_condition": 'col("country") == "RS"', "condition_parser": "great_expectations"},
+        {
+            "row_condition": {
+                "type": "comparison",
+                "column": {"name": "country"},
+                "operator": "IN",
+                "parameter": ["RS"],
+            }
+        },
+    ],
+)
+def test_a_row_condition_may_use_any_spelling_of_a_country(tmp_path, condition):
+    low = rule("column_values_to_be_between", "score", max_value=0.5, **condition)
+    assert failing(tmp_path, low, rows=SERBS) == ["L0", "L1"]
+
+
+def test_the_distinct_countries_may_be_listed_in_any_spelling(tmp_path):
+    def exactly(*names):
+        return rule("column_distinct_values_to_equal_set", "country", value_set=names)
+
+    assert failing(tmp_path, exactly("RS", "Germany"), rows=SERBS) == []
+    with pytest.raises(DataError):
+        failing(tmp_path, exactly("RS", "Germany", "IT"), rows=SERBS)
+
+
+def test_a_unique_id_keeps_the_first_of_two_identical_rows(tmp_path):
+    unique = rule("column_values_to_be_unique", "id")
+    assert failing(tmp_path, unique, rows=[*ROWS, ROWS[1]]) == ["7"]

@@ -9,7 +9,12 @@ COPY pyproject.toml constraints.txt README.md /src/
 COPY calfair /src/calfair
 COPY expectations /src/expectations
 COPY templates /src/templates
-RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[celery,postgres,s3]"
+# The CPU build of XGBoost stands in for `xgboost`, as in overrides.txt.
+RUN cd /src \
+    && echo xgboost > excludes.txt \
+    && pip install --no-cache-dir --constraint constraints.txt uv \
+    && uv pip install --system --no-cache --compile-bytecode --constraint constraints.txt \
+        --excludes excludes.txt --group cpu ".[celery,postgres,s3,delta]"
 
 # A new named volume takes its owner from the folder it is mounted on.
 ENV AIRFLOW_HOME=/opt/airflow

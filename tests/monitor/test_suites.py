@@ -30,7 +30,7 @@ def shop_with(folder, *rules):
 
 def test_true_rules_hold_when_one_row_is_corrected(tmp_path):
     shop = shop_with(tmp_path, *TRUE)
-    assert shop.run(2).rows.used == 400
+    assert shop.run(2).stopped is None
     highest = FRAME.loc[[FRAME["score"].idxmax()]]
     shop.export(highest.assign(country=highest["country"].map(NEIGHBOUR)), "leads-2.csv")
     result = shop.run(3)

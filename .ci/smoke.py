@@ -26,7 +26,9 @@ leads.rename(columns={"true_probability": "score"}).to_csv("leads.csv", index=Fa
 Path("monitor.yml").write_text(MONITOR)
 
 with inbox() as mail:
-    airflow = LocalAirflow(Path("airflow-home"), {"AIRFLOW_CONN_SMTP_DEFAULT": mail.uri})
+    # Several jobs share the machine, and a task gives up on the API server after five seconds.
+    patient = {"AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": "120"}
+    airflow = LocalAirflow(Path("airflow-home"), {"AIRFLOW_CONN_SMTP_DEFAULT": mail.uri} | patient)
     airflow.create()
     dag_id = airflow.add(Path("monitor.yml"))
     with airflow.serve(port) as services:

@@ -19,7 +19,7 @@ from calfair.results.run import Check
 from calfair.schema import LEAD
 from calfair.scoring.predict import blank_features
 from calfair.sources.reader import Chunk, LeadReader, OutcomeReader
-from calfair.sources.validation import Suite
+from calfair.sources.validation import Suite, TableVerdict
 from calfair.store.files import Files
 from calfair.store.rows import RowLog
 from calfair.store.store import Store
@@ -85,8 +85,10 @@ class Export:
             self.leads.add(self._compare(self._in_scope(waiting)[0], store.leads), WAITING)
         cursor, self.has_moved = self._cursor("leads", monitor.source)
         reader = LeadReader(monitor, features=self._features, cursor=cursor, connect=store.connect)
+        whole = None
         for chunk in reader:
-            self.leads.add(self._validated(self._readable_leads(chunk)), chunk.origin)
+            whole = whole or self._check_table(cursor)
+            self.leads.add(self._validated(self._readable_leads(chunk), whole), chunk.origin)
             if self.aside.newly_bad > _HOPELESS:
                 self.aside.refuse_too_many(self.rows["read"] - self.aside.newly_bad)
         self.cursors["leads"] = _noting_changes_only(reader.cursor, self.leads, store.leads)
@@ -137,15 +139,28 @@ class Export:
         horizon = self._store.state.horizon
         return rows[~(rows["key"].isin(self._forgotten) | (times <= horizon if horizon else False))]
 
-    def _validated(self, compared: Compared) -> Compared:
+    def _check_table(self, cursor: Cursor) -> TableVerdict:
+        """Apply the suite's rules about the whole table, of which a run may read only a part."""
+        store, start = self._store, cursor.model_copy(update={"position": {}})
+        source = LeadReader(
+            store.monitor, features=self._features, cursor=start, connect=store.connect
+        )
+        whole = self._suite.check_table(source, self._features)
+        self._count(whole.checks)
+        return whole
+
+    def _count(self, checks: list[Check]) -> None:
+        for check in checks:
+            self._checked[check.name] += check.checked
+            self._failed[check.name] += check.failed
+
+    def _validated(self, compared: Compared, whole: TableVerdict) -> Compared:
         rows = compared.rows
         news = rows[rows["news"]]
         if news.empty:
             return compared
-        problems, checks = self._suite.check(news[LEAD.columns(news)])
-        for check in checks:
-            self._checked[check.name] += check.checked
-            self._failed[check.name] += check.failed
+        problems, checks = self._suite.check(news[LEAD.columns(news)], whole)
+        self._count(checks)
         blanks = blank_features(news[~news["known"]], self._required)
         good = self.aside.add(rows, pd.concat([problems, blanks]), "leads")
         self._unused_keys.append(rows["key"].drop(good.index).to_numpy())

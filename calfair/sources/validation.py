@@ -164,7 +164,8 @@ class Suite:
         header: Sequence[str] = (),
     ) -> dict[Rule, Any]:
         """Each rule's result. Those that see the table as it is share one pass over it."""
-        results, plain = {}, []
+        results: dict[Rule, Any] = {}
+        plain = []
         for rule in rules:
             if rule.is_about_header:
                 results |= self._run(rule.header_table(list(header), roles), [rule], roles)

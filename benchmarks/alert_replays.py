@@ -53,9 +53,11 @@ def _monitor(folder: Path) -> Monitor:
     )
 
 
-def _weeks_to_page(found: History) -> int:
-    pages = [each.opened_at for each in found.incidents if each.group == "Serbia"]
-    return (min(pages) - _DRIFT - _MATURITY).days // 7 if pages else 99
+def _weeks_to_open(found: History) -> int:
+    """In calendar weeks, to the opening of the first drift that was or became a page."""
+    own = (each for each in found.incidents if each.group == "Serbia")
+    pages = [each.opened_at for each in own if each.severity == "page"]
+    return (min(pages) - _DRIFT).days // 7 if pages else 99
 
 
 def main() -> None:
@@ -67,7 +69,10 @@ def main() -> None:
     row("Refits promoted in a replay, median", f"{np.median(promoted):g}")
     row("Fair replays with an incident", chance(np.array([bool(each.incidents) for each in fair])))
     drifted = [history(seed, Drift("Serbia", _DRIFT, 0.4)) for seed in seeds]
-    row("Median weeks to page at 0.4", median_weeks(np.array([*map(_weeks_to_page, drifted)])))
+    row(
+        "Median calendar weeks to open at 0.4",
+        median_weeks(np.array([*map(_weeks_to_open, drifted)])),
+    )
     wrong = [any(found.group != "Serbia" for found in each.incidents) for each in drifted]
     row("Drifted replays that name another country", chance(np.array(wrong)))
 

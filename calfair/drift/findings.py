@@ -108,7 +108,8 @@ def _own_moves(weekly: Weekly, weeks: int) -> Floats:
 
 def _slide(panel: Panel) -> Finding | None:
     """The strongest move since the first year, among the groups that have no drift."""
-    if panel.first_year is None:
+    # The first year is of ratios to the reference, and says nothing of those to the rest.
+    if panel.first_year is None or panel.reference != panel.named:
         return None
     windows, reference = panel.windows(), panel.reference
     z = slide(windows, panel.rule, *panel.first_year)

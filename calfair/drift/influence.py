@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from calfair.drift.weeks import Floats, opposite, over, share
 
-_FEWEST_LEADS = 30
+_FEWEST_LEADS = 100
 _FEWEST_WEEKS = 4
 _LEAST_NOISE = 0.3
 """No lead's influence is taken to be known better than to this, in logs."""

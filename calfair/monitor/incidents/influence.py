@@ -121,7 +121,7 @@ class InfluenceIncidents:
         low, ratio, high = np.exp(found.log_ratio + reach * np.sqrt(found.variance)).tolist()
         since = words.day(incident.since.astimezone(self.monitor.zone))
         summary = (
-            f"{'Again' if over else f'In leads since {since}'}, {self.monitor.columns.group} alone "
+            f"{'As before' if over else f'In leads since {since}'}, {self.monitor.columns.group} alone "
             f"multiplies the probability of leads from {incident.group} by {words.decimal(ratio)} "
             f"(95% interval {words.interval(low, high)}), relative to "
             f"{incident.compared_with or 'the other groups'}."

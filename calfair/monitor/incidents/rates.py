@@ -19,6 +19,7 @@ from calfair.drift.panel import FindingKind, Panel
 from calfair.drift.scan import SELDOM
 from calfair.drift.weeks import YEAR, between
 from calfair.memory.drift import Episode
+from calfair.metrics.intervals import Z
 from calfair.monitor.incidents.lifecycle import (
     escalated,
     incident_key,
@@ -51,7 +52,8 @@ class RateIncidents:
     per_win: SelectedPerWin | None = None
     """What outcomes say of base rates, where this rate follows them."""
     episodes: list[Episode] = field(default_factory=list)
-    _paged: set[int] = field(default_factory=set)
+    _in_hand: set[int] = field(default_factory=set)
+    """The groups with an unanswered incident on a rate that this one follows."""
 
     def remember(self, episode: Episode) -> None:
         self.episodes.append(episode)
@@ -79,8 +81,8 @@ class RateIncidents:
             )
             if is_told and each.group in groups:
                 self.panel.told.add(groups.index(each.group))
-                if each.kind == "drift" and not each.accepted:
-                    self._paged.add(groups.index(each.group))
+                if not each.accepted:
+                    self._in_hand.add(groups.index(each.group))
 
     def open_new(self) -> list[Incident]:
         incidents = []
@@ -202,7 +204,7 @@ class RateIncidents:
     ) -> bool:
         """Whether a drift is too large or too long for a campaign, and is not another's effect."""
         panel, side = self.panel, marks.side
-        if group in self._paged:
+        if group in self._in_hand:
             return False
         edge = side * max(side * marks.target, side) * panel.rule.band**-side
         if has_lasted(recent, weeks_open=weeks_open(incident, self.as_of), side=side, edge=edge):
@@ -230,6 +232,7 @@ class RateIncidents:
         crossed = -side * np.log(rates.ratio) > -np.log(self.panel.rule.band)
         # A group that began on the far side of parity has only gone back there.
         crossed &= -side * np.log(rates.ratio / marks.target) > -np.log(self.panel.rule.band)
+        crossed &= -side * rates.z(1.0) > Z
         read = self._read(incident, rates, weeks, -side)
         recovery = (describe_crossing if crossed else describe_recovery)(*read, low=side < 0)
         return resolved(incident, self.as_of, recovery)

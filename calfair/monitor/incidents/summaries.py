@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from calfair import words
-from calfair.drift.scan import HARDLY_EVER
+from calfair.drift.scan import HARDLY_EVER, SELDOM
 from calfair.results.incidents import Incident
 
 _TICKET = " A campaign could do this, so it pages only if it lasts or grows."
@@ -52,7 +52,12 @@ def describe(incident: Incident, reading: Figures, *, low: bool, outside: bool) 
     ):
         place = "below" if low else "above"
         text = f"{subject} is well {place} that for {rival} in leads {since}: {figures}."
-        if incident.metric == "selection_rate":
+        # One that opened for being hardly ever selected did so whatever the base rates.
+        if (
+            incident.metric == "selection_rate"
+            and incident.marks
+            and incident.marks.mildest >= SELDOM
+        ):
             text += " Outcomes do not show that base rates explain it."
     else:
         text = f"Next to {rival}, {reading.who} has hardly ever been selected {since}: {figures}."

@@ -49,6 +49,13 @@ def test_a_slow_slide_shows_against_the_first_year():
     assert incident.baseline == pytest.approx(1, abs=0.08)
 
 
+def test_a_move_of_the_reference_is_no_slide_of_the_groups_far_below_it():
+    standing = [("selection", "Germany", 0, 999, 3), ("selection", "Germany", 60, 999, 3)]
+    found = watcher(61, *standing, missed=0).through(60, 61)
+
+    assert [each.group for each in found if each.kind == "drift"] == ["Germany"]
+
+
 def test_a_fall_for_everyone_is_one_ticket_that_ends_with_it():
     (incident,) = watcher(42, ("ppv", None, 30, 36, 1 / 3), missed=0).through(30, 42)
 

@@ -120,8 +120,9 @@ class InfluenceIncidents:
         reach = np.array([-Z, 0, mild] if incident.marks.side < 0 else [-mild, 0, Z])
         low, ratio, high = np.exp(found.log_ratio + reach * np.sqrt(found.variance)).tolist()
         since = words.day(incident.since.astimezone(self.monitor.zone))
+        when = "As before" if over else f"In leads since {since}"
         summary = (
-            f"{'As before' if over else f'In leads since {since}'}, {self.monitor.columns.group} alone "
+            f"{when}, {self.monitor.columns.group} alone "
             f"multiplies the probability of leads from {incident.group} by {words.decimal(ratio)} "
             f"(95% interval {words.interval(low, high)}), relative to "
             f"{incident.compared_with or 'the other groups'}."

@@ -29,6 +29,9 @@ _UNFAVOURABLE_TITLES = {
     "losses": "Negative outcomes have stopped arriving",
 }
 _MOST_CAUSES = 3
+_ALMOST_NEVER = 0.1
+_SLOWER = "are slower, not worse"
+"""How a summary says that late wins account for its gap."""
 
 
 def by_group(run: Run) -> list[list[Incident]]:
@@ -90,11 +93,19 @@ def gap(ratio: float) -> str:
     return f"{percent(abs(ratio - 1))} {'lower' if ratio < 1 else 'higher'}"
 
 
+def is_early(incident: Incident) -> bool:
+    """Whether its figures are a forecast from wins so far, since its leads are not mature."""
+    return bool(incident.marks and incident.marks.early_until is not None)
+
+
 def certainty(incident: Incident) -> str:
     """How sure the incident is; empty for kinds that state a fact."""
     if incident.kind == "model":
         return "Not chance: it is a property of this model"
-    if (incident.kind, incident.metric, incident.severity) == ("drift", "selection_rate", "ticket"):
+    if is_early(incident):
+        return "Unlikely to be chance, but the outcomes may still come"
+    is_short_lived = (incident.kind, incident.severity) == ("drift", "ticket")
+    if is_short_lived and incident.metric in ("ppv", "selection_rate"):
         return "Unlikely to be chance, but it could be a campaign"
     return "Unlikely to be chance" * (incident.kind in ("drift", "breach", "performance"))
 
@@ -129,6 +140,11 @@ def in_trouble(incidents: Sequence[Incident], metric: str) -> set[str | None]:
 
 
 def _finding(incident: Incident, favourable: bool) -> str:
+    wins = "wins" if favourable else "positive outcomes"
+    if _SLOWER in incident.summary:
+        return f"{wins} take longer to come than for others"
+    if is_early(incident):
+        return f"{wins} of selected leads are late or missing"
     if incident.marks:
         lower = incident.marks.side < 0
     elif incident.ratio is not None:
@@ -151,6 +167,6 @@ def _finding(incident: Incident, favourable: bool) -> str:
         return f"leads that {succeed} are {now}missed {opposite} often than {rival}"
     if incident.metric == "ppv":
         return f"selected leads {now}{succeed} {way} often than {rival}"
-    if incident.kind == "breach" and lower:
+    if incident.kind == "breach" and lower and (incident.ratio or 0) < _ALMOST_NEVER:
         return "leads are almost never selected"
     return f"leads are {now}selected {way} often than {rival}"

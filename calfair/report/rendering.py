@@ -10,7 +10,7 @@ import jinja2
 from calfair import words
 from calfair.bundled import bundled
 from calfair.errors import ConfigError
-from calfair.report import incident_chart, incidents, plots, ranking, sheets
+from calfair.report import early, incident_chart, incidents, plots, ranking, sheets
 
 _FILTERS = (
     words.accounting,
@@ -33,12 +33,14 @@ _FILTERS = (
     incidents.gap,
 )
 _FUNCTIONS = (
+    early.pace,
     incident_chart.incident_chart,
     incidents.advice,
     incidents.by_group,
     incidents.certainty,
     incidents.comparator,
     incidents.in_trouble,
+    incidents.is_early,
     incidents.reasons,
     incidents.standing,
     incidents.who,

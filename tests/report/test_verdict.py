@@ -2,13 +2,18 @@ from typing import get_args
 
 import pytest
 
+from calfair.monitor.incidents.summaries import Figures, describe
 from calfair.report.changes import changes
 from calfair.report.incidents import by_group, incident_title
 from calfair.report.ranking import rank
 from calfair.report.verdict import audit_verdict, headline, run_verdict
+from calfair.results.incidents import RecoveryBounds
 from calfair.results.run import Event, History, Run, Status
 from tests.report import samples
 from tests.report.samples import AS_OF, COUNTRIES, WEEK, incident
+
+EARLY = RecoveryBounds(side=-1, target=1, mildest=0.6, first_day=1, early_until=9)
+BREACH = {"metric": "selection_rate", "kind": "breach"}
 
 
 def test_the_headline_names_the_group_that_pages_before_one_with_a_ticket():
@@ -24,6 +29,12 @@ def test_the_runs_first_incident_leads_and_its_groups_others_follow_it():
     run = samples.run(incidents=[old, incident("Serbia"), also])
     assert headline(run).startswith("Alert. Italy: selected leads")
     assert by_group(run) == [[old, also], [incident("Serbia")]]
+
+
+def test_a_group_that_the_summary_calls_slower_is_not_called_worse_by_the_title():
+    figures = Figures("Serbia", 0.1, 0.3, AS_OF, AS_OF, weeks=9, is_reference=False, slower=2)
+    slow = incident(summary=describe(incident(), figures, low=True, outside=True))
+    assert incident_title(slow) == "Serbia: wins take longer to come than for others"
 
 
 def test_an_unfavourable_outcome_is_no_win_and_does_not_convert():
@@ -45,7 +56,9 @@ def test_a_first_run_on_an_old_file_does_not_deny_its_leads_and_points_to_the_pa
         ({"ratio": 1.6}, "Serbia: selected leads now convert more often than others"),
         ({"ratio": 0.0}, "Serbia: selected leads now convert less often than others"),
         ({"metric": "selection_rate"}, "Serbia: leads are now selected less often than others"),
-        ({"metric": "selection_rate", "kind": "breach"}, "Serbia: leads are almost never selected"),
+        (BREACH | {"ratio": 0.02}, "Serbia: leads are almost never selected"),
+        (BREACH, "Serbia: leads are selected less often than others"),
+        ({"marks": EARLY}, "Serbia: wins of selected leads are late or missing"),
         ({"kind": "data", "key": "leads/data/stale", "group": None}, "The source has gone silent"),
         (
             {"kind": "data", "key": "leads/data/outcomes/Serbia"},

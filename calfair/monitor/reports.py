@@ -18,7 +18,7 @@ from calfair.results.run import History, Run
 from calfair.store.files import Files
 from calfair.store.ledger import Ledger
 
-_LOOK_BACK = 10
+_LOOK_BACK = 60
 """Runs that are searched for the validation of rows that waited."""
 
 

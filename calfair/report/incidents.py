@@ -30,8 +30,8 @@ _UNFAVOURABLE_TITLES = {
 }
 _MOST_CAUSES = 3
 _ALMOST_NEVER = 0.1
-_SLOWER = "are slower, not worse"
-"""How a summary says that late wins account for its gap."""
+_SLOWER, _EARLY = "are slower, not worse", "are late or missing"
+"""How a summary says that late wins account for its gap, or that it rests on wins so far."""
 
 
 def by_group(run: Run) -> list[list[Incident]]:
@@ -95,7 +95,7 @@ def gap(ratio: float) -> str:
 
 def is_early(incident: Incident) -> bool:
     """Whether its figures are a forecast from wins so far, since its leads are not mature."""
-    return bool(incident.marks and incident.marks.early_until is not None)
+    return _EARLY in incident.summary
 
 
 def certainty(incident: Incident) -> str:
@@ -121,6 +121,13 @@ def advice(incident: Incident) -> str:
     """What to do: the diagnosis's advice, or else the first step for the incident's kind."""
     own = incident.diagnosis.advice if incident.diagnosis else ""
     return own or FIRST_STEPS.get(incident.kind, "")
+
+
+def shares_diagnosis(incident: Incident, together: Sequence[Incident]) -> bool:
+    """Whether the first of its group's incidents, which has been told, has the same diagnosis."""
+    first = together[0]
+    is_told = incident is not first and not standing(first)
+    return is_told and incident.diagnosis is not None and incident.diagnosis == first.diagnosis
 
 
 def standing(incident: Incident) -> str:

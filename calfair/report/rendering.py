@@ -42,6 +42,7 @@ _FUNCTIONS = (
     incidents.in_trouble,
     incidents.is_early,
     incidents.reasons,
+    incidents.shares_diagnosis,
     incidents.standing,
     incidents.who,
     plots.Plot,

@@ -49,6 +49,12 @@ def test_the_top_gives_the_cause_its_advice_and_whether_a_fix_worked():
     assert "Find what changed" not in top
 
 
+def test_a_diagnosis_that_a_groups_incidents_share_is_given_once():
+    both = [samples.incident(key=m, metric=m, **samples.explained()) for m in ("ppv", "tpr")]
+    page = page_of(samples.run(incidents=both))
+    assert (page.count("Ask marketing."), page.count("As above.")) == (1, 1)
+
+
 def test_a_group_with_no_leads_in_the_window_is_still_named():
     earlier, run = samples.run(), samples.run(samples.COUNTRIES[:-1])
     page = render_run(run, samples.history(earlier))

@@ -2,17 +2,15 @@ from typing import get_args
 
 import pytest
 
-from calfair.monitor.incidents.summaries import Figures, describe
+from calfair.monitor.incidents.summaries import Figures, describe, describe_early
 from calfair.report.changes import changes
 from calfair.report.incidents import by_group, incident_title
 from calfair.report.ranking import rank
 from calfair.report.verdict import audit_verdict, headline, run_verdict
-from calfair.results.incidents import RecoveryBounds
 from calfair.results.run import Event, History, Run, Status
 from tests.report import samples
 from tests.report.samples import AS_OF, COUNTRIES, WEEK, incident
 
-EARLY = RecoveryBounds(side=-1, target=1, mildest=0.6, first_day=1, early_until=9)
 BREACH = {"metric": "selection_rate", "kind": "breach"}
 
 
@@ -31,10 +29,12 @@ def test_the_runs_first_incident_leads_and_its_groups_others_follow_it():
     assert by_group(run) == [[old, also], [incident("Serbia")]]
 
 
-def test_a_group_that_the_summary_calls_slower_is_not_called_worse_by_the_title():
+def test_a_title_claims_no_more_than_a_summary_of_slow_or_early_wins():
     figures = Figures("Serbia", 0.1, 0.3, AS_OF, AS_OF, weeks=9, is_reference=False, slower=2)
     slow = incident(summary=describe(incident(), figures, low=True, outside=True))
     assert incident_title(slow) == "Serbia: wins take longer to come than for others"
+    early = incident(summary=describe_early(incident(), figures))
+    assert incident_title(early) == "Serbia: wins of selected leads are late or missing"
 
 
 def test_an_unfavourable_outcome_is_no_win_and_does_not_convert():
@@ -58,7 +58,6 @@ def test_a_first_run_on_an_old_file_does_not_deny_its_leads_and_points_to_the_pa
         ({"metric": "selection_rate"}, "Serbia: leads are now selected less often than others"),
         (BREACH | {"ratio": 0.02}, "Serbia: leads are almost never selected"),
         (BREACH, "Serbia: leads are selected less often than others"),
-        ({"marks": EARLY}, "Serbia: wins of selected leads are late or missing"),
         ({"kind": "data", "key": "leads/data/stale", "group": None}, "The source has gone silent"),
         (
             {"kind": "data", "key": "leads/data/outcomes/Serbia"},

@@ -23,7 +23,7 @@ from calfair.metrics.tally import tally
 from calfair.results.incidents import Incident
 from tests.monitor.incidents.world import FIRST_DAY, Watcher, moment
 
-FAIR, WEEKS = 52, 104
+FAIR, WEEKS, SEED = 52, 104, 2
 CHANNELS = [0.3, 0.2, 0.15, 0.1, 0.1, 0.05, 0.05, 0.05]
 FEATURES = frozenset({"visits", "logins", "age"})
 Random = np.random.Generator
@@ -102,7 +102,7 @@ def measure(
     """A model ships in week `released`, whether or not it is to blame."""
     seen: Counter[str] = Counter()
     for seed in range(monitors):
-        leads = world(np.random.default_rng(seed))
+        leads = world(np.random.default_rng([SEED, seed]))
         if page := first_page(leads):
             release = Release(moment(released), "model", "new")
             causes, diagnosis = diagnose(gap_of(leads, *page), [release])
@@ -113,7 +113,7 @@ def measure(
                 wrong=any(each != truth for each in named),
                 even="is even" in diagnosis.summary,
             )
-    shares = (f"{name} {seen[name] / seen['pages']:4.0%}" for name in ("first", "wrong", "even"))
+    shares = (f"{name} {seen[name]:4}" for name in ("first", "wrong", "even"))
     print(f"{title:<32} {seen['pages']:4} pages  {'  '.join(shares)}", flush=True)
 
 
@@ -131,7 +131,7 @@ def main(monitors: int = 200) -> None:
         ("a new model ships", "model", ("release", "model", "new"), FAIR),
         ("everything × 0.3, with features", "even", (), 30),
     ):
-        measure(title, partial(scored, fault=fault), truth, released, monitors // 4)
+        measure(title, partial(scored, fault=fault), truth, released, monitors // 2)
 
 
 if __name__ == "__main__":

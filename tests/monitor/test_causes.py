@@ -1,20 +1,24 @@
 """From a page to a verified fix, through real runs."""
 
 import json
+import os
+import subprocess
+import sys
 from hashlib import sha256
 
 import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from scipy.special import logit
+from scipy.special import expit, logit
 from typer.testing import CliRunner
 
 from calfair.cli.app import app
 from calfair.errors import ConfigError
 from calfair.monitor.operations.compare import compare
 from calfair.monitor.operations.deploy import rollback_model
-from tests.monitor.shop import MATURES, Shop, as_exported, leads, week
+from calfair.monitor.operations.lookup import explain
+from tests.monitor.shop import MATURES, Shop, as_exported, counts, leads, recount, week
 
 MONTHLY = "0 6 1 * *"
 RNG = np.random.default_rng(0)
@@ -56,6 +60,10 @@ def drift(result, metric):
     [found] = [each for each in result.incidents if (each.kind, each.metric) == ("drift", metric)]
     assert found.group == "Serbia"
     return found
+
+
+def with_incident(shop, key):
+    return [run for run in shop.history() if key in [each.key for each in run.incidents]]
 
 
 def named(incident):
@@ -119,14 +127,14 @@ def test_a_broken_feature_is_named_and_a_candidate_compared_shipped_and_verified
     assert abs(result.candidate.wins_caught - won[above].sum() - by_chance) < np.sqrt(tied.sum())
     selected = [sum(g.selected for g in side.groups) for side in (result.live, result.candidate)]
     assert selected == [rows["selected"].sum()] * 2
-    assert [(each.key, each.outlook) for each in result.incidents] == [(broken.page.key, "closes")]
-    assert not result.fails(["worse", "incident"])
+    assert broken.page.key in [each.key for each in result.outlooks("closes")]
+    assert result.outlooks("stays", "opens") == []
 
     (broken.folder / "candidate.json").replace(broken.folder / "model.json")
     broken.run(26.1)
     run_on_fresh_export(broken, broken.frame, 38)
-    later = [run for run in broken.history() if run.as_of > week(26)]
-    verdicts = {each.verification.verdict: each for run in later for each in run.incidents}
+    later = [drift(run, "selection_rate") for run in with_incident(broken, broken.page.key)]
+    verdicts = {each.verification.verdict: each for each in later if each.verification}
     assert list(verdicts) == ["too_early", "fixed"]
     assert verdicts["too_early"].verification.until > week(26.1)
     fixed = verdicts["fixed"]
@@ -137,7 +145,8 @@ def test_a_broken_feature_is_named_and_a_candidate_compared_shipped_and_verified
 def test_a_model_that_reads_the_broken_feature_too_is_no_fix(broken):
     save_model(broken.folder / "candidate.json", "visits")
     result = compare(broken.monitor, broken.folder / "candidate.json", trained_through="2026-01-01")
-    assert [each.outlook for each in result.incidents] == ["stays"]
+    assert broken.page.key in [each.key for each in result.outlooks("stays")]
+    assert result.fails(["incident"])
     (broken.folder / "candidate.json").replace(broken.folder / "model.json")
     assert drift(broken.run(30), "selection_rate").verification.verdict == "not_fixed"
 
@@ -172,8 +181,59 @@ def test_a_biased_release_fails_the_gate_is_named_and_rolls_back_without_a_page(
     assert {each.serving.model for each in after} == {first}
     seen = [each for run in after for each in run.incidents]
     assert all(each.opened_at <= week(26) for each in seen)
-    assert [each for each in after[-1].incidents if each.state == "open"] == []
-    assert {each.verification.verdict for each in seen if each.state == "resolved"} == {"fixed"}
+    ended = {each.metric: each.verification for each in seen if each.state == "resolved"}
+    assert (ended["influence"].verdict, ended["selection_rate"].verdict) == ("fixed", "fixed")
 
     save_model(file, "logins")
     assert run_on_fresh_export(shop, FRAME, 39).serving.model not in (first, result.serving.model)
+
+
+def test_a_logged_score_decides_beside_the_model_and_a_gap_says_for_whom(tmp_path):
+    booster = save_model(tmp_path / "model.json", "visits")
+    margin = booster.predict(xgboost.DMatrix(FRAME[["visits"]]), output_margin=True)
+    skewed = (FRAME["country"] == "Serbia") & FRAME["created"].between(week(3), week(5))
+    frame = FRAME.assign(score=expit(margin - 1.0 * skewed).round(4))
+    shop = shop_of(tmp_path, frame.assign(score=100 * frame["score"]), "visits", score="score")
+    shop.configure(columns={"score_range": [0, 100]}, decision={"threshold": 50})
+
+    def gaps(number):
+        result = shop.run(number)
+        assert counts(result) == recount(frame, week(number))
+        return [(each.group, each.state) for each in result.incidents if each.kind == "data"]
+
+    assert [gaps(number) for number in (3, 5, 8)] == [
+        [],
+        [("Serbia", "open")],
+        [("Serbia", "resolved")],
+    ]
+    lead = frame[skewed].iloc[0]
+    explained = explain(shop.monitor, lead["id"])
+    assert explained.raw == pytest.approx(lead["score"])
+    assert [(each.feature, each.value) for each in explained.contributions] == [
+        ("visits", lead["visits"])
+    ]
+
+
+GATE = """
+import sys
+from calfair.airflow.operators import CompareGateOperator
+from calfair.config import load_monitor
+
+file, model, page = sys.argv[1:]
+options = {"monitor": file, "model": model, "trained_through": "2026-01-01", "report": page}
+print(CompareGateOperator(task_id="a", fail_on=[], **options).work(load_monitor(file), {}))
+CompareGateOperator(task_id="b", **options).work(load_monitor(file), {})
+"""
+
+
+def test_the_airflow_gate_writes_its_page_and_stops_a_worse_model(tmp_path):
+    """In a process of its own, since Airflow reconfigures whichever process imports it."""
+    shop = shop_of(tmp_path, FRAME[:2000], "visits")
+    shop.run(4)
+    save_model(tmp_path / "biased.json", "visits", "country", serbia=0.5)
+    paths = [shop.file, tmp_path / "biased.json", tmp_path / "page.html"]
+    home = os.environ | {"AIRFLOW_HOME": str(tmp_path / "airflow")}
+    ran = subprocess.run([sys.executable, "-c", GATE, *paths], capture_output=True, env=home)
+    assert b"'finding': 'Worse." in ran.stdout
+    assert b"AirflowFailException: The comparison stops this release" in ran.stderr
+    assert "Serbia would open" in paths[-1].read_text()

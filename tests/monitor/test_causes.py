@@ -201,7 +201,7 @@ def test_a_logged_score_decides_beside_the_model_and_a_gap_says_for_whom(tmp_pat
         assert counts(result) == recount(frame, week(number))
         return [(each.group, each.state) for each in result.incidents if each.kind == "data"]
 
-    assert [gaps(number) for number in (3, 5, 8)] == [
+    assert [gaps(number) for number in (3, 5, 7.5)] == [
         [],
         [("Serbia", "open")],
         [("Serbia", "resolved")],

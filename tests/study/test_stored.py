@@ -73,6 +73,7 @@ def test_outcomes_of_selected_leads_alone_cannot_judge_a_remedy(tmp_path):
 def test_after_a_drift_it_offers_to_leave_out_the_leads_before_it(tmp_path):
     frame = leads(6000, weeks=20)
     soured = (frame["country"] == "Serbia") & (frame["created"] > week(13))
+    soured &= frame.index % 4 > 0  # With no wins at all, it would be a fault in the data.
     shop = Shop(tmp_path, frame.assign(won=frame["won"].mask(soured, 0), closed=frame["created"]))
     shop.run(20)
     since = re.search(r"--since (\S+)", " ".join(read_monitor(shop.monitor)[0].notes))[1]

@@ -26,8 +26,8 @@ from calfair.schema import ATTRIBUTE, FEATURE, OUTCOME, SEGMENT
 from calfair.store.store import Store
 
 _COLUMNS = ["group", "raw", "selected", "bunch", *OUTCOME]
-_ENOUGH_HITS = 400
-"""More hits than this on either side of a gap's start sharpen no diagnosis, so are not read."""
+_ENOUGH = 600
+"""Selected leads on each side of a gap's start. More sharpen no diagnosis, so are not read."""
 _SHORTEST, _LONGEST = 28, 364
 """In days, for either side."""
 _FOR_REMEDIES = 30
@@ -125,13 +125,13 @@ def _span(
     if incident.metric not in RATES or incident.since is None or counts is None:
         return None
     own, _ = sides(incident, counts["group"])
-    column = "selected" if incident.metric == "selection_rate" else "tp"
+    column = "tp" if incident.metric == "tpr" else "selected"
     hits, day = counts[column].to_numpy()[own], counts["day"].to_numpy()[own]
     since = day_of(monitor, incident.since)
 
     def days_for_enough(distance: np.ndarray) -> int:
         by_day = np.bincount(distance[distance >= 0], hits[distance >= 0], _LONGEST)
-        return int(np.clip(np.searchsorted(by_day.cumsum(), _ENOUGH_HITS) + 1, _SHORTEST, _LONGEST))
+        return int(np.clip(np.searchsorted(by_day.cumsum(), _ENOUGH) + 1, _SHORTEST, _LONGEST))
 
     first = since - (0 if incident.kind == "breach" else days_for_enough(since - 1 - day))
     # What escalated it may lie in the newest leads, and what follows a fix no longer shows it.

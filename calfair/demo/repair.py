@@ -23,7 +23,7 @@ class Repair:
     steps: list[str] = field(default_factory=list)
 
     def __call__(self, monitor: Monitor, run: Run) -> None:
-        """Leave out the feature that the page names, and ship that if no incident would be open."""
+        """Leave out the feature that the page names, and ship that unless it is no help."""
         shutil.copyfile(self.folder / "state/reports/latest.html", self.folder / "first-page.html")
         live = current_model(monitor)
         pages = [each for each in run.incidents if each.causes and each.causes[0].kind == "feature"]
@@ -44,7 +44,7 @@ class Repair:
         self.steps.append(
             f"Compared a model without {feature}. {summary.sentence} {summary.detail}"
         )
-        if not result.fails(["incident"]):
+        if not result.outlooks("opens", "stays"):
             candidate.save(monitor.model.path)
             self.steps[-1] += f" It was shipped on {words.day(run.as_of)}."
 

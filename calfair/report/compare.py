@@ -16,7 +16,9 @@ def verdict(result: Comparison) -> Summary:
     left = result.outlooks("stays", "unsure")
     effects = [f"open {words.plural(len(opens), 'incident')}" if opens else "open no incident"]
     if closes or left:
-        effects.insert(0, f"close {len(closes)} of {words.plural(len(closes + left), 'incident')}")
+        closed = f"close {len(closes)} of {words.plural(len(closes + left), 'incident')}"
+        unsure = len(result.outlooks("unsure"))
+        effects.insert(0, f"surely {closed}, perhaps {unsure} more" if unsure else closed)
     sentence = f"The candidate would {', and '.join(effects)}."
     if opens:
         return Summary("bad", "Worse", sentence, _wins(result))

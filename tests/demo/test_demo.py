@@ -29,6 +29,10 @@ def test_the_demo_names_the_drifting_country_in_its_email_and_alert(tmp_path):
         assert "Serbia" in page
         assert "Generated leads, not real ones" in page
     assert "Airflow task: deliver" in result.stderr
+    for told in "In the feature number_of_visits", "It was shipped", "Fixed by model":
+        assert told in result.stdout
+    assert "Italy" in (tmp_path / "comparison.html").read_text()
+    assert "Where channel is paid" in (tmp_path / "alert.json").read_text()
 
     sent = json.loads((tmp_path / "alert.json").read_text())["incidents"]
     assert [(each["group"], each["metric"]) for each in sent if each["kind"] == "drift"] == [

@@ -110,4 +110,4 @@ def _report(context: MessageContext, run: Run, history: History, series: Series)
 
 def _render(name: str, context: MessageContext) -> str:
     templates = context.monitor.report.templates
-    return render(name, templates=templates, context=context, is_web=is_web)
+    return render(name, templates=templates, briefing=context, is_web=is_web)

@@ -20,6 +20,7 @@ _DATA_TITLES = {
     "missing": "The source is not there",
     "unreachable": "The source cannot be reached",
     "volume": "Far fewer leads arrive than usual",
+    "selection": "Hardly anyone is selected",
     "absent": "Leads have stopped arriving",
     "outcomes": "Wins have stopped arriving",
     "losses": "Losses have stopped arriving",

@@ -30,14 +30,15 @@ def kill(strikes):
     """SIGKILL as a function of the store or of a channel starts or ends."""
 
     def watch(frame, what, _):
-        watched = frame.f_globals.get("__name__", "").startswith(
-            ("calfair.store", "calfair.notify")
-        )
-        if watched and what in ("call", "return") and strikes():
+        if not frame.f_globals.get("__name__", "").startswith(("calfair.store", "calfair.notify")):
+            return None
+        frame.f_trace_lines = False
+        if what in ("call", "return") and strikes():
             os.kill(os.getpid(), signal.SIGKILL)
+        return watch
 
-    threading.setprofile(watch)
-    sys.setprofile(watch)
+    threading.settrace(watch)
+    sys.settrace(watch)
 
 
 def full_disk(strikes):

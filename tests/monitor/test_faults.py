@@ -58,6 +58,9 @@ def new_shop(server, hook, tmp_path, monkeypatch):
         name = f"shop{next(_databases)}"
         channel = {"type": "webhook", "url": f"{hook.url}/{name}", "name": "hook"}
         shop = Shop(tmp_path / name, schedule="0 6 1 * *", notify=[channel])
+        # Great Expectations touches no store, and would take a third of each run.
+        (shop.folder / "suite.json").write_text('{"expectations": []}')
+        shop.configure(validation={"suite": "suite.json"})
         if server:
             engine = create_engine(server, isolation_level="AUTOCOMMIT", poolclass=NullPool)
             with engine.connect() as connection:

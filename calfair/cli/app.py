@@ -29,6 +29,7 @@ from calfair.cli import (
     study,
     train,
 )
+from calfair.cli.once import EachOptionOnce
 from calfair.errors import CalfairError
 
 app = typer.Typer(
@@ -49,7 +50,7 @@ _COMMANDS: list[Any] = [
     *(audit.audit, study.study, mitigate.mitigate),
 ]
 for command in _COMMANDS:
-    app.command()(command)
+    app.command(cls=EachOptionOnce)(command)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from calfair.drift.scan import WARM_UP_WEEKS, Rule, Scan, scan
 from calfair.drift.weeks import YEAR, Floats, Weekly
 from calfair.drift.windows import EVERY, SPACED, Windows
 from calfair.metrics.intervals import wilson
-from calfair.metrics.ratios import Reference
+from calfair.metrics.ratios import Highest, Reference
 
 FindingKind = Literal["drift", "breach"]
 
@@ -40,7 +40,8 @@ class Panel:
         """The group that `wanted` stands for, unless that is the rest or has no leads lately."""
         chosen = self.wanted
         if chosen == "highest" and len(self.parts):
-            chosen = _surely_highest(self.weekly, self.without("drift"))
+            specific = chosen.among if isinstance(chosen, Highest) else True
+            chosen = _surely_highest(self.weekly, self.without("drift") & specific)
         if not isinstance(chosen, int) or chosen in self.missing:
             return None
         return chosen if self.is_present(chosen) else None

@@ -2,12 +2,17 @@
 
 from difflib import get_close_matches
 
+import numpy as np
+import pandas as pd
+
 from calfair.config import Monitor
 from calfair.errors import ConfigError
 from calfair.memory.cursor import Cursor
-from calfair.metrics.groups import region_of
-from calfair.metrics.ratios import RULES
+from calfair.metrics.groups import is_specific, region_of
+from calfair.metrics.ratios import RULES, default_reference
 from calfair.spelling import Spellings
+
+_FEWEST_LEADS, _PLENTY = 100, 1_000
 
 
 def _spellings(monitor: Monitor, cursor: Cursor) -> Spellings:
@@ -26,6 +31,24 @@ def stated_reference(monitor: Monitor, cursor: Cursor) -> str | None:
         return name
     name = _spellings(monitor, cursor).find(name) or name
     return regions(monitor, cursor).get(name, name)
+
+
+def default_of(counts: pd.DataFrame, fixed: str | None) -> tuple[str | None, bool]:
+    """The reference where none is stated, and whether it should stay so from now on.
+
+    It stays once its lead over the next group is beyond chance, or it is so large that any group
+    of its size would do. One that was `fixed` gives way only if it is unfit to be a reference.
+    """
+    sums = counts.reindex(columns=["group", "n", "selected"]).groupby("group").sum()
+    sums = sums[np.array([is_specific(name) for name in sums.index], bool)]
+    fit = sums[sums["selected"] > 0] if sums["selected"].any() else sums
+    if fixed in fit.index:
+        return fixed, True
+    if fit.empty:
+        return None, False
+    first, second = np.append(np.sort(fit["n"])[::-1], 0)[:2]
+    is_clear = first >= _FEWEST_LEADS and first - second > 3 * np.sqrt(first + second)
+    return default_reference(list(fit.index), fit["n"]), bool(is_clear or first >= _PLENTY)
 
 
 def refuse_unknown_reference(monitor: Monitor, cursor: Cursor) -> None:

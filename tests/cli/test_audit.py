@@ -34,6 +34,8 @@ def invoke(file, options=""):
         ("--fail-on inconclusive --criterion accuracy", 3),
         ("--fail-on never", 2),
         ("--region Serbia", 2),
+        ("--outcome selected", 2),
+        ("--json --json", 0),
     ],
 )
 def test_a_finding_changes_the_exit_status_only_with_fail_on(file, options, status):

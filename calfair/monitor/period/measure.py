@@ -25,10 +25,7 @@ from calfair.results.assessment import Assessment
 from calfair.results.run import Lag, Span
 from calfair.schedule import day_of, start_of
 from calfair.schema import INFLUENCE
-from calfair.spelling import MISSING
 from calfair.store.state import State
-
-_LEADS_TO_FIX_REFERENCE = 100
 
 
 def first_day_measured(monitor: Monitor, as_of: datetime) -> int:
@@ -167,18 +164,13 @@ class Measurement:
         return complete, lags(self.health.holds, main[main["day"] >= self._first_day])
 
     def _reference(self, view: str, stated: str | None) -> str | None:
-        """With none stated, the largest group; it is fixed once it is large enough to trust."""
+        """With none stated, the largest group; it is fixed once chance cannot be why."""
         if stated in RULES or (stated and view == self.monitor.columns.group):
             return stated
-        sizes = self.views[view].groupby("group")["n"].sum()
-        if self.fixed_references.get(view) in sizes:
-            return self.fixed_references[view]
-        named = sizes.drop(MISSING, errors="ignore")
-        if named.empty:
-            return None
-        if named.max() >= _LEADS_TO_FIX_REFERENCE:
-            self.fixed_references[view] = named.idxmax()
-        return named.idxmax()
+        name, is_settled = groups.default_of(self.views[view], self.fixed_references.get(view))
+        if name and is_settled:
+            self.fixed_references[view] = name
+        return name
 
 
 def _live_influence(counts: pd.DataFrame, live: list[str]) -> pd.DataFrame:

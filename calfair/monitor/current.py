@@ -1,7 +1,8 @@
-"""The latest result, with what people have accepted or silenced since it was stored."""
+"""The latest result, with what people have accepted, silenced or deployed since it was stored."""
 
 from calfair.results.incidents import Incident
 from calfair.results.run import Run, Status
+from calfair.results.serving import Serving
 from calfair.store.ledger import Ledger
 
 
@@ -11,7 +12,23 @@ def current_run(ledger: Ledger) -> Run:
     order = {each.key: place for place, each in enumerate(run.incidents) if each.state == "open"}
     now = sorted(ledger.open_incidents(), key=lambda each: order.get(each.key, len(run.incidents)))
     resolved = [each for each in run.incidents if each.state == "resolved"]
-    return run.model_copy(update={"incidents": [*now, *resolved], "status": _status(run, now)})
+    update = {"incidents": [*now, *resolved], "status": _status(run, now)}
+    return run.model_copy(update=update | {"serving": _serving(ledger, run)})
+
+
+def _serving(ledger: Ledger, run: Run) -> Serving:
+    """What is live, with any `approve`, `rollback` or `cut` since the run."""
+    serving = run.serving
+    for each in ledger.deployments():
+        if each.model != (serving.model or "") or not each.live_from or each.live_from <= run.as_of:
+            continue
+        if each.what == "calibrator":
+            serving = serving.model_copy(update={"calibrator": each.calibrator})
+        elif each.what == "cut":
+            decided_by = "log" if serving.decided_by == "log" else each.decided_by
+            cut = {"cut": each.cut, "applies_to": each.applies_to, "decided_by": decided_by}
+            serving = serving.model_copy(update=cut | {"held": each.is_held})
+    return serving
 
 
 def _status(run: Run, now: list[Incident]) -> Status:

@@ -42,6 +42,7 @@ def _follow_cut(
         stated = wanted.model_copy(update={"cut": threshold, "decided_by": "threshold"})
         if live.as_stated().model_copy(update={"live_from": stated.live_from}) != stated:
             timeline.set_cut(stated, at, "the threshold in the monitor file")
+            keep_held(timeline, monitor, live, stated)
     elif monitor.decision.top:
         return
     elif live.decided_by in ("f2", "command"):
@@ -61,6 +62,23 @@ def _follow_cut(
         timeline.set_cut(chosen, at, "F2-best when the model was trained")
     elif live.cut is not None:
         timeline.add(wanted)
+
+
+def keep_held(timeline: Timeline, monitor: Monitor, old: Deployment, stated: Deployment) -> None:
+    """Have a newly stated cut select by the held calibrator, since a new cut is no approval."""
+    limit = old.limit
+    if not (limit and limit.held is not None and stated.follows_calibrator):
+        return
+    assert stated.cut is not None
+    if old.applies_to == "score":
+        cut = score_cut(timeline.calibrator(limit.held), stated.cut, monitor.columns.score_range)
+    else:
+        # With group factors only the share is held, by a cut that moves with the stated one.
+        cut = min((old.cut or 0) * stated.cut / max(limit.cut, 1e-9), 1)
+    held = {"cut": cut, "applies_to": old.applies_to}
+    timeline.add(
+        stated.model_copy(update=held | {"limit": limit.model_copy(update={"cut": stated.cut})})
+    )
 
 
 def _on_scale(

@@ -107,8 +107,8 @@ class Timeline:
         self._calibrators[self._newest] = calibrator
         return self._newest
 
-    def waiting(self, model: str) -> list[StoredCalibrator]:
-        return self._on_record.calibrators(model=model, state="waiting")
+    def on_record(self, model: str, state: str) -> list[StoredCalibrator]:
+        return self._on_record.calibrators(model=model, state=state)
 
     def serving(self, monitor: Monitor, model: str, at: datetime | None = None) -> Serving:
         """What is live now, or what was at `at`."""

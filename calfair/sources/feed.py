@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from calfair.config.source import Source
 from calfair.connections import Connect
-from calfair.intake.failures import emptied
+from calfair.sources.failures import emptied
 from calfair.sources.parsing.blocks import Block, Reading, header_key
 
 HEADER = "header"

@@ -16,7 +16,7 @@ from fsspec.utils import glob_translate, tokenize
 
 from calfair.connections import locate, storage_options
 from calfair.errors import CalfairError, ConfigError, MissingSourceError
-from calfair.intake.failures import emptied, read_error
+from calfair.sources.failures import emptied, read_error
 from calfair.sources.feed import Feed, Parts
 from calfair.sources.lakes import LiveFile, delta_table_of, live_files, partition_values
 from calfair.sources.parsing.blocks import Reading, UnfinishedError

@@ -76,12 +76,6 @@ class Ledger:
     def latest(self) -> Run | None:
         return self._run(self._select(schema.runs, "result").order_by(schema.runs.c.id.desc()))
 
-    def current(self) -> Run:
-        """The latest run, with any acceptance or silence that its incidents have had since."""
-        run = self.stored_run()
-        resolved = [each for each in run.incidents if each.state == "resolved"]
-        return run.model_copy(update={"incidents": [*self.open_incidents(), *resolved]})
-
     def stored_run(self, as_of: datetime | None = None) -> Run:
         """The latest run, or the one in force at `as_of`; before any, the first."""
         run = (self.run_at(as_of) or self._first()) if as_of else self.latest()

@@ -62,7 +62,9 @@ def _doubts(result: Mitigation, chosen: Candidate) -> list[str]:
     doubts, groups = [], result.tables[chosen.method].groups
     if breached := [name for name in CHECKED if with_verdict(groups, "breach", [name])]:
         rates = listing([metric_name(name) for name in breached], 5)
-        doubts.append(f"It does not close the gap: a group is still in breach on {rates}.")
+        names = [each.group for each in with_verdict(groups, "breach", CHECKED)]
+        who = f"{listing(names)} {'is' if len(names) == 1 else 'are'}"
+        doubts.append(f"It does not close the gap: {who} still in breach on {rates}.")
     if (chosen.loss_change.high or 0) >= 0:
         doubts.append("The held-out rows are too few to confirm the fall in total loss.")
     return doubts

@@ -160,6 +160,6 @@ def test_a_waiver_stands_though_the_pager_fails_and_is_sent_later(pagerduty, mon
         waive(monitor, "accept", "Serbia", by="ana", reason="Known")
     assert "next run tries again" in caplog.text
     with Ledger.open(monitor) as ledger:
-        assert ledger.current().incidents[0].accepted.by == "ana"
+        assert ledger.open_incidents()[0].accepted.by == "ana"
     deliver(monitor)
     assert service.open == {}

@@ -8,6 +8,7 @@ import pandas as pd
 
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
+from calfair.monitor.operations import export
 from calfair.results.run import Event
 from calfair.schedule import BEGINNING, now
 from calfair.sources.parsing.cells import to_ids
@@ -46,6 +47,7 @@ def forget(
                 Event(at=now(), kind="forget", by=by, summary=f"{len(keys):,} ids forgotten")
             )
         store.sweep()
+    export.refresh(monitor, connect)
     return len(found)
 
 

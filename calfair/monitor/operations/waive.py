@@ -100,7 +100,7 @@ def _check(incident: Incident, action: Action, waiver: Waiver, last_run: datetim
 
 def _check_new_normal(incident: Incident, waiver: Waiver) -> None:
     """One group may leave or stop winning, and volume may stay low. Other faults need a repair."""
-    if incident.group is None and incident.cause not in ("volume", "losses"):
+    if incident.group is None and incident.cause not in ("volume", "selection", "losses"):
         raise ConfigError(
             "This data incident cannot be accepted, as nothing can be judged while it lasts. "
             "Fix the source, or use `calfair silence`."

@@ -72,8 +72,11 @@ def _why_not(
     if timeline.is_pinned(monitor, model):
         return Refit(decision="skipped", reason=f"Calibrator {monitor.calibration.pin} is pinned.")
     if monitor.calibration.approval:
-        if waiting := timeline.waiting(model):
+        if waiting := timeline.on_record(model, "waiting"):
             return waiting[0].evidence
+        asked = [each.evidence.through for each in timeline.on_record(model, "rejected")]
+        if any(through and holdout["time"].iloc[-1] <= through for through in asked):
+            return Refit(decision="skipped", reason="No lead has matured since the rejected refit.")
         if not is_last:
             return Refit(decision="skipped", reason="Only the latest period asks for approval.")
     elif (changed := _last_change(timeline, model)) and changed > as_of:

@@ -105,6 +105,7 @@ def stopped_run(store: Store, batch: Batch, incidents: list[Incident]) -> Run:
         as_of=batch.as_of,
         attribute=monitor.columns.group,
         band=monitor.fairness.band,
+        favourable=monitor.outcomes.favourable,
         status=status,
         stopped=batch.stopped,
         serving=store.timeline.serving(monitor, store.timeline.live("model").model),

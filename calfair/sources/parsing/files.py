@@ -19,7 +19,7 @@ from fsspec.utils import infer_compression
 from python_calamine import CalamineError
 
 from calfair.errors import DataError
-from calfair.intake.failures import read_error
+from calfair.sources.failures import read_error
 from calfair.sources.parsing.blocks import Block, Reading, UnfinishedError
 from calfair.sources.parsing.cells import to_numbers, to_text, unreadable
 from calfair.sources.parsing.delimited import delimited_blocks

@@ -23,7 +23,7 @@ Row = tuple[str, bool, float, float]
 
 def one_split(table: Table, seed: int) -> Iterator[Row]:
     """Method, whether it uses race, total loss and accuracy. All share the held-out rows."""
-    result, _ = mitigate(table, Question(seed=seed))
+    result, _ = mitigate(table, Question(seed=seed, performance="accuracy"))
     named = [(each.method, each) for each in result.candidates]
     for role in ("best", "recommended"):
         named.append((f"calfair's {role}", result.candidate(getattr(result, role) or "none")))

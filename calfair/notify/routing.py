@@ -5,7 +5,7 @@ from calfair.config.notify import Channel
 from calfair.notify.message import Notice
 
 _SEVERITIES = {
-    "drift": ["page"],
+    "drift": ["page", "ticket"],
     "breach": ["ticket"],
     "performance": ["ticket"],
     "approval": ["ticket"],

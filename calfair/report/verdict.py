@@ -158,6 +158,10 @@ def _without_data(run: Run, faults: list[Incident]) -> Summary:
     if run.stopped and faults:
         first = [each for each in run.incidents if each.kind == "data"][-1]
         return Summary(*STATUSES["no_data"], _title(first, run), "No rows were taken in.")
+    if not faults and run.rows.used:
+        # Leads came, and this reader is not told of data incidents.
+        detail = lagging(run) or "What is missing cannot be judged."
+        return Summary(*STATUSES["no_data"], "Some of the data is missing.", detail)
     if not faults or any(incident.cause == "stale" for incident in faults):
         return Summary(*STATUSES["no_data"], *_nothing_new(run))
     detail = _joined(_also_open(faults[1:]), lagging(run) or "What is missing cannot be judged.")

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from sqlalchemy import Engine, Row, Select, Table, func, select, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, PendingRollbackError
 
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
@@ -55,6 +55,9 @@ class Ledger:
                 f". {RESTORE}." if getattr(error.orig, "sqlite_errorname", "") in _CORRUPT else ""
             )
             raise StoreError(f"The ledger of {monitor.name} failed: {cause}{advice}") from error
+        except PendingRollbackError as error:
+            # SQLAlchemy hides some failed statements, and the next one finds the connection gone.
+            raise StoreError(f"The ledger of {monitor.name} failed: lost connection") from error
         except OSError as error:
             raise StoreError(f"The store of {monitor.name} failed: {error}") from error
         finally:

@@ -136,6 +136,27 @@ def test_a_large_move_waits_under_a_ticket_and_approval_sets_the_new_anchor(tmp_
     assert [each.opened_at for each in tickets(shop)] == [week(7)]
 
 
+@pytest.mark.parametrize("by_command", [False, True])
+def test_a_new_cut_during_a_hold_is_no_approval(tmp_path, monkeypatch, by_command):
+    shop = quick_shop(tmp_path, changing(1, 1, 6, 6, 6, 6))
+
+    def set_cut(cut, number):
+        shop.configure(decision=CALIBRATED | {"threshold": None if by_command else cut})
+        if by_command:
+            monkeypatch.setattr(deploy, "now", lambda: week(number))
+            deploy.set_cut(shop.monitor, cut, by="owner")
+
+    shop.run(1)
+    set_cut(0.4, 1)
+    assert shop.run(4).serving.held
+    before = call_list(shop).mean()
+    set_cut(0.41, 4.5)
+    assert call_list(shop).mean() == pytest.approx(before, abs=0.05)
+    assert shop.run(5).serving.held
+    assert call_list(shop).mean() == pytest.approx(before, abs=0.05)
+    assert len(tickets(shop)) == 1
+
+
 def test_a_rejected_move_is_not_asked_again_but_another_one_is(tmp_path, decide):
     shop = quick_shop(tmp_path, changing(1, 1, 6, 6, 6, 0.15))
     shop.run(2)

@@ -19,6 +19,7 @@ from calfair.results.deployments import Deployment, ShareLimit, StoredCalibrator
 from calfair.results.run import Event
 from calfair.results.serving import Serving
 from calfair.schedule import now
+from calfair.scoring.stated import keep_held
 from calfair.scoring.timeline import Deployed, Timeline, cut_deployment
 from calfair.store.ledger import Ledger
 from calfair.store.store import Store
@@ -230,7 +231,9 @@ def set_cut(
             store.timeline.set_cut(deployment, at, "F2-best, chosen again by command", by)
         else:
             deployment = cut_deployment(monitor, model, at, cut=cut, decided_by="command")
+            before = store.timeline.live("cut", model)
             store.timeline.set_cut(deployment, at, "set by command", by)
+            keep_held(store.timeline, monitor, before, deployment)
         _publish(store, at)
         return store.timeline.serving(monitor, model)
 

@@ -151,7 +151,8 @@ def test_a_new_cut_during_a_hold_is_no_approval(tmp_path, monkeypatch, by_comman
     assert shop.run(4).serving.held
     before = call_list(shop).mean()
     set_cut(0.41, 4.5)
-    assert call_list(shop).mean() == pytest.approx(before, abs=0.05)
+    selected = score_file(shop.monitor, shop.folder / "leads.csv")["selected"]
+    assert selected.mean() == pytest.approx(before, abs=0.05)
     assert shop.run(5).serving.held
     assert call_list(shop).mean() == pytest.approx(before, abs=0.05)
     assert len(tickets(shop)) == 1

@@ -93,6 +93,7 @@ def audit(
     proxies: bool = False,
     individual: bool = False,
     features: Sequence[str] | Mapping[str, Any] | None = None,
+    missing: float | str | None = None,
     allow_pickle: bool = False,
     decimal: str | None = None,
     encoding: str | None = None,

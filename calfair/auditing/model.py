@@ -26,11 +26,17 @@ class AuditedModel:
         self.name, self.options, self._function, self.saved = name, options, given, None
         features, attributes = options.encodings, options.categorical_attributes
         if isinstance(given, Path):
-            allowed = options.allow_pickle
-            settings = ModelSettings(path=str(given), allow_pickle=allowed, features=features)
+            settings = ModelSettings(
+                path=str(given),
+                allow_pickle=options.allow_pickle,
+                features=features,
+                missing=options.missing,
+            )
             self.saved = load_model(settings, attributes=attributes, sample=table)
         elif not callable(given):
-            self.saved = from_fitted(given, features, attributes=attributes, sample=table)
+            self.saved = from_fitted(
+                given, features, attributes=attributes, sample=table, missing=options.missing
+            )
 
     def scores(self, reader: TableReader) -> np.ndarray:
         """Score the rows. One whose features cannot be read becomes a problem of `reader`."""

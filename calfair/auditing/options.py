@@ -76,6 +76,7 @@ class Options(Section):
     individual: bool = False
     features: Annotated[dict[str, Feature | None], BeforeValidator(_by_name)] = {}
     """With an encoding, a feature is declared for the model."""
+    missing: FiniteFloat | Literal["blank"] | None = None
     allow_pickle: bool = False
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
@@ -161,6 +162,7 @@ class Options(Section):
             ("--selected", self.selected, "--decision", self.decision),
             ("--score-range", self.score_range, "--score", self.score or self.model),
             ("A feature's encoding", self.encodings, "--model", self.model),
+            ("--missing", self.missing is not None, "--model", self.model),
             ("--feature", self.compared_features, "--proxies or --individual", closer_look),
         ]
         for option, given, other, has_other in needs:

@@ -59,7 +59,8 @@ def infer_markers(
             raise ModelError(
                 "Its one-hot columns were missing, not 0, for the other categories in training. "
                 "If every 0 was missing, as in a sparse matrix or with `missing=0`, set "
-                "`model.missing: 0`. Otherwise fit it again with zeros in those columns."
+                "`model.missing: 0` (`--missing 0` in an audit). Otherwise fit it again with zeros "
+                "in those columns."
             )
         markers.append(0.0)
     if stated is not None or 0 in (*markers, first.missing):
@@ -123,6 +124,7 @@ def refuse_unclear_markers(
                     "record whether that stood for a missing value in training. If it did"
                     f"{', as in a sparse matrix' * (marker == 0)}, set `model.missing: "
                     f"{marker:.0f}`. If it was a number like any other, set `model.missing: blank`."
+                    " In an audit, the option is `--missing`."
                 )
 
 

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
+import calfair
 from calfair.errors import ModelError
 from tests.models.fitted import (
     DUMMIES,
@@ -82,6 +83,19 @@ def test_a_marker_that_the_file_has_lost_is_asked_for(marker, tmp_path):
         load(own, tmp_path).margins(leads)
     model = load(own, tmp_path, missing=marker)
     assert_scores_alike(model, leads, own.predict_proba(table)[:, 1], tmp_path)
+
+
+def test_an_audit_is_told_the_marker_too(tmp_path):
+    table = marked(LEADS, -999)[["visits", "logins"]]
+    own = xgboost(missing=-999).fit(table, WON)
+    own.save_model(tmp_path / "own.json")
+    leads = table.assign(country=LEADS["country"], won=WON, p=own.predict_proba(table)[:, 1])
+    asked = {"group": "country", "outcome": "won", "threshold": 0.3}
+    with pytest.raises(ModelError, match="`--missing`"):
+        calfair.audit(leads, model=tmp_path / "own.json", **asked)
+    scored = calfair.audit(leads, model=tmp_path / "own.json", missing="-999", **asked)
+    logged = calfair.audit(leads, score="p", **asked)
+    assert scored.group("Italy").selected == logged.group("Italy").selected > 0
 
 
 def test_a_marker_that_was_a_number_stays_one_once_that_is_said(tmp_path):

@@ -17,6 +17,7 @@ from calfair.drift.weeks import Floats
 HISTORY_DAYS = 182
 _RECENT_DAYS = 14
 _RECENT_OUTCOMES = 4
+_BULK = 3
 _FLOW_DAYS, _STRAY, _STRAY_BY_CHANCE, _BACK = 28, 0.1, 0.02, 0.25
 
 
@@ -35,6 +36,8 @@ def surprise(outcomes: Floats, leads: Floats, *, longest_delay: int, bunching: f
     days = days[days >= days[-1] - HISTORY_DAYS]
     if len(days) < 2:
         return Surprise(0, 0, 0, 0)
+    # One bulk entry, such as a group booking, is no flow that could stop.
+    outcomes = np.minimum(outcomes, _BULK * np.sort(outcomes[days])[-2])
     last, end = days[-1], len(outcomes) - 1
     later = outcomes[days].sum() - outcomes[days].cumsum()
     recent = np.count_nonzero((days <= last - _RECENT_DAYS) & (later >= _RECENT_OUTCOMES))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -60,6 +61,16 @@ class Timeline:
 
     def deployments(self, what: Deployed, model: str | None = None) -> Sequence[Deployment]:
         return self._deployments[what, model]
+
+    def cut_changed_at(self, by: datetime) -> datetime | None:
+        """When a person last gave the cut another value."""
+        cuts = [each.as_stated() for each in self.deployments("cut")]
+        times = [
+            new.live_from
+            for old, new in pairwise(cuts)
+            if new.decided_by in ("threshold", "command") and new.cut != old.cut
+        ]
+        return max((at for at in times if at and at <= by), default=None)
 
     def live(
         self, what: Deployed, model: str | None = None, at: datetime | None = None

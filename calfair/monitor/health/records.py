@@ -34,6 +34,8 @@ class Terms:
     reported: dict[Subject, int] = field(default_factory=dict)
     """For each fault that an earlier export opened an incident on, its first day."""
     accepted: frozenset[Subject] = frozenset()
+    cut_changed_on: int = 0
+    """What was selected before a person changed the cut is no measure of what is now."""
 
 
 class Hold(NamedTuple):

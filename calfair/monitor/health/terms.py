@@ -30,7 +30,12 @@ def terms_of(monitor: Monitor) -> Terms:
 
 
 def terms_of_run(
-    monitor: Monitor, incidents: Sequence[Incident], *, as_of: datetime, read_at: datetime
+    monitor: Monitor,
+    incidents: Sequence[Incident],
+    *,
+    as_of: datetime,
+    read_at: datetime,
+    cut_changed_at: datetime | None,
 ) -> Terms:
     """For the period that ends at `as_of`, of an export that was read at `read_at`.
 
@@ -39,6 +44,7 @@ def terms_of_run(
     known = [each for each in incidents if each.opened_at <= as_of]
     return replace(
         terms_of(monitor),
+        cut_changed_on=day_of(monitor, cut_changed_at) if cut_changed_at else 0,
         read_on=day_of(monitor, read_at) if as_of < read_at else None,
         reported={
             subject(each): day_of(monitor, each.since)

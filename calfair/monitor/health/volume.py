@@ -102,6 +102,8 @@ class _Watch:
         return found is not None
 
     def _new(self, about: Subject, leads: Floats, exposure: Floats, start: int) -> Shortfall | None:
+        if about == SELECTION:
+            start = max(start, self._terms.cut_changed_on - self._daily.first_day)
         shortest = max(_SHORTEST_SILENCE, self._terms.stale_after or 0)
         found = _new(self._daily, about, leads, exposure, start, shortest)
         if found and (late := self.late.get(about)) and late.times > 1:

@@ -71,7 +71,13 @@ def compute_period(
     times = [state.newest, arrived["time"].max().to_pydatetime() if len(arrived) else None]
     newest = max(filter(None, times), default=None)
 
-    terms = terms_of_run(monitor, earlier.of_kind("data"), as_of=as_of, read_at=batch.as_of)
+    terms = terms_of_run(
+        monitor,
+        earlier.of_kind("data"),
+        as_of=as_of,
+        read_at=batch.as_of,
+        cut_changed_at=store.timeline.cut_changed_at(as_of),
+    )
     counts = store.counts.since(first_day_measured(monitor, as_of))
     measured = Measurement(monitor, counts, state, as_of, batch.cursors["leads"], terms)
     tables = measured.assessments()

@@ -29,7 +29,9 @@ def test_a_late_lead_gets_the_calibrator_and_cut_of_its_own_time(tmp_path):
     assert lead.probability == frame["score"][late]
     newest = explain(shop.monitor, frame["id"].iloc[-1])
     assert newest.calibrator > 0
-    assert newest.cut == 0.9
+    # The selection is held, so the new threshold is met as a raw score, which is overconfident.
+    assert newest.held
+    assert newest.cut > 0.9
 
 
 def test_replay_of_the_final_export_equals_live_runs_on_each_weeks_export(tmp_path):

@@ -79,7 +79,11 @@ def test_the_segment_that_stopped_winning_is_named_with_figures_that_a_recount_g
     own = frame[(frame["country"] == "Serbia") & (frame["score"] >= 0.5) & dead]
     since = own["created"].between(page.since, page.diagnosis.at - MATURES)
     assert page.causes[0].after == pytest.approx(own["won"][since].mean())
-    assert page.causes[0].before == pytest.approx(own["won"][own["created"] < page.since].mean())
+    # The baseline is the whole days that hold the group's last 600 selected leads.
+    earlier = frame.query("country == 'Serbia' and score >= 0.5 and created < @page.since")
+    first = earlier["created"].nlargest(600).min().floor("D")
+    before = own["created"].between(first, page.since, "left")
+    assert page.causes[0].before == pytest.approx(own["won"][before].mean())
     assert page.causes[0].share > 0.8
 
 

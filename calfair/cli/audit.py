@@ -113,8 +113,7 @@ def audit(
     ] = None,
     sheet: Annotated[str | None, _option("NAME", "The workbook's sheet.")] = None,
     missing: Annotated[
-        str | None,
-        typer.Option(metavar="NUMBER|blank", help="What stood for a missing value in training."),
+        str | None, _option("NUMBER|blank", "What stood for a missing value in training.")
     ] = None,
     allow_pickle: Annotated[
         bool, typer.Option("--allow-pickle", help="Load a pickled model, which can run any code.")
@@ -139,9 +138,8 @@ def audit(
         favourable=not unfavourable, band=band, score_range=score_range, blank_means=blank_means,
         observed_for=observed_for, regions=regions, min_size=min_size, proxies=proxies,
         individual=individual, features=_features(feature), criteria=criterion, decimal=decimal,
-        missing=missing,
         encoding=encoding, sheet=sheet, allow_pickle=allow_pickle, bunch=bunch, bands=edges,
-        segments=segment,
+        segments=segment, missing=missing,
     )  # fmt: skip
     if html:
         _write(html, result.html())

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from calfair.config.model import Feature
+from calfair.dtypes import TEXT
 from calfair.spelling import FLAGS, as_word
 
 # These brands use many national endings (yahoo.de, hotmail.co.uk), so they go by name.
@@ -32,7 +33,7 @@ def reduce(values: pd.Series, feature: Feature) -> pd.Series:
     """Text for a category and float64 otherwise; null where a cell is blank or unreadable."""
     if feature.encoding == "number":
         return pd.to_numeric(values, errors="coerce").astype("float64")
-    text = values.astype("str").str.strip()
+    text = values.astype(TEXT).str.strip()
     text = text.where(text != "")
     if feature.encoding == "category":
         return _without_addresses(text, feature)

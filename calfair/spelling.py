@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pycountry
 
+from calfair.dtypes import TEXT
 from calfair.errors import DataError
 
 MISSING = "(missing)"
@@ -131,7 +132,7 @@ def share_of_countries(values: Iterable[str]) -> float:
 
 
 def _spread(names: list[Any], codes: np.ndarray, like: pd.Series) -> pd.Series:
-    return pd.Series(pd.array(names, dtype="str").take(codes), index=like.index, name=like.name)
+    return pd.Series(pd.array(names, dtype=TEXT).take(codes), index=like.index, name=like.name)
 
 
 def _tidy(value: Any) -> str:

@@ -68,7 +68,11 @@ def swaps(
     again = model.scores(model.options.reader(swapped))
     before, after = score.selected == 1, reaches(again, score.threshold or 0.0)
     changes = {"n": 1, "gained": after & ~before, "lost": before & ~after}
-    sums = pd.DataFrame(changes | {"change": again - score.values}).groupby(view.groups).sum()
+    sums = (
+        pd.DataFrame(changes | {"change": again - score.values})
+        .groupby(view.groups, observed=True)
+        .sum()
+    )
     return [
         GroupSwap(
             group=name, as_group=target, n=n, gained=gained, lost=lost, mean_change=change / n

@@ -158,7 +158,12 @@ def _load_models(options: Options, table: pd.DataFrame) -> "list[AuditedModel]":
 
 def _bunch_sizes(ids: pd.Series, view: Grouping) -> np.ndarray:
     """How many rows of its group share each row's id. A row without one is alone."""
-    return ids.groupby([view.groups, to_text(ids)]).transform("size").fillna(1).to_numpy(float)
+    return (
+        ids.groupby([view.groups, to_text(ids)], observed=True)
+        .transform("size")
+        .fillna(1)
+        .to_numpy(float)
+    )
 
 
 def _one_sided(decider: Decider) -> str | None:

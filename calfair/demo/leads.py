@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from calfair.dtypes import TEXT
+
 COUNTRIES = {
     "Germany": 1123,
     "Croatia": 388,
@@ -63,7 +65,7 @@ def generate(
     """
     rng = np.random.default_rng(seed)
     seconds = np.sort(rng.integers(_utc(start).timestamp(), _utc(end).timestamp(), n))
-    number = pd.Series(np.arange(1, n + 1)).astype(str).str.zfill(7)
+    number = pd.Series(np.arange(1, n + 1)).astype(TEXT).str.zfill(7)
     traits = _traits(rng, n)
     shares = np.array(list(COUNTRIES.values())) / sum(COUNTRIES.values())
     leads = pd.DataFrame(
@@ -151,7 +153,7 @@ def _projects(rng: np.random.Generator, counts: pd.Series) -> pd.Series:
 
 
 def _texts(choices: list[str], picks: np.ndarray | pd.Series) -> pd.Series:
-    return pd.Series(pd.array(choices, dtype="str").take(np.asarray(picks, dtype=int)))
+    return pd.Series(pd.array(choices, dtype=TEXT).take(np.asarray(picks, dtype=int)))
 
 
 def _utc(when: When) -> pd.Timestamp:

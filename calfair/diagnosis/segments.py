@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from calfair.dtypes import TEXT
 from calfair.spelling import MISSING
 
 BLANK = "(blank)"
@@ -22,7 +23,7 @@ def to_segments(
     default all), unless they take only a few values.
     """
     if not pd.api.types.is_float_dtype(values):
-        codes, names = pd.factorize(values.astype("str").replace(MISSING, None))
+        codes, names = pd.factorize(values.astype(TEXT).replace(MISSING, None))
         numbers = pd.to_numeric(names, errors="coerce").to_numpy(float)
         if len(names) <= _MOST_SEGMENTS or np.isnan(numbers).any():
             return _commonest(codes, list(names))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from calfair.dtypes import TEXT
 from calfair.schema import COUNT_KEYS, COUNTS, DATED_OUTCOMES
 
 
@@ -26,7 +27,7 @@ class CountTable:
         ]
         sums = table.drop(columns=COUNT_KEYS, errors="ignore")
         COUNTS.check(sums)
-        keys = keys.astype({"group": "str", "model": "str"})
+        keys = keys.astype({"group": TEXT, "model": TEXT})
         return cls(keys, sums.columns, sums.to_numpy(float) * sign)
 
     @classmethod

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from calfair.dtypes import TEXT
 from calfair.errors import ModelError
 from calfair.models.predictor import Attribution, Predictor
 
@@ -47,8 +48,8 @@ class Booster(Predictor):
             return data
         data = data.set_axis(self.names or data.columns, axis=1)
         for name, column in data.select_dtypes("category").items():
-            known = self.categories.get(name) or column.cat.categories.astype("str")
-            codes = pd.Index(known).get_indexer(column.astype("str"))
+            known = self.categories.get(name) or column.cat.categories.astype(TEXT)
+            codes = pd.Index(known).get_indexer(column.astype(TEXT))
             data[name] = np.where(codes < 0, np.nan, codes)
         return data.to_numpy(float)
 

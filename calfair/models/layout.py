@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from calfair.config.model import Feature
+from calfair.dtypes import TEXT
 from calfair.errors import ModelError
 from calfair.features import reduce
 from calfair.spelling import MISSING, match
@@ -75,7 +76,7 @@ class Layout:
         )
 
     def _category_codes(self, values: pd.Series, name: str) -> np.ndarray:
-        text = values.astype("str").fillna(MISSING)
+        text = values.astype(TEXT).fillna(MISSING)
         if name not in self.met:
             return _positions(text, self.features[name].categories)
         met = self.met[name]
@@ -112,7 +113,7 @@ def _with_categories(values: pd.Series) -> Feature:
 
     With too few of them to learn from, that row would be scored like some common value.
     """
-    counts = values.astype("str").fillna(MISSING).value_counts().sort_index()
+    counts = values.astype(TEXT).fillna(MISSING).value_counts().sort_index()
     common = counts[counts >= _LEAST_LEADS].nlargest(_MOST_CATEGORIES)
     pooled = int(counts.sum() - common.sum())
     return Feature(
@@ -127,7 +128,7 @@ def _positions(values: pd.Series, categories: list[str]) -> np.ndarray:
     codes, distinct = pd.factorize(values)
     found = _found(tuple(categories))
     if new := [value for value in distinct if value not in found]:
-        loose = _loose(pd.Series(categories, dtype="str")).tolist()
+        loose = _loose(pd.Series(categories, dtype=TEXT)).tolist()
         for value, known in zip(new, match(_loose(pd.Series(new)), loose), strict=True):
             found[value] = np.nan if pd.isna(known) else loose.index(known)
         if {category.lower() for category in categories} <= _BOOLEANS:
@@ -140,7 +141,7 @@ def _positions(values: pd.Series, categories: list[str]) -> np.ndarray:
 
 def as_flag(texts: list[str]) -> list[float]:
     """1 for true, yes or 1; 0 for false, no or 0; and NaN for any other text."""
-    return reduce(pd.Series(texts, dtype="str"), Feature(encoding="flag")).tolist()
+    return reduce(pd.Series(texts, dtype=TEXT), Feature(encoding="flag")).tolist()
 
 
 @lru_cache(maxsize=64)

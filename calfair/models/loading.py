@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from calfair.config.model import Feature, ModelSettings
+from calfair.dtypes import TEXT
 from calfair.errors import ModelError
 from calfair.features import reduce
 from calfair.models import formats, mlflow_models
@@ -192,6 +193,6 @@ def _with_markers(model: Model, stated: float | str | None) -> Model:
 
 def _read_background(settings: ModelSettings, model: Model) -> pd.DataFrame:
     cells = pd.read_csv(
-        settings.background, usecols=list(model.features), dtype="str", keep_default_na=False
+        settings.background, usecols=list(model.features), dtype=TEXT, keep_default_na=False
     )
     return pd.DataFrame({name: reduce(cells[name], f) for name, f in model.features.items()})

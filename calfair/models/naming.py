@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from calfair.config.model import Feature
+from calfair.dtypes import TEXT
 from calfair.errors import ModelError
 from calfair.models.layout import Column, Layout
 from calfair.models.predictor import Predictor
@@ -87,7 +88,7 @@ def _one_hot_sources(
     return {
         source: Feature(encoding="category")
         for source, levels in sources.items()
-        if sample[source].astype("str").isin(levels).any()
+        if sample[source].astype(TEXT).isin(levels).any()
     }
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from calfair.dtypes import TEXT
 from calfair.errors import ConfigError
 from calfair.report.sheets import as_text
 
@@ -28,6 +29,6 @@ def _inert(values: pd.Series) -> pd.Series:
     """A signed number is no formula, so it stays as it is."""
     if values.dtype.kind != "O":
         return values
-    text = values.astype("str")
+    text = values.astype(TEXT)
     risky = text.str.contains(_COULD_START) & ~text.str.fullmatch(_NUMBER)
     return text.mask(risky, text[risky].map(as_text)) if risky.any() else text

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from calfair.dtypes import TEXT
 from calfair.metrics.labels import instants
 from calfair.models.model import Model
 from calfair.schema import FEATURE
@@ -24,11 +25,11 @@ def predict(
 def model_versions(scorer: Scorer, leads: pd.DataFrame) -> pd.Series:
     """The version that serves each lead: the model file of its time, or the one that is logged."""
     if not scorer.monitor.model:
-        return leads.get("model", pd.Series("", leads.index, "str")).fillna("")
+        return leads.get("model", pd.Series("", leads.index, TEXT)).fillna("")
     versions = np.empty(len(leads), object)
     for deployment, positions in scorer.timeline.at("model", None, instants(leads["time"])):
         versions[positions] = deployment.model
-    return pd.Series(versions, leads.index, "str")
+    return pd.Series(versions, leads.index, TEXT)
 
 
 def with_raw(scorer: Scorer, leads: pd.DataFrame) -> pd.DataFrame:
@@ -91,10 +92,10 @@ def model_inputs(rows: pd.DataFrame, model: Model) -> pd.DataFrame:
 
 def blank_features(rows: pd.DataFrame, required: Sequence[str]) -> pd.DataFrame:
     """The problem of each row with a blank in a feature that the model needs."""
-    reason = pd.Series(None, rows.index, "str")
+    reason = pd.Series(None, rows.index, TEXT)
     for name in required:
         reason = reason.mask(rows[FEATURE(name)].isna(), f"{name} is blank, and the model needs it")
-    return reason.dropna().to_frame("reason").assign(value="")
+    return reason.dropna().to_frame("reason").assign(value="").astype(TEXT)
 
 
 def unseen_values(scorer: Scorer, rows: pd.DataFrame) -> Remarks:

@@ -15,6 +15,7 @@ import pandas as pd
 
 from calfair.config import Monitor
 from calfair.config.model import Feature
+from calfair.dtypes import TEXT
 from calfair.features import reduce
 from calfair.memory.cursor import Cursor
 from calfair.schema import ATTRIBUTE, FEATURE, GROUPS, SCORING, SEGMENT
@@ -74,7 +75,7 @@ class Problems:
     def frame(self) -> pd.DataFrame:
         """`reason` and `value`, indexed like the rows."""
         frames = [
-            pd.DataFrame({"reason": why, "value": _shown(values)}, rows, dtype="str")
+            pd.DataFrame({"reason": why, "value": _shown(values)}, rows, dtype=TEXT)
             for rows, why, values in [(self._index[:0], "", None), *self._parts]
         ]
         return pd.concat(frames).sort_index()
@@ -106,7 +107,7 @@ class Converter:
     def column(self, role: str, values: pd.Series, problems: Problems) -> pd.Series:
         """The column of a lead row that `schema.LEAD` calls `role`."""
         if role in GROUPS:
-            return pd.Series(self.groups(values, problems), values.index).astype("str")
+            return pd.Series(self.groups(values, problems), values.index).astype(TEXT)
         if role in SEGMENT:
             return to_segment(values)
         if role in FEATURE:
@@ -166,7 +167,7 @@ class Converter:
         spellings = Spellings(known.get(column))
         unified = spellings.names(names, np.bincount(codes, minlength=len(names)), column)
         known[column] = spellings.known
-        merged, groups = pd.Index(unified, dtype="str").factorize()
+        merged, groups = pd.Index(unified, dtype=TEXT).factorize()
         return pd.Categorical.from_codes(merged.astype(np.int16)[codes], groups, validate=False)
 
     def feature(self, values: pd.Series, feature: Feature, problems: Problems) -> pd.Series:
@@ -225,7 +226,7 @@ def _banded(numbers: pd.Series, edges: Sequence[float]) -> tuple[np.ndarray, pd.
     """Each number's code among the names of the bands that occur."""
     shown = [f"{edge:.15g}" for edge in edges]
     between = [f"{low} to under {high}" for low, high in pairwise(shown)]
-    names = pd.Series([f"under {shown[0]}", *between, f"{shown[-1]} and over", None], dtype="str")
+    names = pd.Series([f"under {shown[0]}", *between, f"{shown[-1]} and over", None], dtype=TEXT)
     bands = np.where(numbers.isna(), len(edges) + 1, np.searchsorted(edges, numbers, "right"))
     codes, used = pd.factorize(bands)
     return codes, names[used]

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from calfair.config.model import Feature
+from calfair.dtypes import TEXT
 from calfair.errors import ConfigError, DataError
 from calfair.metrics.tally import PENDING
 from calfair.sources.convert import Converter, Problems, ReadingOptions
@@ -131,5 +132,5 @@ def _is_binary(column: pd.Series) -> bool:
 
 
 def _examples(cells: pd.Series) -> str:
-    common = cells.astype("str").value_counts().index[:A_FEW]
+    common = cells.astype(TEXT).value_counts().index[:A_FEW]
     return ", ".join("an email address" if "@" in text else repr(text[:40]) for text in common)

@@ -18,6 +18,7 @@ import pandas as pd
 
 from calfair.bundled import bundled
 from calfair.config import Monitor
+from calfair.dtypes import TEXT
 from calfair.errors import ConfigError, DataError
 from calfair.results.run import Check
 from calfair.schema import FEATURE, GROUPS
@@ -239,7 +240,7 @@ def _table(
     table = pd.DataFrame({name: rows[roles[header_key(name)]] for name in names}, copy=False)
     # Great Expectations does not know pandas' string type.
     typed = [name for rule in rules if "_type" in rule.type for name in rule.columns]
-    return table.astype({name: object for name in typed if table[name].dtype == "str"})
+    return table.astype({name: object for name in typed if table[name].dtype == TEXT})
 
 
 def _whole(
@@ -259,7 +260,7 @@ def _whole(
 
 def _hashes(ids: pd.Series, table: pd.DataFrame, rule: Rule) -> np.ndarray:
     """What identifies a row from one read to the next: its id, and the values that are judged."""
-    parts = [ids.reset_index(drop=True), *(table[name].astype("str") for name in rule.columns)]
+    parts = [ids.reset_index(drop=True), *(table[name].astype(TEXT) for name in rule.columns)]
     return pd.util.hash_pandas_object(pd.concat(parts, axis=1), index=False).to_numpy()
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from calfair.dtypes import from_arrow
 from calfair.store.damage import damaged
 from calfair.store.files import Files, new_name
 from calfair.store.manifest import FileKind, StoredFile
@@ -26,7 +27,7 @@ def concat(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def to_frame(tables: Sequence[pa.Table]) -> pd.DataFrame:
-    return concat(tables).to_pandas(use_threads=False)
+    return from_arrow(concat(tables))
 
 
 def save(files: Files, kind: FileKind, revision: int, table: pa.Table, **bounds: Any) -> StoredFile:

@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from calfair.config.model import Feature
+from calfair.dtypes import TEXT
 from calfair.errors import ConfigError, DataError
 from calfair.metrics.ratios import RULES
 from calfair.models.layout import Layout
@@ -154,7 +155,7 @@ def read(
     features = {name: each for name, each in verdicts.items() if isinstance(each, Feature)}
     left_out = {name: each for name, each in verdicts.items() if isinstance(each, str)}
     labels = reader.outcomes(outcome, blank_means)["label"].astype(int)
-    groups = pd.Series(reader.groups(group)).astype("str")
+    groups = pd.Series(reader.groups(group)).astype(TEXT)
     table = Table(
         source=Path(source).name if isinstance(source, str | Path) else "",
         attribute=group,

@@ -7,6 +7,7 @@ import pandas as pd
 import yaml
 
 from calfair.config import load_monitor
+from calfair.dtypes import TEXT
 from calfair.memory.cursor import Cursor
 from calfair.sources.reader import LeadReader
 
@@ -32,7 +33,7 @@ EXPECTED = pd.DataFrame(
         "outcome": [1, 0, None, 0],
         "score": [0.7, 0.25, 0.125, 1.0],
     }
-)
+).astype({"id": TEXT, "group": TEXT})
 
 
 def csv(rows=ROWS, header=HEADER, separator=",", end="\n"):

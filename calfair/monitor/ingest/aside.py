@@ -5,6 +5,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from calfair.dtypes import TEXT
 from calfair.errors import DataError
 from calfair.store.rows import keys_of
 from calfair.store.store import Store
@@ -35,7 +36,7 @@ class Aside:
         # A row stays the same row when its outcome changes. One with no id or time is its line.
         nameless = bad["id"].isna() & (bad["time"].isna() if "time" in bad else True)
         bad["mark"] = bad["facts"] + bad["line"].astype(np.int64) * nameless
-        text = problems[["reason", "value"]].astype("str")
+        text = problems[["reason", "value"]].astype(TEXT)
         self._found.append(bad.join(text).assign(table=table, seen=pd.Timestamp(self._as_of)))
         self.count += len(bad)
         # A full export repeats its old bad rows every day, which says nothing about its new ones.

@@ -8,6 +8,7 @@ import pandas as pd
 
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
+from calfair.dtypes import TEXT
 from calfair.monitor.operations import export
 from calfair.results.run import Event
 from calfair.schedule import BEGINNING, now
@@ -24,7 +25,7 @@ def forget(
     monitor: Monitor, ids: Sequence[str], *, by: str, connect: Connect = from_environment
 ) -> int:
     """Erase leads and keep them out for good. Gives how many of the ids were in the store."""
-    cleaned = to_ids(pd.Series(ids, dtype="str")).dropna()
+    cleaned = to_ids(pd.Series(ids, dtype=TEXT)).dropna()
     wanted = keys_of(cleaned)
     keys, found = set(wanted.tolist()), set()
 

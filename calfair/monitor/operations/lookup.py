@@ -7,6 +7,7 @@ import pandas as pd
 
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
+from calfair.dtypes import TEXT
 from calfair.errors import DataError
 from calfair.metrics.counting import as_known
 from calfair.metrics.labels import instants
@@ -38,7 +39,7 @@ def _bad_rows(store: Store) -> pd.DataFrame:
 
 
 def explain(monitor: Monitor, lead: str, connect: Connect = from_environment) -> Explanation:
-    ids = to_ids(pd.Series([lead], dtype="str"))
+    ids = to_ids(pd.Series([lead], dtype=TEXT))
     with Store.open(monitor, connect) as store:
         store.ledger.stored_run()
         rows = store.leads.find(keys_of(ids))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from calfair.config import Monitor
+from calfair.dtypes import TEXT
 from calfair.monitor.ingest.corrections import differs
 from calfair.schema import (
     ATTRIBUTE,
@@ -149,7 +150,7 @@ class Restatement:
         column, bands = role_columns(self.monitor, ())[role], self.monitor.fairness.bands
         unbanded = group_columns(self.before).keys() - self.before["fairness"].get("bands", {})
         if column not in unbanded or column not in bands:
-            return pd.Series(MISSING, stored.index, "str")
+            return pd.Series(MISSING, stored.index, TEXT)
         converter = Converter(ReadingOptions(decimal=self.monitor.source.decimal, bands=bands))
         return converter.column(role, stored.rename(column), Problems(stored.index))
 

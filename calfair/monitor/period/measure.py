@@ -8,6 +8,7 @@ import pandas as pd
 
 from calfair.config import Monitor
 from calfair.drift.watched import WATCHED
+from calfair.dtypes import TEXT
 from calfair.memory.cursor import Cursor
 from calfair.metrics.assess import assess, unobserved_below_cut
 from calfair.metrics.count_table import CountTable
@@ -84,7 +85,7 @@ class Measurement:
         """Whether outcomes are incomplete, for leads of these days and groups as stored."""
         if not self.health.holds:
             return np.zeros(len(days), bool)
-        return is_held(self.health.holds, days, names.astype("str").replace(self._regions))
+        return is_held(self.health.holds, days, names.astype(TEXT).replace(self._regions))
 
     def missing(self) -> dict[str, set[str]]:
         """For each rate, the main view's groups that the others cannot be compared with now."""

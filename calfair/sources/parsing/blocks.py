@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from calfair.dtypes import from_arrow
 from calfair.errors import DataError
 from calfair.sources.parsing.limits import MAX_CELL_BYTES, check_columns
 from calfair.sources.parsing.text import EMAIL, text_array
@@ -94,7 +95,7 @@ class Reading:
 
     def frame(self, cells: pa.Table) -> pd.DataFrame:
         columns = {name: self._plain(name, cells[name]) for name in cells.column_names}
-        frame = pa.table(columns).to_pandas(date_as_object=False)
+        frame = from_arrow(pa.table(columns))
         frame.attrs["separator"] = self.separator
         return frame
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CellError
 
+from calfair.dtypes import TEXT
 from calfair.errors import DataError
 
 EMAIL = r"[^\s@]+@[^\s@]+"
@@ -78,7 +79,7 @@ def by_distinct(text: pa.Array, convert: Callable[[pa.Array], np.ndarray]) -> np
 
 def as_series(values: Any, like: pd.Series) -> pd.Series:
     if isinstance(values, pa.Array):
-        values = pd.array(values, dtype="str")
+        values = pd.array(values, dtype=TEXT)
     return pd.Series(values, index=like.index, name=like.name, copy=False)
 
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 from fsspec import AbstractFileSystem
 
 from calfair.connections.network import is_network_error
-from calfair.errors import ConfigError, DataError
+from calfair.errors import ConfigError, DataError, MissingSourceError
 
 _LOG = "_delta_log"
 _OTHER_FORMATS = {
@@ -40,6 +40,8 @@ class LiveFile:
     modified: float
     implied: dict[str, pa.Scalar]
     """Each column of the table, with its value in case the file lacks it."""
+    version: int
+    """Of the table. A restore makes an old file live again, under a new version."""
 
 
 def partition_values(path: str) -> dict[str, pa.Scalar]:
@@ -94,17 +96,20 @@ def live_files(fs: AbstractFileSystem, table: str) -> list[LiveFile]:
             delta = DeltaTable(copy)
             _refuse_unreadable(delta)
             blanks = {column.name: pa.scalar(None) for column in delta.schema().fields}
-            added = pa.table(delta.get_add_actions())
+            added, version = pa.table(delta.get_add_actions()), delta.version()
         except DeltaError as error:
             why = str(error).partition("\n")[0].replace(copy, "")
             raise DataError(f"Cannot read the Delta table's log: {why}") from None
+    if not len(added):
+        raise MissingSourceError(f"Version {version} of the Delta table has no rows.")
     files = []
     for at, path in enumerate(added["path"].to_pylist()):
         if "://" in path or path.startswith(("/", "file:")):
             raise _refusal("a shallow clone of a Delta table")
         partition = added["partition"][at] if "partition" in added.column_names else {}
         modified = added["modification_time"][at].cast(pa.int64()).as_py() / 1000
-        files.append(LiveFile(f"{table}/{unquote(path)}", modified, blanks | dict(partition)))
+        implied = blanks | dict(partition)
+        files.append(LiveFile(f"{table}/{unquote(path)}", modified, implied, version))
     return sorted(files, key=lambda file: (file.modified, file.path))
 
 

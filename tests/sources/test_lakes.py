@@ -3,7 +3,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from calfair.errors import ConfigError
+from calfair.errors import ConfigError, MissingSourceError
 from tests import servers
 from tests.monitor.shop import Shop, counts, leads, recount, week
 from tests.sources.exports import Read, monitor, save
@@ -83,6 +83,13 @@ def test_a_delta_table_in_s3_is_read_from_its_checkpoint(tmp_path, monkeypatch):
         monkeypatch.setenv("AIRFLOW_CONN_LAKE", bucket.connection)
         source = monitor(tmp_path, {"path": f"{bucket.url}/t", "conn_id": "lake"})
         assert Read(source).ids == ["a", "b"]
+
+
+def test_an_emptied_delta_table_says_so(tmp_path):
+    deltalake.write_deltalake(tmp_path / "lake", LEADS)
+    deltalake.DeltaTable(tmp_path / "lake").delete()
+    with pytest.raises(MissingSourceError, match="Version 1 of the Delta table has no rows"):
+        Read(monitor(tmp_path, {"path": "lake"}))
 
 
 def test_a_delta_table_with_deletion_vectors_is_refused(tmp_path):

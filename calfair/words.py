@@ -44,6 +44,11 @@ def metric_name(metric: str) -> str:
     return METRICS[metric].name if metric in METRICS else metric.replace("_", " ")
 
 
+def win(favourable: bool) -> str:
+    """What to call a positive outcome: a cancellation or a default is no win."""
+    return "win" if favourable else "positive"
+
+
 def upper_first(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -79,7 +84,7 @@ def percent(share: float | None) -> str:
 
 
 def points(change: float | None) -> str:
-    """A change in probability, in signed percentage points."""
+    """Write a change in probability in signed percentage points."""
     if change is None:
         return ABSENT
     return ("+" if round(100 * change, 2) > 0 else "") + decimal(100 * change)
@@ -114,7 +119,7 @@ def reference_name(reference: str | None) -> str:
 
 
 def accounting(rows: Rows, caught_up: int = 0) -> str:
-    """What became of every row that was read."""
+    """Say what became of every row that was read."""
     fates = {
         "used": rows.used,
         "updated": rows.updated,

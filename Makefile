@@ -12,7 +12,7 @@ airflow: .venv/installed
 	$(BIN)/python -m calfair.demo.serve local --out demo-output/airflow
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,63 +1,122 @@
 """The count table: sums by view, day, group and model, which add and subtract."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from calfair.dtypes import TEXT
 from calfair.schema import COUNT_KEYS, COUNTS, DATED_OUTCOMES
 
+Columns = Mapping[str, np.ndarray]
+
 
 @dataclass(frozen=True)
 class CountTable:
-    """A count table as keys and one matrix, since pandas is slow with hundreds of columns."""
+    """A count table as plain arrays, since pandas is slow with many columns and small tables."""
 
-    keys: pd.DataFrame
-    names: pd.Index
+    keys: Columns
+    names: tuple[str, ...]
     values: np.ndarray
+    """Names × cells."""
 
     @classmethod
-    def of(cls, table: pd.DataFrame, *, sign: int = 1, **constant: str) -> Self:
-        keys = table[[name for name in COUNT_KEYS if name not in constant]].assign(**constant)[
-            COUNT_KEYS
-        ]
+    def of(cls, table: pd.DataFrame, **constant: str) -> Self:
+        """From a frame of keys and sums. `constant` gives the keys that it lacks."""
+        keys = {name: table[name].to_numpy() for name in COUNT_KEYS if name not in constant}
         sums = table.drop(columns=COUNT_KEYS, errors="ignore")
-        COUNTS.check(sums)
-        keys = keys.astype({"group": TEXT, "model": TEXT})
-        return cls(keys, sums.columns, sums.to_numpy(float) * sign)
+        return cls.of_sums(keys, sums.columns.tolist(), sums.to_numpy(float).T, **constant)
+
+    @classmethod
+    def of_sums(
+        cls, keys: Columns, names: Sequence[str], values: np.ndarray, **constant: str
+    ) -> Self:
+        COUNTS.check(names)
+        same = {name: np.full(values.shape[1], text, object) for name, text in constant.items()}
+        return cls({**keys, **same}, tuple(names), values)
 
     @classmethod
     def stack(cls, tables: Sequence[Self]) -> Self:
         """A column that a table lacks is 0 there."""
-        names = pd.Index(np.unique(np.concatenate([table.names for table in tables])))
-        values = np.zeros((sum(len(table.keys) for table in tables), len(names)))
+        names = sorted({name for table in tables for name in table.names})
+        row_of = {name: row for row, name in enumerate(names)}
+        values = np.zeros((len(names), sum(table.size for table in tables)))
         start = 0
         for table in tables:
-            stop = start + len(table.keys)
-            values[start:stop, names.get_indexer(table.names)] = table.values
-            start = stop
-        return cls(pd.concat([table.keys for table in tables], ignore_index=True), names, values)
+            values[[row_of[name] for name in table.names], start : start + table.size] = (
+                table.values
+            )
+            start += table.size
+        keys = {name: np.concatenate([table.keys[name] for table in tables]) for name in COUNT_KEYS}
+        return cls(keys, tuple(names), values)
 
-    def where(self, kept: np.ndarray | pd.Series) -> Self:
-        kept = np.asarray(kept)
+    @property
+    def size(self) -> int:
+        return self.values.shape[1]
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        """One column of sums. A declared one that no lead has added to is 0."""
+        COUNTS.check([name])
+        return self.values[self.names.index(name)] if name in self.names else np.zeros(self.size)
+
+    def __neg__(self) -> Self:
+        return type(self)(self.keys, self.names, -self.values)
+
+    def where(self, kept: np.ndarray) -> Self:
         if kept.all():
             return self
-        return type(self)(self.keys[kept].reset_index(drop=True), self.names, self.values[kept])
+        keys = {name: key[kept] for name, key in self.keys.items()}
+        return type(self)(keys, self.names, self.values.compress(kept, axis=1))
 
     def added_up(self) -> Self:
         """One cell for each key that still has a lead or an outcome, in the order of the keys."""
-        codes = self.keys.groupby(COUNT_KEYS).ngroup().to_numpy()
-        rows = np.arange(len(codes))
+        cell, keys = cells_of({name: coded(self.keys[name]) for name in COUNT_KEYS})
         # Rounding removes what is left of a float that was added and taken away again.
-        values = (csr_array((np.ones(len(codes)), (codes, rows))) @ self.values).round(9)
-        keys = self.keys.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
-        occupied = (values[:, self.names.isin(["n", *DATED_OUTCOMES])] > 0).any(axis=1)
-        return type(self)(keys, self.names, values).where(occupied)
+        added = type(self)(
+            keys, self.names, add_by(cell, len(keys["day"]), self.values.T).T.round(9)
+        )
+        return added.where(np.any([added[name] > 0 for name in ("n", *DATED_OUTCOMES)], axis=0))
 
-    def frame(self) -> pd.DataFrame:
-        sums = pd.DataFrame(self.values, columns=self.names, copy=False)
-        return pd.concat([self.keys, sums], axis=1)
+    def frame(self, keys: Sequence[str] = COUNT_KEYS) -> pd.DataFrame:
+        """With these of the key columns."""
+        table = pd.DataFrame(self.values.T, columns=pd.Index(self.names, object), copy=False)
+        for at, name in enumerate(keys):
+            key = self.keys[name]
+            table.insert(at, name, key if name == "day" else pd.array(key, TEXT))
+        return table
+
+
+def cells_of(
+    coded: Mapping[str, tuple[np.ndarray, np.ndarray]],
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Number the combinations of some keys, each given as codes and the values that they stand for.
+
+    Gives each row's cell and each cell's keys, in the order of the codes. Every value of a single
+    key has a cell, whether it occurs or not.
+    """
+    codes, levels = zip(*coded.values(), strict=True)
+    if len(coded) == 1:
+        return codes[0], dict(zip(coded, levels, strict=True))
+    shape = [max(len(level), 1) for level in levels]
+    cell, occurring = pd.factorize(np.ravel_multi_index(codes, shape), sort=True)
+    found = zip(coded, levels, np.unravel_index(occurring, shape), strict=True)
+    return cell, {name: level[code] for name, level, code in found}
+
+
+def add_by(cell: np.ndarray, cells: int, rows: np.ndarray) -> np.ndarray:
+    """Sum a matrix's rows by cell."""
+    size = len(cell)
+    return csc_array((np.ones(size), cell, np.arange(size + 1)), (cells, size)) @ rows
+
+
+def coded(column: pd.Series | pd.Categorical | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A key column as `cells_of` takes it."""
+    values = column.array if isinstance(column, pd.Series) else column
+    if isinstance(values, pd.Categorical):
+        return values.codes.astype(np.intp), values.categories.to_numpy()
+    codes, levels = pd.factorize(values, use_na_sentinel=False)
+    order = np.argsort(levels := np.asarray(levels))
+    return np.argsort(order)[codes], levels[order]

@@ -9,71 +9,42 @@ import pandas as pd
 
 from calfair import schema
 from calfair.config import Monitor
-from calfair.metrics.count_table import CountTable
+from calfair.metrics.count_table import CountTable, cells_of, coded
 from calfair.metrics.groups import intersect
 from calfair.metrics.labels import instant, instants, outcome_columns, won_in_time
-from calfair.metrics.tally import UNDECIDED, tally
-from calfair.schema import COUNT_KEYS
+from calfair.metrics.tally import UNDECIDED, Counter, Rows
 
 _MOST_AGES = 30
+_OF_THE_ATTRIBUTE = schema.Schema("what is counted of ΔP", (schema.EXPLANATION, "weight"))
+_COUNTED = schema.Schema(
+    "what is counted", ("outcome", "raw", "probability", "selected", "bunch", _OF_THE_ATTRIBUTE)
+)
 
 
-def days_of(monitor: Monitor, times: pd.Series) -> np.ndarray:
-    local = times.dt.tz_convert(monitor.zone).dt.tz_localize(None)
-    return local.to_numpy("datetime64[D]").astype(np.int64)
+def days_of(monitor: Monitor, times: pd.Series | np.ndarray) -> np.ndarray:
+    """The day of each time in the monitor's zone, counted from 1970."""
+    moments = instants(times)
+    if str(monitor.zone) != "UTC":
+        local = pd.DatetimeIndex(moments, tz="UTC").tz_convert(monitor.zone)
+        moments = local.tz_localize(None).to_numpy()
+    return moments.astype("datetime64[D]").astype(np.int64)
 
 
 def as_known(monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> pd.DataFrame:
     """Stored leads as scored rows: with the decision and outcome that were known at `as_of`."""
-    settled = _is_settled(monitor, rows, as_of)
-    columns = {"selected": np.where(settled, rows["selected"], UNDECIDED).astype(np.int8)}
-    if monitor.has_outcomes:
-        columns |= outcome_columns(rows, as_of=as_of, outcomes=monitor.outcomes)
-    return rows.assign(**columns)
+    return rows.assign(**_known(monitor, rows, as_of))
 
 
-def count(
-    monitor: Monitor, rows: pd.DataFrame, as_of: datetime, *, sign: int = 1
-) -> list[CountTable]:
-    """The count table of each view of these leads."""
+def count(monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> list[CountTable]:
+    """The count table of each view of these leads, and of their outcomes."""
     if rows.empty:
         return []
-    rows = as_known(monitor, rows, as_of).assign(day=days_of(monitor, rows["time"]))
-    tables = [
-        CountTable.of(
-            tally(_seen_by(monitor, rows, attributes), by=COUNT_KEYS[1:]), sign=sign, view=view
-        )
-        for view, attributes in monitor.views.items()
-    ]
-    return (
-        tables + count_outcomes(monitor, rows, as_of, sign=sign) if monitor.has_outcomes else tables
-    )
+    leads = _Leads(monitor, rows, as_of)
+    return [*map(leads.by_day, monitor.views), *(leads.outcomes() if monitor.has_outcomes else ())]
 
 
-def count_outcomes(
-    monitor: Monitor, rows: pd.DataFrame, as_of: datetime, *, sign: int = 1
-) -> list[CountTable]:
-    """Count wins and losses by the day they happened or, if they carry no time, by their lead's.
-
-    One that is dated past its lead's maturity is counted once it is due. An earlier one is counted
-    at once, and readers leave out the days after their run. Selected leads' wins are also
-    counted by age.
-    """
-    outcome, happened = rows["outcome"].to_numpy(), instants(rows["outcome_time"])
-    mature = instants(rows["time"]) + np.timedelta64(monitor.outcomes.matures_after)
-    known = (outcome >= 0) & ~(happened > np.maximum(mature, instant(as_of)))
-    if not known.any():
-        return []
-    dated, won = ~np.isnat(happened[known]), outcome[known] == 1
-    day = days_of(monitor, rows["outcome_time"].fillna(rows["time"])[known])
-    kinds = [dated & won, dated & ~won, ~dated & won, ~dated & ~won]
-    flags = dict(zip([*schema.DATED_OUTCOMES, *schema.UNDATED_OUTCOMES], kinds, strict=True))
-    table = rows.loc[known, ["group", "model"]].assign(day=day, **flags)
-    table = table.groupby(COUNT_KEYS[1:], observed=True, sort=False).sum().reset_index()
-    tables = [table, _wins_by_age(monitor, rows, as_of)]
-    return [
-        CountTable.of(each, sign=sign, view=monitor.columns.group) for each in tables if len(each)
-    ]
+def count_outcomes(monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> list[CountTable]:
+    return _Leads(monitor, rows, as_of).outcomes()
 
 
 def age_ends(monitor: Monitor) -> np.ndarray:
@@ -83,30 +54,76 @@ def age_ends(monitor: Monitor) -> np.ndarray:
     return np.r_[np.arange(step, days, step), days]
 
 
-def _wins_by_age(monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> pd.DataFrame:
-    """Count selected leads' dated wins by the lead's day and its age at the win."""
-    counted = won_in_time(rows, monitor.outcomes) & rows["outcome_time"].notna().to_numpy()
-    counted &= (rows["selected"].to_numpy() == 1) & _is_settled(monitor, rows, as_of)
-    rows, ends = rows.loc[counted, ["time", "outcome_time", "group", "model"]], age_ends(monitor)
-    day = days_of(monitor, rows["time"])
-    age = np.searchsorted(ends[:-1], days_of(monitor, rows["outcome_time"]) - day, side="right")
-    flags = {schema.WON_WITHIN(str(ends[each])): age == each for each in np.unique(age)}
-    table = rows[["group", "model"]].assign(day=day, **flags)
-    return table.groupby(COUNT_KEYS[1:], observed=True, sort=False).sum().reset_index()
+def _known(monitor: Monitor, rows: Rows, as_of: datetime) -> dict[str, np.ndarray]:
+    settles = instants(rows["time"]) + np.timedelta64(monitor.decision.settles_after)
+    selected = np.where(settles <= instant(as_of), np.asarray(rows["selected"]), UNDECIDED)
+    columns = {"selected": selected.astype(np.int8)}
+    if monitor.has_outcomes:
+        columns |= outcome_columns(rows, as_of=as_of, outcomes=monitor.outcomes)
+    return columns
 
 
-def _is_settled(monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> np.ndarray:
-    return instants(rows["time"]) + np.timedelta64(monitor.decision.settles_after) <= instant(as_of)
+class _Leads:
+    """The columns that are counted, as arrays, with what was known at `as_of`."""
 
+    def __init__(self, monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> None:
+        names = rows.columns.tolist()
+        schema.LABELLED.check(names)
+        self.monitor, self.rows, self.as_of = monitor, rows, as_of
+        self.columns = {name: np.asarray(rows[name].array) for name in _COUNTED.columns(names)}
+        self.columns |= {name: instants(rows[name]) for name in ("time", "outcome_time")}
+        self.columns |= _known(monitor, self.columns, as_of)
+        self.day = days_of(monitor, self.columns["time"])
+        self.names = {name: coded(rows[name]) for name in ("group", "model")}
 
-def _seen_by(monitor: Monitor, rows: pd.DataFrame, attributes: list[str]) -> pd.DataFrame:
-    """ΔP is about the main attribute, so other views go without it."""
-    if attributes == [monitor.columns.group]:
-        return rows
-    names = [
-        "group" if each == monitor.columns.group else schema.ATTRIBUTE(each) for each in attributes
-    ]
-    group = reduce(intersect, (pd.Categorical(rows[name]) for name in names))
-    return rows.drop(columns=[*schema.EXPLANATION.columns(rows), "weight"], errors="ignore").assign(
-        group=group
-    )
+    def by_day(self, view: str) -> CountTable:
+        """ΔP is about the main attribute, so other views go without it."""
+        main, columns, names = self.monitor.columns.group, self.columns, self.names
+        if (attributes := self.monitor.views[view]) != [main]:
+            held = ("group" if each == main else schema.ATTRIBUTE(each) for each in attributes)
+            group = reduce(intersect, (pd.Categorical(self.rows[name]) for name in held))
+            names = names | {"group": coded(group)}
+            columns = {name: columns[name] for name in columns if name not in _OF_THE_ATTRIBUTE}
+        cell, keys = cells_of({"day": coded(self.day), **names})
+        counter = Counter(columns, cell, len(keys["day"]))
+        sums = dict([*counter.counts(), *counter.sums()])
+        return CountTable.of_sums(keys, list(sums), np.array(list(sums.values()), float), view=view)
+
+    def outcomes(self) -> list[CountTable]:
+        tables = self._outcomes_by_day(), self._wins_by_age()
+        return [table for table in tables if table.size]
+
+    def _outcomes_by_day(self) -> CountTable:
+        """Count wins and losses by the day they happened or, with no time, by their lead's.
+
+        One that is dated past its lead's maturity is counted once it is due. An earlier one is
+        counted at once, and readers leave out the days after their run.
+        """
+        time, outcome, happened = (self.columns[name] for name in ("time", *schema.OUTCOME))
+        mature = time + np.timedelta64(self.monitor.outcomes.matures_after)
+        known = (outcome >= 0) & ~(happened > np.maximum(mature, instant(self.as_of)))
+        undated = np.isnat(happened)
+        day = days_of(self.monitor, np.where(undated, time, happened)[known])
+        kind = (2 * undated + (outcome != 1))[known]
+        return self._by_kind(known, day, kind, [*schema.DATED_OUTCOMES, *schema.UNDATED_OUTCOMES])
+
+    def _wins_by_age(self) -> CountTable:
+        """Count selected leads' dated wins by the lead's day and its age at the win."""
+        happened, ends = self.columns["outcome_time"], age_ends(self.monitor)
+        counted = won_in_time(self.columns, self.monitor.outcomes) & ~np.isnat(happened)
+        counted &= self.columns["selected"] == 1
+        day = self.day[counted]
+        lived = days_of(self.monitor, happened[counted]) - day
+        age, ages = coded(np.searchsorted(ends[:-1], lived, side="right"))
+        return self._by_kind(counted, day, age, [schema.WON_WITHIN(str(end)) for end in ends[ages]])
+
+    def _by_kind(
+        self, counted: np.ndarray, day: np.ndarray, kind: np.ndarray, kinds: list[str]
+    ) -> CountTable:
+        names = {name: (codes[counted], levels) for name, (codes, levels) in self.names.items()}
+        cell, keys = cells_of({"day": coded(day), **names})
+        shape = len(kinds), len(keys["day"])
+        values = np.bincount(kind * shape[1] + cell, minlength=math.prod(shape)).reshape(shape)
+        return CountTable.of_sums(
+            keys, kinds, values.astype(float), view=self.monitor.columns.group
+        )

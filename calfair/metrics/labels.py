@@ -6,30 +6,28 @@ import numpy as np
 import pandas as pd
 
 from calfair.config.source import Outcomes
-from calfair.metrics.tally import PENDING, UNRESOLVED
+from calfair.metrics.tally import PENDING, UNRESOLVED, Rows
 from calfair.schema import UNKNOWN_OUTCOME
 
 
-def instants(times: pd.Series) -> np.ndarray:
+def instants(times: pd.Series | np.ndarray) -> np.ndarray:
     """UTC times as naive numpy values, which compare far faster."""
-    return times.to_numpy("datetime64[us]")
+    return np.asarray(times.array if isinstance(times, pd.Series) else times, "datetime64[us]")
 
 
 def instant(moment: datetime) -> np.datetime64:
     return pd.Timestamp(moment).as_unit("us").to_datetime64()
 
 
-def won_in_time(rows: pd.DataFrame, outcomes: Outcomes) -> np.ndarray:
+def won_in_time(rows: Rows, outcomes: Outcomes) -> np.ndarray:
     """Won within `matures_after`. A win with no time counts as known at maturity."""
     deadline = instants(rows["time"]) + np.timedelta64(outcomes.matures_after)
-    return (rows["outcome"].to_numpy() == 1) & ~(instants(rows["outcome_time"]) > deadline)
+    return (np.asarray(rows["outcome"]) == 1) & ~(instants(rows["outcome_time"]) > deadline)
 
 
-def outcome_columns(
-    rows: pd.DataFrame, *, as_of: datetime, outcomes: Outcomes
-) -> dict[str, np.ndarray]:
+def outcome_columns(rows: Rows, *, as_of: datetime, outcomes: Outcomes) -> dict[str, np.ndarray]:
     """`label`, `blank` and `late_win`, from nothing later than `as_of`."""
-    now, outcome = instant(as_of), rows["outcome"].to_numpy()
+    now, outcome = instant(as_of), np.asarray(rows["outcome"])
     mature = instants(rows["time"]) + np.timedelta64(outcomes.matures_after) <= now
     known = (outcome >= 0) & ~(instants(rows["outcome_time"]) > now)
     won = won_in_time(rows, outcomes)
@@ -41,6 +39,6 @@ def outcome_columns(
     }
 
 
-def label(rows: pd.DataFrame, *, as_of: datetime, outcomes: Outcomes) -> np.ndarray:
+def label(rows: Rows, *, as_of: datetime, outcomes: Outcomes) -> np.ndarray:
     """1 for won, 0 for lost, or `PENDING` or `UNRESOLVED`."""
     return outcome_columns(rows, as_of=as_of, outcomes=outcomes)["label"]

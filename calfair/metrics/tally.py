@@ -1,12 +1,15 @@
 """Scored rows to a count table, whose cells add and subtract across batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from calfair import schema
 from calfair.metrics import influence, quality
+from calfair.metrics.count_table import cells_of, coded
 
 PENDING, UNRESOLVED = -1, -2
 """Labels, beside 1 and 0."""
@@ -16,6 +19,7 @@ STAGES = ("raw", "probability")
 SIDES = ("below", "above")
 """Calibration is summed apart on each side of the cut: outcomes below it may prove unobserved."""
 
+Rows: TypeAlias = pd.DataFrame | Mapping[str, np.ndarray]
 _Columns = Iterator[tuple[str, np.ndarray]]
 
 # A row's state is its decision (-1, 0, 1) and its label (-2, -1, 0, 1).
@@ -48,16 +52,15 @@ _OF_MATURE_FAMILIES = ("fp_", "fn_", *(f"{stage}:" for stage in STAGES))
 def tally(rows: pd.DataFrame, *, by: Sequence[str] = ("group",)) -> pd.DataFrame:
     """One row for each combination of `by` that occurs. An absent column counts as 0."""
     schema.LABELLED.check(rows)
-    keys, table = _keys(rows, by)
-    counter = _Counter(rows, keys, len(table))
-    counts = dict(counter.counts())
-    sums = dict([*counter.calibration(), *counter.influence(), *counter.errors()])
+    cell, keys = cells_of({name: coded(rows[name]) for name in by})
+    counter = Counter(rows, cell, len(keys[by[0]]))
+    counts, sums = dict(counter.counts()), dict(counter.sums())
     blocks = [
         pd.DataFrame(np.array(list(block.values()), kind).T, columns=list(block))
         for block, kind in ((counts, np.int64), (sums, float))
         if block
     ]
-    whole = pd.concat([table, *blocks], axis=1)
+    whole = pd.concat([pd.DataFrame(keys), *blocks], axis=1)
     occurs = counts["n"] > 0
     return whole if occurs.all() else whole[occurs].reset_index(drop=True)
 
@@ -75,33 +78,18 @@ def as_pending(counts: pd.DataFrame, held: np.ndarray) -> pd.DataFrame:
     return pd.concat([rest, counts[names].mul(~held, axis=0)], axis=1)
 
 
-def _keys(rows: pd.DataFrame, by: Sequence[str]) -> tuple[np.ndarray, pd.DataFrame]:
-    """Each row's position in a table of the key columns."""
-    keys, first = _codes(rows[by[0]])
-    levels = {by[0]: first}
-    for name in by[1:]:
-        codes, values = _codes(rows[name])
-        keys, pairs = pd.factorize(keys * len(values) + codes, sort=True)
-        earlier, own = np.divmod(pairs, max(len(values), 1))
-        levels = {key: level[earlier] for key, level in levels.items()} | {name: values[own]}
-    return keys, pd.DataFrame(levels)
+class Counter:
+    """The columns of the count table, by family. `keys` gives each row's cell, of `size`."""
 
-
-def _codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.array.codes.astype(np.intp), column.cat.categories
-    return pd.factorize(column, sort=True)
-
-
-class _Counter:
-    """The columns of the count table, by family."""
-
-    def __init__(self, rows: pd.DataFrame, keys: np.ndarray, size: int) -> None:
+    def __init__(self, rows: Rows, keys: np.ndarray, size: int) -> None:
         self.rows, self.keys, self.size = rows, keys, size
-        self.selected = rows["selected"].to_numpy(np.int8)
+        self.selected = np.asarray(rows["selected"], np.int8)
         self.stages = [stage for stage in STAGES if stage in rows]
-        absent = np.full(len(rows), UNRESOLVED, np.int8)
-        self.label = rows["label"].to_numpy(np.int8) if "label" in rows else absent
+        absent = np.full(len(keys), UNRESOLVED, np.int8)
+        self.label = np.asarray(rows["label"], np.int8) if "label" in rows else absent
+
+    def sums(self) -> _Columns:
+        return chain(self._calibration(), self._influence(), self._errors())
 
     def counts(self) -> _Columns:
         state = self.keys * 12 + (self.selected * 4 + self.label + 6)
@@ -109,10 +97,10 @@ class _Counter:
         if "bunch" in self.rows:
             yield from self._by_state(state, self._column("bunch"), _BUNCH_STATES)
         for name, flag in (("blank", "blank"), ("late_wins", "late_win")):
-            marked = self.rows[flag].to_numpy(bool) if flag in self.rows else slice(0)
+            marked = np.asarray(self.rows[flag], bool) if flag in self.rows else slice(0)
             yield name, self._sum(marked)
 
-    def calibration(self) -> _Columns:
+    def _calibration(self) -> _Columns:
         for stage in self.stages:
             yield from self._quality(stage)
         if self.stages:
@@ -121,7 +109,7 @@ class _Counter:
             yield "pending_scored", self._sum(waiting)
             yield "pending_expected", self._sum(waiting, served[waiting])
 
-    def influence(self) -> _Columns:
+    def _influence(self) -> _Columns:
         if "weight" not in self.rows:
             return
         drawn = np.flatnonzero(self._column("weight") > 0)
@@ -140,7 +128,7 @@ class _Counter:
             for name, terms in zip(influence.SUMS, influence.influence_terms(*parts), strict=True):
                 yield schema.INFLUENCE(name), self._sum(drawn, terms)
 
-    def errors(self) -> _Columns:
+    def _errors(self) -> _Columns:
         """The moments of each ΔP column over false positives and over false negatives."""
         names = [name for name in schema.EXPLANATION.columns(self.rows) if name != "flips"]
         for error, decision in (("fp", 1), ("fn", 0)) if names else ():
@@ -175,4 +163,4 @@ class _Counter:
         return np.bincount(self.keys[where], known, self.size)
 
     def _column(self, name: str) -> np.ndarray:
-        return self.rows[name].to_numpy(float)
+        return np.asarray(self.rows[name], float)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from calfair import schema
 from calfair.metrics import influence, quality
+from calfair.metrics.count_table import add_by, coded
 from calfair.metrics.tally import SIDES, STAGES
 from calfair.results.assessment import BeforeAfter, DeltaP, Estimate, MeanDeltaP
 
@@ -94,12 +95,13 @@ class Totals:
         return MeanDeltaP(n=n, raw=raw, calibrated=calibrated)
 
     def _add_up(self, counts: pd.DataFrame) -> None:
-        table = counts.groupby("group", observed=True, sort=False).sum(numeric_only=True)
-        values, sizes = table.to_numpy(float), table["n"].to_numpy()
-        names = [str(name) for name in table.index.tolist()]
+        codes, groups = coded(counts["group"])
+        columns = [name for name in counts.columns.tolist() if name not in schema.COUNT_KEYS]
+        values = add_by(codes, len(groups), counts[columns].to_numpy(float, na_value=0))
+        names, sizes = [str(name) for name in groups], values[:, columns.index("n")]
         order = sorted(np.flatnonzero(sizes > 0), key=lambda row: (-sizes[row], names[row]))
         self.groups = [names[row] for row in order]
-        self._columns = dict(zip(table.columns.tolist(), values[order].T, strict=True))
+        self._columns = dict(zip(columns, values[order].T, strict=True))
 
     def _forget_outcomes_below_cut(self) -> None:
         self._columns["unresolved"] = self["unresolved"] + self["fn"] + self["tn"]

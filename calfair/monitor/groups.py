@@ -8,6 +8,7 @@ import pandas as pd
 from calfair.config import Monitor
 from calfair.errors import ConfigError
 from calfair.memory.cursor import Cursor
+from calfair.metrics.count_table import coded
 from calfair.metrics.groups import is_specific, region_of
 from calfair.metrics.ratios import RULES, default_reference
 from calfair.spelling import Spellings
@@ -39,16 +40,18 @@ def default_of(counts: pd.DataFrame, fixed: str | None) -> tuple[str | None, boo
     It stays once its lead over the next group is beyond chance, or it is so large that any group
     of its size would do. One that was `fixed` gives way only if it is unfit to be a reference.
     """
-    sums = counts.reindex(columns=["group", "n", "selected"]).groupby("group").sum()
-    sums = sums[np.array([is_specific(name) for name in sums.index], bool)]
-    fit = sums[sums["selected"] > 0] if sums["selected"].any() else sums
-    if fixed in fit.index:
+    codes, names = coded(counts["group"])
+    leads, selected = (np.bincount(codes, counts[name]) for name in ("n", "selected"))
+    fit = np.array([is_specific(name) for name in names], bool)
+    if selected[fit].any():
+        fit &= selected > 0
+    if fixed in names[fit].tolist():
         return fixed, True
-    if fit.empty:
+    if not fit.any():
         return None, False
-    first, second = np.append(np.sort(fit["n"])[::-1], 0)[:2]
+    first, second = np.append(np.sort(leads[fit])[::-1], 0)[:2]
     is_clear = first >= _FEWEST_LEADS and first - second > 3 * np.sqrt(first + second)
-    return default_reference(list(fit.index), fit["n"]), bool(is_clear or first >= _PLENTY)
+    return default_reference(names[fit].tolist(), leads[fit]), bool(is_clear or first >= _PLENTY)
 
 
 def refuse_unknown_reference(monitor: Monitor, cursor: Cursor) -> None:

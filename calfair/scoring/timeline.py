@@ -40,6 +40,7 @@ class Timeline:
         self._deployments: dict[tuple[Deployed, str | None], list[Deployment]] = defaultdict(list)
         self._starts: dict[tuple[Deployed, str | None], list[np.datetime64]] = defaultdict(list)
         self._calibrators = {0: Calibrator.identity()}
+        self._added: dict[int, StoredCalibrator] = {}
         self._newest: int | None = None
         self._unsaved: list[Record] = []
         self.add(*deployments)
@@ -51,6 +52,8 @@ class Timeline:
             if isinstance(record, Deployment):
                 self._deployments[record.what, None].append(record)
                 self._deployments[record.what, record.model].append(record)
+            elif isinstance(record, StoredCalibrator):
+                self._added[record.version] = record
 
     def take_unsaved(self) -> list[Record]:
         records, self._unsaved = self._unsaved, []
@@ -106,6 +109,8 @@ class Timeline:
         return lambda margin: calibrator.apply(expit(margin), groups)
 
     def stored(self, version: int) -> StoredCalibrator:
+        if version in self._added:
+            return self._added[version]
         found = self._on_record.calibrators(version=version)
         if not found:
             newest = self._on_record.newest_calibrator()

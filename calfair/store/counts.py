@@ -13,6 +13,7 @@ from calfair.store.manifest import StoredFile, Swap
 
 _BLOCK_DAYS = 32
 """Part of the store's format: the ledger knows each file by its block."""
+_KEY_TYPES = dict.fromkeys(COUNT_KEYS, pa.large_string()) | {"day": pa.int64()}
 
 
 class StoredCounts:
@@ -28,7 +29,7 @@ class StoredCounts:
 
     def add(self, delta: CountTable) -> None:
         """Add a table of signed counts, which this object reads at once and `save` writes."""
-        blocks = delta.keys["day"].to_numpy() // _BLOCK_DAYS
+        blocks = delta.keys["day"] // _BLOCK_DAYS
         for block in np.unique(blocks).tolist():
             cells = CountTable.stack([*self._block(block), delta.where(blocks == block)])
             self._blocks[block] = cells.added_up()
@@ -40,15 +41,16 @@ class StoredCounts:
         )
         tables = [cells for block in blocks for cells in self._block(block)]
         tables[:1] = [cells.where(cells.keys["day"] >= day) for cells in tables[:1]]
-        return CountTable.stack(tables) if any(len(cells.keys) for cells in tables) else None
+        return CountTable.stack(tables) if any(cells.size for cells in tables) else None
 
     def save(self, revision: int) -> list[Swap]:
         """Write the changed blocks, and return the changes for the ledger."""
         swaps: list[Swap] = []
         for block in sorted(self._changed):
             cells = self._blocks[block]
-            columns = [*parquet.to_table(cells.keys).columns, *np.ascontiguousarray(cells.values.T)]
-            table = pa.table(columns, [*COUNT_KEYS, *cells.names])
+            keys = [pa.array(cells.keys[name], kind) for name, kind in _KEY_TYPES.items()]
+            sums = np.ascontiguousarray(cells.values)
+            table = pa.table([*keys, *sums], [*_KEY_TYPES, *cells.names])
             file = parquet.save(self._files, "counts", revision, table, block=block)
             swaps.append((self._stored.get(block), file))
             self._stored[block] = file

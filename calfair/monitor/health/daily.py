@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from calfair.drift.weeks import Floats
-from calfair.schema import COUNTS
+from calfair.metrics.count_table import CountTable, coded
 
 DAYS = 364
 _COLUMNS = (
@@ -25,19 +24,18 @@ class Daily:
     columns: dict[str, Floats]
 
     @classmethod
-    def of(cls, counts: pd.DataFrame, today: int) -> Self:
-        """From the main view's count table. A column that the store lacks counts as 0."""
-        COUNTS.check(_COLUMNS)
-        row = counts["day"].to_numpy() - (today - DAYS)
+    def of(cls, counts: CountTable, today: int) -> Self:
+        """From the main view's count table."""
+        row = counts.keys["day"] - (today - DAYS)
         kept = (row >= 0) & (row <= DAYS)
-        codes, groups = pd.factorize(counts["group"][kept], sort=True)
+        codes, groups = coded(counts.keys["group"][kept])
         cells, shape = row[kept] * len(groups) + codes, (DAYS + 1, len(groups))
         # Taking back an outcome that an older store never counted leaves a negative cell.
-        table = counts.reindex(columns=_COLUMNS, fill_value=0).to_numpy(float)[kept].clip(0)
-        columns = {
-            name: np.bincount(cells, values, shape[0] * shape[1]).reshape(shape).astype(float)
-            for name, values in zip(_COLUMNS, table.T, strict=True)
+        sums = {
+            name: np.bincount(cells, counts[name][kept].clip(0), shape[0] * shape[1])
+            for name in _COLUMNS
         }
+        columns = {name: each.reshape(shape).astype(float) for name, each in sums.items()}
         return cls(today, groups.tolist(), columns)
 
     def __getitem__(self, column: str) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from calfair.metrics.count_table import coded
 from calfair.monitor.health.records import Hold
 from calfair.results.run import Lag
 
@@ -24,8 +25,12 @@ def is_held(holds: Sequence[Hold], days: np.ndarray, groups: pd.Series) -> NDArr
 
 def last_wins(main: pd.DataFrame, today: int) -> dict[str, int]:
     """The day of each group's newest dated win before `today`."""
-    won = (main["day"] < today) & (main.get("dated_wins", 0) > 0)
-    return main["day"][won].groupby(main["group"][won]).max().to_dict()
+    days = main["day"].to_numpy()
+    won = np.flatnonzero((days < today) & (np.asarray(main.get("dated_wins", 0)) > 0))
+    codes, names = coded(main["group"].array[won])
+    newest = np.full(len(names), np.iinfo(np.int64).min)
+    np.maximum.at(newest, codes, days[won])
+    return dict(zip(names, newest.tolist(), strict=True))
 
 
 def complete_through(holds: Sequence[Hold], newest: dict[str, int], main: pd.DataFrame) -> NDArray:
@@ -34,7 +39,8 @@ def complete_through(holds: Sequence[Hold], newest: dict[str, int], main: pd.Dat
     That is never after its group's `newest` win, since the next upload may bring those since.
     """
     days = main["day"].to_numpy()
-    through = main["group"].map(newest).fillna(0).to_numpy(np.int64)
+    codes, names = coded(main["group"])
+    through = np.array([newest.get(name, 0) for name in names], np.int64)[codes]
     for hold in holds:
         held = is_held([hold], days, main["group"])
         through = np.where(held, np.minimum(through, hold.complete_through), through)

@@ -1,22 +1,28 @@
-"""Move a monitor through each period of a batch: compute it, then commit it."""
+"""Move a monitor through each period of a batch: compute it, then commit it.
+
+Periods that are made up share a commit, since writing costs more than a small period does.
+"""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from calfair.monitor.incidents.judge import LOOKBACK_DAYS
 from calfair.monitor.ingest.batch import Batch
 from calfair.monitor.ingest.parts import StagedLeads
-from calfair.monitor.period.commit import commit_period
+from calfair.monitor.period.commit import commit_held, commit_last, hold_period
 from calfair.monitor.period.compute import Earlier, compute_period, stopped_period
 from calfair.monitor.period.result import ReadSoFar
 from calfair.results.incidents import Incident
 from calfair.results.run import Event, Run
 from calfair.schedule import TICK, scheduled
 from calfair.store import parquet
+from calfair.store.rows import FULL_FILE
 from calfair.store.store import Store
 
 Progress = Callable[[str, int, int | None], None]
 
+_MOST_HELD = 16
 _LONG_SILENCE = timedelta(days=366)
 """Periods this long after the newest lead are skipped, so one lead dated 1975 costs little."""
 
@@ -28,7 +34,7 @@ def advance_through(
     earlier = Earlier(store.ledger.open_incidents(), store.ledger.events(), ReadSoFar())
     if batch.stopped:
         period = stopped_period(store, batch, earlier)
-        commit_period(store, batch, period, send=send)
+        commit_last(store, batch, period, send=send)
         return period.run
     moments, staged = _periods(store, batch, start), StagedLeads(store, batch)
     store.timeline.add(*batch.events)
@@ -36,18 +42,28 @@ def advance_through(
         store.timeline.add_model(batch.model, moments[0])
     for part in range(batch.outcome_parts):
         store.outcomes.append(parquet.read_frame(store.files, batch.file("outcomes", part)))
+    held: list[Run] = []
     for done, as_of in enumerate(moments):
         progress(f"Run of {as_of:%Y-%m-%d}", done, len(moments))
+        is_last = as_of == batch.as_of
+        if held and (is_last or len(held) == _MOST_HELD or store.leads.unsaved_rows >= FULL_FILE):
+            journal = [*earlier.journal, *store.timeline.unsaved_events()]
+            earlier = replace(earlier, journal=_still_relevant(journal, held[-1].as_of))
+            commit_held(store, batch, held)
+            held = []
         arrived, newest = staged.through(as_of), store.state.newest
-        if as_of < batch.as_of and arrived.empty and newest and as_of - newest >= _LONG_SILENCE:
+        if not is_last and arrived.empty and newest and as_of - newest >= _LONG_SILENCE:
             continue
         period = compute_period(store, batch, earlier, arrived, as_of)
-        earlier = Earlier(
-            _still_open(earlier.open_incidents, period.run.incidents),
-            _still_relevant([*earlier.journal, *store.timeline.unsaved_events()], as_of),
-            ReadSoFar(earlier.read.rows + len(arrived), earlier.read.remarks + period.remarks),
-        )
-        commit_period(store, batch, period, send=send)
+        if not is_last:
+            hold_period(store, batch, period)
+            held.append(period.run)
+            read = ReadSoFar(
+                earlier.read.rows + len(arrived), earlier.read.remarks + period.remarks
+            )
+            still_open = _still_open(earlier.open_incidents, period.run.incidents)
+            earlier = Earlier(still_open, earlier.journal, read)
+    commit_last(store, batch, period, send=send)
     return period.run
 
 

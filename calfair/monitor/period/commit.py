@@ -1,4 +1,6 @@
-"""Commit a period: its rows, counts, result, incidents and messages in one transaction."""
+"""Commit periods: their rows, counts, results, incidents and messages in one transaction."""
+
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -7,6 +9,7 @@ from calfair.memory.cursor import Cursor
 from calfair.monitor.ingest.batch import Batch
 from calfair.monitor.period.compute import Period
 from calfair.notify.plan import announce
+from calfair.results.run import Run
 from calfair.store import parquet
 from calfair.store.manifest import Swap
 from calfair.store.outbox import enqueue
@@ -14,22 +17,37 @@ from calfair.store.state import State
 from calfair.store.store import Store
 
 
-def commit_period(store: Store, batch: Batch, period: Period, *, send: bool) -> None:
-    run, is_last = period.run, period.run.as_of == batch.as_of
+def hold_period(store: Store, batch: Batch, period: Period) -> None:
+    """Let the next period start from one that is made up, and not yet committed."""
+    assert period.state, "Only a batch's last period can be repeatable."
+    store.state = _with_read(period.state, batch, store.outcomes.sequence, is_last=False)
+
+
+def commit_held(store: Store, batch: Batch, runs: Sequence[Run]) -> None:
+    """Commit the periods that `hold_period` took. They send nothing."""
+    incidents = {(each.key, each.opened_at): each for run in runs for each in run.incidents}
+    with store.commit() as change:
+        change.set_state(catching_up=batch.folder)
+        for run in runs:
+            change.add_run(run, provisional=False, live=False)
+        change.put_incidents(incidents.values())
+    store.leads.release()
+
+
+def commit_last(store: Store, batch: Batch, period: Period, *, send: bool) -> None:
+    """Commit the period of the batch's as-of, with its messages."""
+    run = period.run
     if period.state is None:
         store.discard_period()
         state, swaps = store.state, _repeatable_lists(store, batch, period)
     else:
-        state = _with_read(period.state, batch, store.outcomes.sequence, is_last=is_last)
-        swaps = _lists(store, batch) if is_last else []
-    live = send and is_last
-    envelopes, told = announce(store.monitor, run, state.told) if live else ([], state.told)
+        state = _with_read(period.state, batch, store.outcomes.sequence, is_last=True)
+        swaps = _lists(store, batch)
+    envelopes, told = announce(store.monitor, run, state.told) if send else ([], state.told)
     with store.commit(swaps, state.model_copy(update={"told": told})) as change:
-        change.set_state(catching_up=None if is_last else batch.folder)
-        change.add_run(run, provisional=period.state is None, live=live)
+        change.add_run(run, provisional=period.state is None, live=send)
         change.put_incidents(run.incidents)
         enqueue(change.connection, run.monitor, envelopes)
-    store.leads.release()
 
 
 def _with_read(state: State, batch: Batch, outcomes: int, *, is_last: bool) -> State:

@@ -1,7 +1,7 @@
 """Compute one period: leads to predictions, to counts, to findings, to incidents.
 
 The store's objects take the new rows, counts and deployments in memory, so that later stages read
-them. Nothing is written until `commit_period`.
+them. Nothing is written until the period is committed.
 """
 
 from dataclasses import dataclass

@@ -11,7 +11,7 @@ from calfair.drift.watched import WATCHED
 from calfair.dtypes import TEXT
 from calfair.memory.cursor import Cursor
 from calfair.metrics.assess import assess, unobserved_below_cut
-from calfair.metrics.count_table import CountTable
+from calfair.metrics.count_table import CountTable, coded
 from calfair.metrics.groups import JOIN
 from calfair.metrics.ratios import RULES
 from calfair.metrics.tally import as_pending
@@ -25,7 +25,7 @@ from calfair.monitor.incidents.judge import LOOKBACK_DAYS
 from calfair.results.assessment import Assessment
 from calfair.results.run import Lag, Span
 from calfair.schedule import day_of, start_of
-from calfair.schema import INFLUENCE
+from calfair.schema import COUNT_KEYS, INFLUENCE
 from calfair.store.state import State
 
 
@@ -70,9 +70,7 @@ class Measurement:
             self.health = recalled(memory, terms_of(monitor))
         self.views, self.lags = self._complete(tables)
         self.main = self.views[monitor.columns.group] if self.views else pd.DataFrame()
-        self._last_wins = (
-            last_wins(tables[monitor.columns.group], day_of(monitor, as_of)) if tables else {}
-        )
+        self._tables = tables
         self.fixed_references = dict(state.references)
         stated = groups.stated_reference(monitor, cursor)
         self.references = {view: self._reference(view, stated) for view in self.views}
@@ -101,9 +99,11 @@ class Measurement:
 
     def outcomes_through(self) -> np.ndarray | None:
         """For each row of the main view, the last day up to which its wins have arrived."""
-        return (
-            complete_through(self.health.holds, self._last_wins, self.main) if self.views else None
-        )
+        if not self.views:
+            return None
+        main = self._tables[self.monitor.columns.group].frame(["day", "group"])
+        newest = last_wins(main, day_of(self.monitor, self.span.end))
+        return complete_through(self.health.holds, newest, self.main)
 
     def assessments(self) -> list[Assessment]:
         """One for each view, the main one first."""
@@ -113,9 +113,7 @@ class Measurement:
         live = self.models()[-1:]
         return [
             assess(
-                _live_influence(counts[counts["day"] >= self._first_day], live).drop(
-                    columns=["day", "model"]
-                ),
+                _live_influence(counts[counts["day"].to_numpy() >= self._first_day], live),
                 attribute=view,
                 reference=self.references[view],
                 band=monitor.fairness.band,
@@ -128,24 +126,20 @@ class Measurement:
 
     def models(self) -> list[str]:
         """Those that served leads in the table's span, the one with the newest leads last."""
-        recent = (
-            self.main.loc[self.main["day"] >= self._first_day, ["model", "day", "n"]]
-            if self.views
-            else None
-        )
-        if recent is None or recent.empty:
+        if not self.views:
             return []
-        ranked = recent.groupby("model").agg({"day": "max", "n": "sum"}).sort_values(["day", "n"])
-        return list(ranked.index)
+        day, leads = self.main["day"].to_numpy(), self.main["n"].to_numpy()
+        codes, names = coded(self.main["model"])
+        recent = day >= self._first_day
+        own = {names[code]: recent & (codes == code) for code in np.unique(codes[recent])}
+        return sorted(own, key=lambda name: (day[own[name]].max(), leads[own[name]].sum()))
 
-    def _complete(
-        self, tables: dict[str, pd.DataFrame]
-    ) -> tuple[dict[str, pd.DataFrame], list[Lag]]:
+    def _complete(self, tables: dict[str, CountTable]) -> tuple[dict[str, pd.DataFrame], list[Lag]]:
         """The cells that have leads, less incomplete outcomes, and what was left out."""
         views = {
-            view: table[table["n"] > 0].reset_index(drop=True)
+            view: table.where(table["n"] > 0).frame(COUNT_KEYS[1:])
             for view, table in tables.items()
-            if "n" in table and table["n"].any()
+            if table["n"].any()
         }
         if not views or not self.health.holds:
             return views, []
@@ -176,17 +170,17 @@ class Measurement:
 
 def _live_influence(counts: pd.DataFrame, live: list[str]) -> pd.DataFrame:
     """Leave out replaced versions' influence, which is a fact about a model and not about leads."""
-    is_live = counts["model"].isin(live)
+    if "weight" not in counts or (is_live := counts["model"].isin(live)).all():
+        return counts
     names = [*INFLUENCE.columns(counts), *counts.columns.intersection(["flips", "flips_weight"])]
-    return counts if is_live.all() else counts.assign(**counts[names].mul(is_live, axis=0))
+    return counts.assign(**counts[names].mul(is_live, axis=0))
 
 
-def _split(cells: CountTable, views: list[str], regions: dict[str, str]) -> dict[str, pd.DataFrame]:
+def _split(cells: CountTable, views: list[str], regions: dict[str, str]) -> dict[str, CountTable]:
     tables = [cells.where(cells.keys["view"] == view) for view in views]
     if regions:
         keys = tables[0].keys
-        merged = keys.assign(group=keys["group"].replace(regions))
-        tables[0] = replace(tables[0], keys=merged).added_up()
-    return {
-        view: each.frame().drop(columns="view") for view, each in zip(views, tables, strict=True)
-    }
+        codes, names = coded(keys["group"])
+        merged = np.array([regions.get(name, name) for name in names], object)[codes]
+        tables[0] = replace(tables[0], keys={**keys, "group": merged}).added_up()
+    return dict(zip(views, tables, strict=True))

@@ -62,9 +62,10 @@ def upsert(scorer: Scorer, leads: PeriodLeads) -> Upserted:
             cuts = _capacity_cuts(monitor, new, capacity) if capacity else []
     aging = leads.maturing
     aging = aging[~aging["key"].isin(earlier.get("key", []))] if len(aging) else aging
-    gained = count(monitor, _stack(rows, aging), leads.as_of, sign=1)
-    lost = count(monitor, _stack(earlier, aging), leads.head or leads.as_of, sign=-1)
-    return Upserted(stored, CountTable.stack(gained + lost) if gained else None, cuts, remarks)
+    gained = count(monitor, _stack(rows, aging), leads.as_of)
+    lost = count(monitor, _stack(earlier, aging), leads.head or leads.as_of)
+    counts = CountTable.stack([*gained, *(-table for table in lost)]) if gained else None
+    return Upserted(stored, counts, cuts, remarks)
 
 
 def _served(
@@ -127,4 +128,5 @@ def _moved_away(new: pd.DataFrame, old: pd.DataFrame) -> pd.DataFrame:
 
 
 def _stack(*frames: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+    filled = [frame for frame in frames if len(frame)] or frames[:1]
+    return pd.concat(filled, ignore_index=True) if filled[1:] else filled[0].reset_index(drop=True)

@@ -17,6 +17,7 @@ from calfair.report.verdict import superseded
 from calfair.results.run import History, Run
 from calfair.store.files import Files
 from calfair.store.ledger import Ledger
+from calfair.store.published import thin_reports
 
 _LOOK_BACK = 60
 """Runs that are searched for the validation of rows that waited."""
@@ -24,8 +25,11 @@ _LOOK_BACK = 60
 
 def report_name(as_of: datetime, status: str | None = None) -> str:
     """A run that can be retried has its status in the name, and so keeps its own report."""
-    stamp = f"{as_of:%Y-%m-%dT%H%M%S}".removesuffix("00")
-    return f"reports/{stamp}{f'-{status}' if status else ''}.html"
+    return f"reports/{_stamp(as_of)}{f'-{status}' if status else ''}.html"
+
+
+def _stamp(as_of: datetime) -> str:
+    return f"{as_of:%Y-%m-%dT%H%M%S}".removesuffix("00")
 
 
 def report_html(
@@ -67,6 +71,8 @@ def write_report(monitor: Monitor, ledger: Ledger, files: Files, run: Run) -> No
     if run.as_of >= (ledger.state().head or run.as_of):
         files.write("reports/latest.html", page)
     files.write(name, page)
+    linked = [run.as_of, *(each.opened_at for each in ledger.open_incidents())]
+    thin_reports(files, linked=map(_stamp, linked))
 
 
 def _run_at(monitor: Monitor, ledger: Ledger, as_of: datetime, status: str | None) -> Run:

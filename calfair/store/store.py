@@ -20,6 +20,7 @@ from calfair.store.ledger import Ledger
 from calfair.store.manifest import DERIVED, ListKind, StoredFile, Swap
 from calfair.store.migrations.files import convert_files
 from calfair.store.models import ModelCopies
+from calfair.store.published import pack_calibrators
 from calfair.store.rows import RowLog
 from calfair.store.state import FILES_FORMAT, State
 from calfair.store.transaction import Transaction
@@ -104,13 +105,14 @@ class Store:
         if faults:
             raise damaged(self.files, faults)
         with TemporaryDirectory() as scratch:
-            for version in self.models.versions() | self._live_model():
+            for version in sorted(self.models.versions() | self._live_model()):
                 self.models.unpack(version, scratch)
 
     def sweep(self) -> None:
-        """Delete the files that the ledger no longer names, or never came to."""
+        """Delete the files that the ledger no longer names, or never came to, and pack old ones."""
         named = {file.name for file in self.ledger.files()}
         self.files.sweep(self.state.revision, named | {self.state.catching_up or ""})
+        pack_calibrators(self.files)
 
     def _live_model(self) -> set[str]:
         live = self.timeline.live("model").model

@@ -2,12 +2,27 @@
 
 from collections.abc import Iterable, Mapping
 
-from calfair.errors import DamagedStoreError
-from calfair.store.files import Files, revision_of
+from sqlalchemy.exc import DBAPIError
+
+from calfair.errors import DamagedStoreError, StoreError
+from calfair.store.files import REACHED, Files, revision_of
 from calfair.store.manifest import DERIVED, StoredFile
 
 RESTORE = "Restore the ledger and the folder from one backup"
 _NAMED = 3
+_CORRUPT = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+
+
+def ledger_failure(monitor: str, error: DBAPIError) -> StoreError:
+    """The error for a failure of the ledger's database, with the way back if it is damaged."""
+    failed = f"The ledger of {monitor} failed: {' '.join(str(error.orig).split())}"
+    if getattr(error.orig, "sqlite_errorname", "") in _CORRUPT:
+        return DamagedStoreError(f"{failed}. {RESTORE}.")
+    return StoreError(failed)
+
+
+def damaged_ledger(monitor: str) -> DamagedStoreError:
+    return DamagedStoreError(f"The ledger of {monitor} is damaged. {RESTORE}.")
 
 
 def damaged(files: Files, faults: Mapping[StoredFile, str]) -> DamagedStoreError:
@@ -29,11 +44,11 @@ def check_folder(files: Files, revision: int, named: Iterable[StoredFile]) -> No
     This only lists the folder. A file's content is checked when it is read.
     """
     sizes = files.sizes("rows")
-    made_at = max((revision_of(name) or 0 for name in sizes), default=None)
+    made_at = max((revision_of(name) or 0 for name in sizes | files.sizes(REACHED)), default=None)
     if made_at is not None and (made_at > revision or not revision):
         state = "is older than" if revision else "is missing or empty beside"
         raise DamagedStoreError(
-            f"The store is damaged: its ledger {state} the files in {files.url('rows')}. "
+            f"The store is damaged: its ledger {state} the files in {files.location}. "
             f"Nothing was deleted. {RESTORE}. To start afresh, move the folder away."
         )
     faults = {

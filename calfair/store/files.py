@@ -13,7 +13,12 @@ from calfair.config import Monitor
 from calfair.connections import Connect, from_environment, locate, storage_options
 from calfair.errors import ConfigError
 
-_SWEPT = ("rows", "staging")
+REACHED = "revision"
+"""The folder of one empty file, named for a revision that the ledger has reached.
+
+Without it, the files of the last commit would look like a killed run's to the ledger before it.
+"""
+_SWEPT = ("rows", "staging", REACHED)
 
 
 def new_name(folder: str, revision: int) -> str:
@@ -70,7 +75,8 @@ class Files:
             partial.unlink(missing_ok=True)
 
     def sweep(self, revision: int, keep: Collection[str]) -> None:
-        """Delete what was made before `revision` and is not in `keep`: no commit can name it."""
+        """Record `revision`, and delete what is older and not in `keep`: no commit can name it."""
+        self.write(f"{REACHED}/{revision:08d}", b"")
         for folder in _SWEPT:
             for name in self.sizes(folder):
                 made_at = revision_of(name)

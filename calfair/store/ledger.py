@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
+from pydantic import BaseModel
 from sqlalchemy import Engine, Row, Select, Table, func, select, text
 from sqlalchemy.exc import DBAPIError, PendingRollbackError
 
@@ -19,14 +20,14 @@ from calfair.results.deployments import Deployment, StoredCalibrator
 from calfair.results.incidents import Incident
 from calfair.results.run import Event, History, Point, Run
 from calfair.store import schema
-from calfair.store.damage import RESTORE, check_folder
+from calfair.store.damage import check_folder, damaged_ledger, ledger_failure
 from calfair.store.database import open_engine, upgrade
 from calfair.store.files import Files
 from calfair.store.manifest import StoredFile
 from calfair.store.state import State
 from calfair.store.transaction import Transaction
 
-_CORRUPT = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+_Record = TypeVar("_Record", bound=BaseModel)
 
 
 class Ledger:
@@ -50,11 +51,7 @@ class Ledger:
             ledger._refuse_lost_history(monitor, connect)
             yield ledger
         except DBAPIError as error:
-            cause = " ".join(str(error.orig).split())
-            advice = (
-                f". {RESTORE}." if getattr(error.orig, "sqlite_errorname", "") in _CORRUPT else ""
-            )
-            raise StoreError(f"The ledger of {monitor.name} failed: {cause}{advice}") from error
+            raise ledger_failure(monitor.name, error) from error
         except PendingRollbackError as error:
             # SQLAlchemy hides some failed statements, and the next one finds the connection gone.
             raise StoreError(f"The ledger of {monitor.name} failed: lost connection") from error
@@ -74,7 +71,7 @@ class Ledger:
 
     def state(self) -> State:
         found = self._all(select(schema.monitors.c.state).filter_by(name=self.name))
-        return State.model_validate_json(found[0].state) if found else State()
+        return self._parsed(State, found[0].state) if found else State()
 
     def latest(self) -> Run | None:
         return self._run(self._select(schema.runs, "result").order_by(schema.runs.c.id.desc()))
@@ -102,24 +99,24 @@ class Ledger:
     def runs_as_json(self) -> Iterator[str]:
         """Each result exactly as it was stored, oldest first."""
         query = self._select(schema.runs, "result").order_by(schema.runs.c.as_of, schema.runs.c.id)
-        return (zlib.decompress(row.result).decode() for row in self._all(query))
+        return (self._unpacked(row.result) for row in self._all(query))
 
     def runs(self) -> Iterator[Run]:
-        return map(Run.model_validate_json, self.runs_as_json())
+        return (self._parsed(Run, body) for body in self.runs_as_json())
 
     def points(self, until: datetime | None = None) -> list[Point]:
         runs = schema.runs
         query = self._select(runs, "point").order_by(runs.c.as_of, runs.c.id)
         found = self._all(query.where(runs.c.as_of <= until) if until else query)
-        return [Point.model_validate_json(row.point) for row in found]
+        return [self._parsed(Point, row.point) for row in found]
 
     def events(self) -> list[Event]:
-        return [Event.model_validate_json(body) for body in self._bodies(schema.events)]
+        return [self._parsed(Event, body) for body in self._bodies(schema.events)]
 
     def history(self, until: datetime | None = None) -> History:
         """With `until`, what happened later is left out and later resolutions are undone."""
         events = sorted(self.events(), key=lambda event: event.at)
-        incidents = [Incident.model_validate_json(body) for body in self._bodies(schema.incidents)]
+        incidents = [self._parsed(Incident, body) for body in self._bodies(schema.incidents)]
         if until:
             events = [event for event in events if event.at <= until]
             incidents = [_as_of(until, each) for each in incidents if each.opened_at <= until]
@@ -127,17 +124,17 @@ class Ledger:
 
     def open_incidents(self) -> list[Incident]:
         bodies = self._bodies(schema.incidents, open=True)
-        return [Incident.model_validate_json(body) for body in bodies]
+        return [self._parsed(Incident, body) for body in bodies]
 
     def deployments(self) -> list[Deployment]:
-        return [Deployment.model_validate_json(body) for body in self._bodies(schema.deployments)]
+        return [self._parsed(Deployment, body) for body in self._bodies(schema.deployments)]
 
     def calibrators(self, **equal: Any) -> list[StoredCalibrator]:
         table = schema.calibrators
         query = select(table).filter_by(monitor=self.name, **equal).order_by(table.c.version)
         return [
             StoredCalibrator(
-                row.version, row.model, row.state, Refit.model_validate_json(row.evidence), row.body
+                row.version, row.model, row.state, self._parsed(Refit, row.evidence), row.body
             )
             for row in self._all(query)
         ]
@@ -154,17 +151,13 @@ class Ledger:
 
     def verify(self) -> None:
         """Raise if SQLite finds its file damaged, or a result or record cannot be read."""
-        try:
-            with self.engine.connect() as connection:
-                is_sqlite = connection.dialect.name == "sqlite"
-                whole = not is_sqlite or connection.scalar(text("PRAGMA integrity_check")) == "ok"
-            deque(self.runs_as_json(), maxlen=0)
-            self.history()
-            self.calibrators()
-        except (zlib.error, ValueError):
-            whole = False
-        if not whole:
-            raise DamagedStoreError(f"The ledger of {self.name} is damaged. {RESTORE}.")
+        with self.engine.connect() as connection:
+            is_sqlite = connection.dialect.name == "sqlite"
+            if is_sqlite and connection.scalar(text("PRAGMA integrity_check")) != "ok":
+                raise damaged_ledger(self.name)
+        deque(self.runs_as_json(), maxlen=0)
+        self.history()
+        self.calibrators()
 
     def forgotten(self) -> list[int]:
         return [row.key for row in self._all(self._select(schema.forgotten, "key"))]
@@ -197,11 +190,27 @@ class Ledger:
 
     def _run(self, query: Select) -> Run | None:
         found = self._all(query.limit(1))
-        return Run.model_validate_json(zlib.decompress(found[0].result)) if found else None
+        return self._parsed(Run, self._unpacked(found[0].result)) if found else None
 
     def _all(self, query: Select) -> Sequence[Row]:
-        with self.engine.connect() as connection:
+        with self.engine.connect() as connection, self._decoding():
             return connection.execute(query).all()
+
+    def _parsed(self, record: type[_Record], body: str) -> _Record:
+        with self._decoding():
+            return record.model_validate_json(body)
+
+    def _unpacked(self, result: bytes) -> str:
+        with self._decoding():
+            return zlib.decompress(result).decode()
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        """Report a stored value that cannot be decoded as damage."""
+        try:
+            yield
+        except (zlib.error, ValueError) as error:
+            raise damaged_ledger(self.name) from error
 
 
 def _as_of(moment: datetime, incident: Incident) -> Incident:

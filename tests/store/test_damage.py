@@ -2,12 +2,15 @@
 
 import random
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from calfair.errors import DamagedStoreError
 from calfair.monitor.operations.check import check_monitor
 from calfair.monitor.operations.rebuild import rebuild
+from calfair.monitor.reports import report_html
 from calfair.store import parquet
 from calfair.store.files import Files
 from calfair.store.ledger import Ledger
@@ -26,6 +29,7 @@ def sound(tmp_path_factory):
         shutil.copy(shop.store / "ledger.sqlite", folder / "ledger-of-week-5")
         shop.export(as_exported(FRAME, week(6)))
         shop.run(5.5)
+        shutil.copytree(shop.store, folder / "one-commit-ago")
         shop.run(6)
     shop.export(FRAME)
     return folder
@@ -118,3 +122,22 @@ def test_a_lost_ledger_is_not_taken_for_a_new_store(shop, lose):
             attempt()
     assert "Restore the ledger" in store_fault(shop)
     assert listing(shop) == before
+
+
+def test_the_ledger_of_one_commit_ago_is_not_taken_for_a_killed_run(shop):
+    shutil.copytree(shop.folder / "one-commit-ago", shop.store, dirs_exist_ok=True)
+    before = listing(shop)
+    with pytest.raises(DamagedStoreError, match="ledger is older"):
+        shop.run(7)
+    assert listing(shop) == before
+
+
+@pytest.mark.parametrize(
+    "field", ["monitors.state", "runs.point", "runs.result", "switches.body", "events.body"]
+)
+def test_a_record_that_cannot_be_read_is_damage(shop, field):
+    table, column = field.split(".")
+    with closing(sqlite3.connect(shop.store / "ledger.sqlite")) as db, db:
+        db.execute(f"UPDATE calfair_{table} SET {column} = substr({column}, 2)")
+    with pytest.raises(DamagedStoreError, match="Restore the ledger"):
+        report_html(shop.monitor)

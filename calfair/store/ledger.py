@@ -74,7 +74,7 @@ class Ledger:
         return self._parsed(State, found[0].state) if found else State()
 
     def latest(self) -> Run | None:
-        return self._run(self._select(schema.runs, "result").order_by(schema.runs.c.id.desc()))
+        return self._run(self._select(schema.runs, "id").order_by(schema.runs.c.id.desc()))
 
     def stored_run(self, as_of: datetime | None = None) -> Run:
         """The latest run, or the one in force at `as_of`; before any, the first."""
@@ -86,14 +86,14 @@ class Ledger:
     def run_at(self, as_of: datetime) -> Run | None:
         """The run in force at `as_of`. One that took nothing in yields to any that went past it."""
         runs = schema.runs
-        query = self._select(runs, "result").where(runs.c.as_of <= as_of)
+        query = self._select(runs, "id").where(runs.c.as_of <= as_of)
         head = self.state().head
         if head and as_of <= head:
             query = query.filter_by(provisional=False)
         return self._run(query.order_by(runs.c.as_of.desc(), runs.c.id.desc()))
 
     def _first(self) -> Run | None:
-        query = self._select(schema.runs, "result").filter_by(provisional=False)
+        query = self._select(schema.runs, "id").filter_by(provisional=False)
         return self._run(query.order_by(schema.runs.c.as_of))
 
     def runs_as_json(self) -> Iterator[str]:
@@ -108,7 +108,8 @@ class Ledger:
         runs = schema.runs
         query = self._select(runs, "point").order_by(runs.c.as_of, runs.c.id)
         found = self._all(query.where(runs.c.as_of <= until) if until else query)
-        return [self._parsed(Point, row.point) for row in found]
+        with self._decoding():
+            return [Point.model_validate_json(row.point) for row in found]
 
     def events(self) -> list[Event]:
         return [self._parsed(Event, body) for body in self._bodies(schema.events)]
@@ -188,8 +189,10 @@ class Ledger:
         query = self._select(table, "body").filter_by(**equal).order_by(table.c.id)
         return [row.body for row in self._all(query)]
 
-    def _run(self, query: Select) -> Run | None:
-        found = self._all(query.limit(1))
+    def _run(self, ids: Select) -> Run | None:
+        """The first of these runs. Only ids are sorted, since SQLite would read every result."""
+        first = ids.limit(1).correlate(None).scalar_subquery()
+        found = self._all(select(schema.runs.c.result).where(schema.runs.c.id == first))
         return self._parsed(Run, self._unpacked(found[0].result)) if found else None
 
     def _all(self, query: Select) -> Sequence[Row]:

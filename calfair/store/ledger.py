@@ -31,9 +31,8 @@ _Record = TypeVar("_Record", bound=BaseModel)
 
 
 class Ledger:
-    def __init__(self, engine: Engine, name: str) -> None:
-        self.engine = engine
-        self.name = name
+    def __init__(self, engine: Engine, monitor: Monitor) -> None:
+        self.engine, self.monitor, self.name = engine, monitor, monitor.name
 
     @classmethod
     @contextmanager
@@ -45,10 +44,10 @@ class Ledger:
         try:
             engine = open_engine(monitor, connect, create=create)
             upgrade(engine)
-            ledger = cls(engine, monitor.name)
+            ledger = cls(engine, monitor)
             if not monitor.store.conn_id:
-                ledger._refuse_another_monitors_folder(monitor.store_path)
-            ledger._refuse_lost_history(monitor, connect)
+                ledger._refuse_another_monitors_folder()
+            ledger._refuse_lost_history(connect)
             yield ledger
         except DBAPIError as error:
             raise ledger_failure(monitor.name, error) from error
@@ -163,22 +162,22 @@ class Ledger:
     def forgotten(self) -> list[int]:
         return [row.key for row in self._all(self._select(schema.forgotten, "key"))]
 
-    def _refuse_lost_history(self, monitor: Monitor, connect: Connect) -> None:
+    def _refuse_lost_history(self, connect: Connect) -> None:
         """Raise if the ledger is empty beside stored rows. A rival's first commit may end that."""
         revision = select(schema.monitors.c.revision).filter_by(name=self.name)
         if self._all(revision):
             return
         try:
-            check_folder(Files.open(monitor, connect), 0, [])
+            check_folder(Files.open(self.monitor, connect), 0, [])
         except DamagedStoreError:
             if not self._all(revision):
                 raise
 
-    def _refuse_another_monitors_folder(self, folder: str) -> None:
+    def _refuse_another_monitors_folder(self) -> None:
         names = [row.name for row in self._all(select(schema.monitors.c.name))]
         if names and self.name not in names:
             raise ConfigError(
-                f"The store in {folder} belongs to the monitor {names[0]!r}. "
+                f"The store in {self.monitor.store_path} belongs to the monitor {names[0]!r}. "
                 f"Restore that `name`, or give {self.name!r} its own `store.path`."
             )
 

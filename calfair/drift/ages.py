@@ -71,16 +71,17 @@ class AgedWins:
     @cached_property
     def hazard(self) -> Floats:
         """At each age, the share of everyone's leads without a win that won."""
-        return share(self.wins.sum(0).sum(-1), self.at_risk.sum(0).sum(-1))[..., None]
+        return share(self._all_weeks.sum(-1), self.at_risk.sum(0).sum(-1))[..., None]
 
     @cached_property
     def banded(self) -> Weekly:
         """Weeks × bands of age × groups: wins, and trials in proportion to the wins expected."""
-        wins, expected = (
-            np.tensordot(self._bands, each, (1, 1)).swapaxes(0, 1)
-            for each in (self.wins, self.at_risk * self.hazard)
+        weeks, ages, *rest = self.wins.shape
+        wins, trials = (
+            (self._bands @ each.reshape(weeks, ages, -1)).reshape(weeks, -1, *rest)
+            for each in (self.wins, self.at_risk * (_RARE * self.hazard))
         )
-        return Weekly(wins, _RARE * expected, _RARE * expected * self.bunching)
+        return Weekly(wins, trials, trials * self.bunching)
 
     @property
     def won_before(self) -> Floats:
@@ -127,7 +128,11 @@ class AgedWins:
 
     @cached_property
     def _by_age(self) -> Floats:
-        return self.wins.sum(0).reshape(len(self.ends), -1).sum(1)
+        return self._all_weeks.reshape(len(self.ends), -1).sum(1)
+
+    @cached_property
+    def _all_weeks(self) -> Floats:
+        return self.wins.sum(0)
 
     def _per_hazard(self, weights: Floats, by_age: Floats) -> Floats:
         return share(np.tensordot(weights, by_age, 1), np.tensordot(self._bands, self.hazard, 1))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calfair.drift.evidence import Contrast
-from calfair.drift.weeks import Floats, Weekly, between, opposite, over, share
+from calfair.drift.weeks import YEAR, Floats, Weekly, between, opposite, over, share
 from calfair.drift.windows import SPACED, Windows
 
 BEYOND = 1.645
@@ -22,8 +22,13 @@ _CLEAR_SURGE = 2.5
 _LATELY = 8
 
 
-def beyond_campaign(weekly: Weekly, pool: NDArray[np.bool_], parts: Floats, side: int) -> NDArray:
-    """Whether each group's fall (`side` −1) or rise against the rest is more than a campaign's."""
+def beyond_campaign(
+    weekly: Weekly, pool: NDArray[np.bool_], parts: Floats, side: int, longest: int = YEAR
+) -> NDArray:
+    """Whether each group's fall (`side` −1) or rise against the rest is more than a campaign's.
+
+    Only windows of up to `longest` weeks count.
+    """
     pair = Contrast.of(weekly, weekly.comparators(None, pool))
     windows = Windows(SPACED, pair, np.ones(1))
     own, other = windows.before.smoothed()
@@ -31,7 +36,7 @@ def beyond_campaign(weekly: Weekly, pool: NDArray[np.bool_], parts: Floats, side
     log_reach += surge(weekly.trials, pool, SPACED, side)
     edge = own / other * np.exp(side * log_reach)
     z = side * windows.now.z(edge, windows.before.log_variance(own, other))
-    return np.asarray(((z > BEYOND) & windows.has_baseline).any(0))
+    return np.asarray(((z > BEYOND) & windows.has_baseline)[longest >= SPACED].any(0))
 
 
 def reach(rate: Floats, weeks: NDArray, baseline_weeks: Floats, parts: Floats) -> Floats:

@@ -54,10 +54,11 @@ def by_week(age: NDArray, group: NDArray, groups: int, columns: list[NDArray]) -
 
 def opposite(counts: Floats, reference: int | None, pool: NDArray[np.bool_]) -> Floats:
     """For each group on the last axis, the reference's counts, or else the others' in `pool`."""
-    others = (counts @ pool.astype(float))[..., None] - counts * pool
     if reference is None:
-        return others
-    return np.where(np.arange(len(pool)) == reference, others, counts[..., [reference]])
+        return (counts @ pool.astype(float))[..., None] - counts * pool
+    theirs = np.repeat(counts[..., reference, None], len(pool), axis=-1)
+    theirs[..., reference] = counts @ (pool & (np.arange(len(pool)) != reference)).astype(float)
+    return theirs
 
 
 def over(spans: NDArray, weekly: Floats) -> Floats:

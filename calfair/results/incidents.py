@@ -77,6 +77,13 @@ class Incident(Result):
     next_step: str = ""
     """The command to type."""
     marks: RecoveryBounds | None = None
+    joined: list["Incident"] = []
+    """The same breach in other groups, which this ticket and its waivers cover."""
+
+    @property
+    def groups(self) -> list[str]:
+        """Its own group, then those that have joined it."""
+        return [each.group for each in (self, *self.joined) if each.group]
 
     @property
     def cause(self) -> str:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,7 @@ from calfair.monitor.incidents.models import judge_models
 from calfair.monitor.incidents.order import in_order
 from calfair.monitor.incidents.performance import Performance
 from calfair.monitor.incidents.rates import RateIncidents
+from calfair.monitor.incidents.shared import join, split
 from calfair.monitor.incidents.views import View
 from calfair.results.incidents import Incident, Sensitivity
 from calfair.results.run import WinsByAge
@@ -73,7 +75,7 @@ def judge(
     aged = None
     if outcomes_through is not None:
         aged = aged_wins(monitor, main, settled_through_day, outcomes_through)
-    current = [with_live_waivers(incident, as_of) for incident in open_incidents]
+    current = split(monitor, [with_live_waivers(incident, as_of) for incident in open_incidents])
     budget = monitor.alerts.budget / len(views)
     run = _Run(
         monitor, as_of, budget, mature, settled_through_day, current, memory, observed_for, aged
@@ -92,8 +94,9 @@ def judge(
         for view in views.values()
         for group, count in zip(view.groups, view.leads(settled_through_day), strict=True)
     }
+    tickets = join(monitor, as_of, in_order([*run.incidents, *closed], leads), open_incidents)
     return Judgement(
-        incidents=in_order([*run.incidents, *closed], leads),
+        incidents=in_order(tickets, leads),
         sensitivity=_sensitivity(ppv),
         wins_by_age=wins_by_age(aged, main.groups) if aged else [],
         warming_up=not _is_warm(main, mature if monitor.has_outcomes else settled_through_day),
@@ -147,8 +150,8 @@ class _Run:
             if not same_terms:
                 self.episodes.pop(key, None)
             elif rate is not TPR or sees_misses:
-                for episode in self.episodes.get(key, []):
-                    watch.remember(episode)
+                causes = (self.episodes.get(f"{other}/{name}", []) for other in rate.follows)
+                watch.recall(self.episodes.get(key, []), [*chain.from_iterable(causes)])
                 mine = [
                     e
                     for e in self.current

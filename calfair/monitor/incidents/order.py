@@ -17,7 +17,8 @@ def in_order(
     everyone = sum(count for (view, _), count in leads.items() if view is None)
 
     def rank(each: Incident) -> tuple:
-        touched = everyone if each.group is None else leads.get((each.view, each.group), 0)
+        own = sum(leads.get((each.view, group), 0) for group in each.groups)
+        touched = everyone if each.group is None else own
         waived = bool(each.accepted or each.silenced)
         return (
             waived,

@@ -39,6 +39,9 @@ from calfair.monitor.incidents.views import View
 from calfair.results.incidents import Incident, RecoveryBounds
 from calfair.schedule import day_of, start_of
 
+_DATING_ERROR = 14
+"""The days by which the start or end of an incident may be off."""
+
 
 @dataclass
 class RateIncidents:
@@ -54,6 +57,16 @@ class RateIncidents:
     episodes: list[Episode] = field(default_factory=list)
     _in_hand: set[int] = field(default_factory=set)
     """The groups with an unanswered incident on a rate that this one follows."""
+    _inherited: list[Episode] = field(default_factory=list)
+
+    def recall(self, own: list[Episode], inherited: list[Episode]) -> None:
+        """Set aside the leads behind resolved incidents, on this rate and on those it follows."""
+        self.episodes = list(own)
+        self._inherited = [
+            Episode(group, first - _DATING_ERROR, last + _DATING_ERROR)
+            for group, first, last in inherited
+        ]
+        self.panel.spent = self.spent(self.last_day)
 
     def remember(self, episode: Episode) -> None:
         self.episodes.append(episode)
@@ -62,7 +75,7 @@ class RateIncidents:
     def spent(self, last_day: int) -> NDArray[np.bool_]:
         """The weeks × groups behind resolved incidents, counting back from `last_day`."""
         spent = np.zeros_like(self.panel.spent)
-        for group, *days in self.episodes:
+        for group, *days in (*self.episodes, *self._inherited):
             if group in self.view.groups:
                 oldest, newest = ((last_day - day) // 7 for day in days)
                 spent[max(newest, 0) : max(oldest + 1, 0), self.view.groups.index(group)] = True
@@ -207,10 +220,19 @@ class RateIncidents:
         if group in self._in_hand:
             return False
         edge = side * max(side * marks.target, side) * panel.rule.band**-side
-        if has_lasted(recent, weeks_open=weeks_open(incident, self.as_of), side=side, edge=edge):
+        weeks = self._weeks_that_may_page(incident)
+        lasted = min(weeks_open(incident, self.as_of), weeks)
+        if has_lasted(recent, weeks_open=lasted, side=side, edge=edge):
             return True
-        weekly = panel.weekly.without(panel.spent)
-        return bool(beyond_campaign(weekly, panel.without("drift"), panel.parts, side)[group])
+        weekly, pool = panel.weekly.without(panel.spent), panel.without("drift")
+        return bool(beyond_campaign(weekly, pool, panel.parts, side, weeks)[group])
+
+    def _weeks_that_may_page(self, incident: Incident) -> int:
+        """A rate that follows selection shows a model's faults late, perhaps after their fix."""
+        if not self.panel.rule.rate.follows:
+            return YEAR
+        released = self.view.last_release(day_of(self.monitor, incident.opened_at))
+        return YEAR if released is None else (self.last_day - released) // 7
 
     def _is_explained(self, incident: Incident, group: int, marks: RecoveryBounds) -> bool:
         if incident.kind != "breach" or self.per_win is None or marks.mildest < SELDOM:

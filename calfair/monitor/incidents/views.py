@@ -54,6 +54,13 @@ class View:
             inside |= days & (self.counts["group"] == group).to_numpy()
         return inside
 
+    def last_release(self, until: int) -> int | None:
+        """The last day of leads from another model version than the newest one by `until`."""
+        rows = np.flatnonzero((self.days <= until) & (self["n"] > 0))
+        days, models = self.days[rows], self.counts["model"].to_numpy()[rows]
+        others = days[models != models[days.argmax()]] if len(rows) else days
+        return int(others.max()) if len(others) else None
+
     def weeks_until(self, last_day: int) -> float:
         return (last_day + 1 - self.days.min(initial=last_day + 1)) / 7
 

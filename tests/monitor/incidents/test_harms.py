@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from calfair.results.incidents import Waiver
 from calfair.results.serving import Serving
 from tests.monitor.incidents.world import FIRST_DAY, Watcher, counts, moment, monitor
 
@@ -29,6 +30,60 @@ def test_a_gap_in_selection_is_one_ticket(missed):
     found = watcher(12, ("selection", "Serbia", 0, 99, 0.3), missed=missed).through(8, 12)
 
     assert told(found) == [("breach/selection_rate/Serbia", "ticket")]
+
+
+def test_a_tpr_gap_in_the_leads_of_a_resolved_drift_opens_nothing():
+    broken = [(what, "Serbia", 30, 34, by) for what, by in (("selection", 0.2), ("missed", 2.4))]
+    found = Watcher(counts(48, changes=broken, missed=MISSED), lag=70).through(32, 48, step=2)
+
+    assert [(each.metric, each.state) for each in found] == [("selection_rate", "resolved")]
+
+
+@pytest.mark.parametrize(("release", "severity"), [(44, "ticket"), (30, "page")])
+def test_a_tpr_drift_pages_only_on_leads_since_the_last_release(release, severity):
+    table = counts(62, changes=[("missed", "Serbia", 30, 44, 6)], missed=MISSED)
+    table["model"] = np.where(table["day"] < FIRST_DAY + 7 * release, "a", "b")
+    found = Watcher(table, lag=119).through(49, 62, step=13)
+
+    assert told(found) == [("drift/tpr/Serbia", severity)]
+
+
+def seldom_selected(**ends):
+    sizes = {"Germany": 10, "A": 5, "B": 4, "C": 3, "D": 0.3}
+    gaps = [("selection", name, 0, end, 0.3) for name, end in ends.items()]
+    return watcher(60, *gaps, sizes=sizes, missed=0, selected=150)
+
+
+def test_gaps_in_selection_for_many_groups_are_one_ticket():
+    (ticket,) = seldom_selected(A=99, B=20, C=99, D=99).through(8, 56, step=12)
+
+    assert (ticket.key, ticket.opened_at) == ("leads/breach/selection_rate/A", moment(8))
+    assert ticket.groups == ["A", "C", "D"]
+    assert ticket.summary.count("also covers such gaps for C and D.") == 1
+
+
+def test_an_acceptance_covers_no_group_that_is_proven_later():
+    watching, waiver = (
+        seldom_selected(A=99, B=99, C=99, D=99),
+        Waiver(by="", reason="", at=moment(8)),
+    )
+    watching.open = [
+        each.model_copy(update={"accepted": waiver}) for each in watching.run(8).incidents
+    ]
+
+    found = watching.run(56).incidents
+
+    assert [(each.groups, each.accepted) for each in found] == [
+        (["D"], None),
+        (["A", "B", "C"], waiver),
+    ]
+
+
+def test_a_shared_ticket_passes_on_when_its_first_group_recovers():
+    first, second = seldom_selected(A=10, B=99, C=99).through(8, 20, step=12)
+
+    assert (first.groups, first.resolved_at) == (["A"], moment(20))
+    assert (second.groups, second.opened_at, second.state) == (["B", "C"], moment(20), "open")
 
 
 def test_a_gap_in_selection_that_base_rates_explain_is_none():

@@ -90,7 +90,7 @@ CASES = [*FAIR, *HARMLESS, *DROPS]
 def alarms(case: Case, monitors: int, seed: int, rate: str | None = None) -> np.ndarray:
     """Whether each of `RULES` fires: rules × runs × monitors × countries.
 
-    With a `rate`, only that one is watched, and only in the second year.
+    With a `rate`, only that one is watched. Outside the fair cases, only the year that counts is.
     """
     rng = np.random.default_rng([seed, CASES.index(case)])
     return np.concatenate([_batch(case, rng, rate) for _ in range(monitors // _BATCH)], axis=2)
@@ -105,18 +105,20 @@ def _batch(case: Case, rng: np.random.Generator, only: str | None) -> np.ndarray
         lag = world.lag * rate.needs_outcomes
         seen[name] = chain([None] * lag, runs(counts[name], often))
     aged = world.aged(counts["ppv"], rng) if world.cycle else repeat(None)
-    tests = _Tests(case)
-    for run, ages, *weeklies in zip(range(fired.shape[1]), aged, *seen.values(), strict=False):
+    tests, first, end = _Tests(case), 0, fired.shape[1]
+    if case not in FAIR:
+        first, end = (0, YEAR) if world.shock_weeks else (YEAR, end)
+    for run, ages, *weeklies in zip(range(end), aged, *seen.values(), strict=False):
         weeks, weekly = (run + 1) // often, dict(zip(WATCHED, weeklies, strict=True))
-        if weeks < WARM_UP_WEEKS or (only and run < YEAR):
+        if weeks < WARM_UP_WEEKS or run < first:
             continue
         is_warm = weeks - world.lag >= WARM_UP_WEEKS
         names = [only] if only else list(WATCHED) if is_warm else ["selection_rate"]
         for name in names:
             fired[:2, run] |= tests.rate(name, weekly, weeks, ages if is_warm else None, is_warm)
-        if is_warm:
+        if is_warm and case not in HARMLESS:
             fired[2:, run] = _fixed_windows(weekly[only or "ppv"], case.band)
-        if is_warm and not only:
+        if is_warm and case in FAIR:
             fired[0, run, :, 0] |= tests.performance(ages or AgedWins.at_maturity(weekly["ppv"]))
         if only and fired[1:, YEAR:, :, AFFECTED].any(1).all():
             break
@@ -146,18 +148,20 @@ class _Tests:
         if rule.rate.follows_base_rate and weeks >= YEAR:
             self.first_year = self.first_year or first_year(windows, weeks)
             drift |= (slide(windows, rule, *self.first_year) > found.limits).any(0)
-        page = np.zeros_like(drift)
+        low = np.take_along_axis(windows.now.ratio, found.drift.argmax(0)[None], 0)[0] < 1
+        sides, page = np.array([drift & low, drift & ~low]), np.zeros((2, *drift.shape), bool)
+        may_page = np.ones_like(page)
         if aged and name == "ppv":
             early = scan_early(aged, aged.banded, rule, pool, parts, windows.dispersion)
-            drift |= early.margins.max(0) > 0
-            page |= early.beyond_campaign.any(0)
-        # A ticket may become a page at any later run.
-        self.drifted[name] = tickets = self.drifted.get(name, False) | drift
-        if len(some := np.flatnonzero(tickets.any(1))):
-            theirs = Weekly(*(each[:, some] for each in vars(weekly[name]).values()))
-            for side in (-1, 1):
-                page[some] |= beyond_campaign(theirs, pool, parts, side)
-        return np.array([drift | breach, page & tickets])
+            sides[0] |= early.margins.max(0) > 0
+            page[0], may_page[0] = early.beyond_campaign.any(0), ~early.could_be_slower
+        # A ticket may become a page at any later run, by a move to its own side.
+        self.drifted[name] = tickets = self.drifted.get(name, False) | sides
+        for index, side in enumerate((-1, 1)):
+            if len(some := np.flatnonzero(tickets[index].any(1))):
+                theirs = Weekly(*(each[:, some] for each in vars(weekly[name]).values()))
+                page[index, some] |= beyond_campaign(theirs, rule.rate, pool, parts, side)
+        return np.array([sides.any(0) | breach, (page & may_page & tickets).any(0)])
 
     def performance(self, aged: AgedWins) -> np.ndarray:
         return fall(aged, self.pool, self.parts, self.rules["ppv"]).any(0)
@@ -244,7 +248,7 @@ def main() -> None:
     given = parser.parse_args()
     tables = (
         (FAIR, false_alarms, ("First year", "Second year", *RULES[2:])),
-        (HARMLESS, false_alarms, ("A page", "Any incident")),
+        (HARMLESS, false_alarms, ("A page", "Any drift or breach")),
         (DROPS, delays, ("Median weeks", "Nine in ten", "To a page", *RULES[2:])),
     )
     for cases, measure, headings in tables:

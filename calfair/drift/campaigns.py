@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calfair.drift.evidence import Contrast
+from calfair.drift.watched import WatchedRate
 from calfair.drift.weeks import YEAR, Floats, Weekly, between, opposite, over, share
 from calfair.drift.windows import SPACED, Windows
 
@@ -17,13 +18,18 @@ BEYOND = 1.645
 _WEEKS = 4
 _SHOCK = 0.25
 """The standard deviation of a campaign's effect on log-odds."""
-_DEVIATIONS = 4.0
+_DEVIATIONS = 4.25
 _CLEAR_SURGE = 2.5
 _LATELY = 8
 
 
 def beyond_campaign(
-    weekly: Weekly, pool: NDArray[np.bool_], parts: Floats, side: int, longest: int = YEAR
+    weekly: Weekly,
+    rate: WatchedRate,
+    pool: NDArray[np.bool_],
+    parts: Floats,
+    side: int,
+    longest: int = YEAR,
 ) -> NDArray:
     """Whether each group's fall (`side` −1) or rise against the rest is more than a campaign's.
 
@@ -33,6 +39,8 @@ def beyond_campaign(
     windows = Windows(SPACED, pair, np.ones(1))
     own, other = windows.before.smoothed()
     log_reach = reach(other, SPACED, windows.baseline_weeks, parts * pool)
+    # A rate that follows others is moved by the campaigns in each of them.
+    log_reach *= np.sqrt(max(len(rate.follows), 1))
     log_reach += surge(weekly.trials, pool, SPACED, side)
     edge = own / other * np.exp(side * log_reach)
     z = side * windows.now.z(edge, windows.before.log_variance(own, other))
@@ -62,4 +70,7 @@ def surge(trials: Floats, pool: NDArray[np.bool_], weeks: NDArray, side: int) ->
         return change * (change > _CLEAR_SURGE * np.sqrt((1 / counts).sum(0)))
 
     # A window may begin in the midst of the change.
-    return np.maximum(since(weeks), since(weeks + _LATELY))
+    found = np.maximum(since(weeks), since(weeks + _LATELY))
+    # The shortest windows can hold too few leads to show it, so each borrows from the next.
+    found[:-1] = np.maximum(found[:-1], found[1:])
+    return found

@@ -138,6 +138,8 @@ class EarlyScan:
     margins: Floats
     """By how much a fall passes every test, if this is positive."""
     beyond_campaign: NDArray[np.bool_]
+    could_be_slower: NDArray[np.bool_]
+    """By group alone: it has a baseline, and in no window does a fall beat a slower cycle."""
 
 
 def windows_for(aged: AgedWins) -> NDArray:
@@ -173,10 +175,11 @@ def scan_early(
     baseline_weeks, baseline_wins = over(earlier, np.sign(trials)), over(earlier, wins)
     # A rise of the others is no fall of this group, and waits for mature leads.
     fell = over(now, wins) * over(earlier, trials) < rule.band * baseline_wins * over(now, trials)
-    judged = (baseline_weeks >= WARM_UP_WEEKS) & (baseline_wins >= _FEWEST_WINS) & fell
-    judged &= large
+    has_baseline = (baseline_weeks >= WARM_UP_WEEKS) & (baseline_wins >= _FEWEST_WINS)
+    judged = has_baseline & fell & large
+    could_be_slower = has_baseline.any(0) & ~(large & (not_slower > 0)).any(0)
 
     log_reach = reach(aged.won, weeks, baseline_weeks, parts * pool)
     log_reach += surge(aged.at_risk[:, 0], pool, weeks, -1)
     beyond = (-plain.z(np.exp(-log_reach)) > BEYOND) & (not_slower > 0)
-    return EarlyScan(weeks, np.where(judged, margins, -np.inf), beyond & judged)
+    return EarlyScan(weeks, np.where(judged, margins, -np.inf), beyond & judged, could_be_slower)

@@ -54,6 +54,9 @@ class EarlyIncidents:
             incident = paged(watch.monitor, incident)
         return incident.model_copy(update={"summary": describe_early(incident, reading)})
 
+    def could_be_slower(self, group: int) -> bool:
+        return bool(self._scan().could_be_slower[group])
+
     def open_new(self) -> list[Incident]:
         panel, incidents = self.mature.panel, []
         ignored = {*panel.missing, *(group for kind, group in panel.opened if kind == "drift")}

@@ -221,8 +221,9 @@ class _Run:
 
     def _judge_rate(self, watch: RateIncidents, current: list[Incident]) -> list[Incident]:
         is_warm = _is_warm(watch.view, watch.last_day)
-        incidents = [watch.follow(incident) for incident in current]
         early = EarlyIncidents(watch, watch.aged, self.settled) if watch.aged else None
+        watch.could_be_slower = early.could_be_slower if early else None
+        incidents = [watch.follow(incident) for incident in current]
         if early:
             incidents = [early.follow(incident) for incident in incidents]
             # Young leads show how large a new fall is, where the mature ones hold only its start.

@@ -1,6 +1,7 @@
 """The drift and breach incidents of one rate in one view: opened, followed and resolved."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -52,6 +53,8 @@ class RateIncidents:
     last_day: int
     aged: AgedWins | None = None
     """The wins by age, where this is the watch on PPV in the main view."""
+    could_be_slower: Callable[[int], bool] | None = None
+    """Whether those leave it open that a group's wins only come later."""
     per_win: SelectedPerWin | None = None
     """What outcomes say of base rates, where this rate follows them."""
     episodes: list[Episode] = field(default_factory=list)
@@ -224,8 +227,10 @@ class RateIncidents:
         lasted = min(weeks_open(incident, self.as_of), weeks)
         if has_lasted(recent, weeks_open=lasted, side=side, edge=edge):
             return True
+        if side < 0 and self.could_be_slower and self.could_be_slower(group):
+            return False
         weekly, pool = panel.weekly.without(panel.spent), panel.without("drift")
-        return bool(beyond_campaign(weekly, pool, panel.parts, side, weeks)[group])
+        return bool(beyond_campaign(weekly, panel.rule.rate, pool, panel.parts, side, weeks)[group])
 
     def _weeks_that_may_page(self, incident: Incident) -> int:
         """A rate that follows selection shows a model's faults late, perhaps after their fix."""

@@ -13,7 +13,7 @@ from benchmarks.harness import DATA
 from calfair.demo.leads import COUNTRIES
 from calfair.metrics.bunches import bunch_sizes
 from calfair.metrics.tally import tally
-from tests.monitor.incidents.world import CYCLES, FIRST_DAY, Watcher, counts, moment
+from tests.monitor.incidents.world import CYCLES, FIRST_DAY, Watcher, counts, moment, with_influence
 
 _CHANGE = 70
 """The week by which even a long cycle has a fair year of mature leads."""
@@ -159,14 +159,30 @@ def harms(seeds: int) -> None:
         )
 
 
+def influence(seeds: int) -> None:
+    for factor, severity in ((0.5, "page"), (0.7, "ticket")):
+        weeks, stated = np.full(seeds, 99), []
+        for number in range(seeds):
+            watcher = with_influence(factor, seed=SEED + number, selected=50)
+            for week in range(31, 44):
+                found = [e for e in watcher.run(week).incidents if e.metric == "influence"]
+                if found and (found[0].group, found[0].severity) == ("Serbia", severity):
+                    weeks[number] = week - 30
+                    stated.append(found[0].ratio)
+                    break
+        name = f"influence falls to {factor}"
+        row(name, 50, f"median weeks to a {severity}", median_weeks(weeks))
+        row(name, 50, "stated ratios", f"{min(stated):.2f} to {max(stated):.2f}")
+
+
 def intervals(seeds: int) -> None:
-    for selected, ratio in ((50, 0.4), (50, 0.6), (50, 0.75), (250, 0.6), (250, 0.75)):
+    for selected, ratio in product((50, 250), (0.4, 0.6, 0.75)):
         drop = [("ppv", "Serbia", _CHANGE, 999, ratio)]
         _, found = _first(
             seeds,
             _CHANGE + 1,
             _CHANGE + 30,
-            lambda each: each.group == "Serbia",
+            lambda each: (each.group, each.metric) == ("Serbia", "ppv"),
             selected=selected,
             changes=drop,
         )
@@ -217,7 +233,7 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=200, help="for each case")
     parts = {
         each.__name__: each
-        for each in (sooner, everyone, harms, intervals, lifecycles, shuffled_hotel)
+        for each in (sooner, everyone, harms, influence, intervals, lifecycles, shuffled_hotel)
     }
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     given = parser.parse_args()

@@ -1,80 +1,131 @@
-"""Whole replays of generated leads: files, late outcomes, and weekly refits that move the cut."""
+"""Whole replays of generated leads: files, late outcomes, and weekly refits that move the cut.
+
+A monitor takes in a history at its first run, and then runs weekly.
+"""
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 
 from benchmarks.alerts import SEED, chance, median_weeks, row
 from calfair.config import Monitor
 from calfair.demo.leads import Drift, generate
-from calfair.monitor.run import replay
-from calfair.results.run import History
+from calfair.monitor.run import replay, run
+from calfair.results.incidents import Incident
+from calfair.results.run import Run
 from calfair.store.ledger import Ledger
 
-_START = datetime(2024, 1, 1, tzinfo=UTC)
-_WEEKS = 65
-"""A year after the first outcomes have matured and warm-up has ended."""
-_DRIFT = _START + timedelta(weeks=39)
-_MATURITY = timedelta(days=28)
+_START = datetime(2024, 1, 1, 6, tzinfo=UTC)
+_HISTORY = 39
 _LEADS_A_WEEK = 3300
 """A cut of 0.36 selects about 50 of them, at a PPV of 0.6."""
+_UNLIKELY, _KEPT = 0.02, 10
+"""Of the leads with less than this chance, one in so many is kept. None is ever selected."""
+_FAIRNESS = ("drift", "breach", "performance")
 
 
-def history(seed: int, drift: Drift | None) -> History:
-    end = _START + timedelta(weeks=_WEEKS)
-    leads = generate(n=_LEADS_A_WEEK * _WEEKS, start=_START, end=end, seed=seed)
-    # The score is overconfident, and knows nothing of the drift.
-    score = expit(1.5 * logit(leads["true_probability"]))
+def _week(number: int) -> datetime:
+    """Counted from the first run."""
+    return _START + timedelta(weeks=_HISTORY + number)
+
+
+def _leads(seed: int, weeks: int, drift: Drift | None = None, volume: int = 1) -> pd.DataFrame:
+    span = {"n": volume * _LEADS_A_WEEK * (_HISTORY + weeks), "start": _START, "end": _week(weeks)}
+    leads = generate(**span, seed=seed)
+    usual = leads["true_probability"]
     if drift:
-        leads = generate(n=len(leads), start=_START, end=end, seed=seed, drift=drift)
-    with TemporaryDirectory() as folder:
-        leads.assign(score=score).to_parquet(Path(folder) / "leads.parquet")
-        monitor = _monitor(Path(folder))
-        replay(monitor, start=_START + timedelta(weeks=1), end=end)
-        with Ledger.open(monitor) as ledger:
-            return ledger.history()
+        leads = generate(**span, seed=seed, drift=drift)
+    # The score is overconfident, and knows nothing of the drift.
+    leads = leads[["lead_id", "created_at", "country", "collaboration", "closed_at"]]
+    kept = (usual >= _UNLIKELY) | (leads.index % _KEPT == 0)
+    return leads.assign(score=expit(1.5 * logit(usual)))[kept]
 
 
-def _monitor(folder: Path) -> Monitor:
+@contextmanager
+def _monitor(leads: pd.DataFrame) -> Iterator[Monitor]:
     columns = {"id": "lead_id", "time": "created_at", "group": "country", "score": "score"}
-    return Monitor.model_validate(
-        {
-            "name": "leads",
-            "source": {"path": str(folder / "leads.parquet")},
-            "columns": columns | {"outcome": "collaboration", "outcome_time": "closed_at"},
-            "outcomes": {"matures_after": _MATURITY},
-            "decision": {"threshold": 0.36, "applies_to": "calibrated"},
-            "store": {"path": str(folder / "store")},
-        }
-    )
+    with TemporaryDirectory() as folder:
+        leads.to_parquet(Path(folder) / "leads.parquet")
+        yield Monitor.model_validate(
+            {
+                "name": "leads",
+                "source": {"path": str(Path(folder) / "leads.parquet")},
+                "columns": columns | {"outcome": "collaboration", "outcome_time": "closed_at"},
+                "outcomes": {"matures_after": "28d"},
+                "decision": {"threshold": 0.36, "applies_to": "calibrated"},
+                "store": {"path": str(Path(folder) / "store")},
+            }
+        )
 
 
-def _weeks_to_open(found: History) -> int:
-    """In calendar weeks, to the opening of the first drift that was or became a page."""
-    own = (each for each in found.incidents if each.group == "Serbia")
-    pages = [each.opened_at for each in own if each.severity == "page"]
-    return (min(pages) - _DRIFT).days // 7 if pages else 99
+def _replayed(leads: pd.DataFrame, weeks: int) -> list[Run]:
+    with _monitor(leads) as monitor:
+        replay(monitor, start=_week(0), end=_week(weeks))
+        with Ledger.open(monitor) as ledger:
+            return list(ledger.runs())
+
+
+def _incidents(runs: list[Run]) -> list[Incident]:
+    return [each for one in runs for each in one.incidents if each.kind in _FAIRNESS]
+
+
+def fair(seeds: range, weeks: int) -> None:
+    found = [_replayed(_leads(seed, weeks), weeks) for seed in seeds]
+    refits = [len({each.serving.calibrator for each in runs}) for runs in found]
+    row("fair", "calibrators served, median", f"{np.median(refits):g}")
+    row("fair", "any incident", chance(np.array([bool(_incidents(runs)) for runs in found])))
+
+
+def drifted(seeds: range, weeks: int) -> None:
+    drift, waits, wrong = Drift("Serbia", _week(0), 0.4), [], []
+    for seed in seeds:
+        runs = _replayed(_leads(seed, weeks, drift), weeks)
+        own = ([each for each in _incidents([one]) if each.group == "Serbia"] for one in runs)
+        paged = [any(each.severity == "page" for each in some) for some in own]
+        waits.append(paged.index(True) if any(paged) else 99)
+        wrong.append(any(each.group != "Serbia" for each in _incidents(runs)))
+    row("PPV to 0.4", "median weeks to page", median_weeks(np.array(waits)))
+    row("PPV to 0.4", "another country is named", chance(np.array(wrong)))
+
+
+def uploads(seeds: range, weeks: int) -> None:
+    """At 250 selected a week, where missing wins would page soonest."""
+    cases = {
+        "monthly uploads": lambda week: week - week % 4,
+        "one upload three weeks late": lambda week: 1 if week in (2, 3, 4) else week,
+    }
+    for name, uploaded in cases.items():
+        paged = []
+        for seed in seeds:
+            leads, runs = _leads(seed, weeks, volume=5), []
+            with _monitor(leads) as monitor:
+                for week in range(weeks + 1):
+                    export = leads[leads["created_at"] <= _week(week)].copy()
+                    known = np.where(export["country"] == "Serbia", uploaded(week), week)
+                    unknown = export["closed_at"] > _week(0) + pd.to_timedelta(7 * known, "D")
+                    export.loc[unknown, ["collaboration", "closed_at"]] = None
+                    export.to_parquet(monitor.source.path)
+                    runs.append(run(monitor, as_of=_week(week), send=False))
+            paged.append(any(each.severity == "page" for each in _incidents(runs)))
+        row(name, "a page", chance(np.array(paged)))
 
 
 def main() -> None:
+    parts = {each.__name__: each for each in (fair, drifted, uploads)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replays", type=int, default=10, help="of each kind")
-    seeds = range(SEED, SEED + parser.parse_args().replays)
-    fair = [history(seed, None) for seed in seeds]
-    promoted = [sum(event.kind == "calibrator" for event in each.events) for each in fair]
-    row("Refits promoted in a replay, median", f"{np.median(promoted):g}")
-    row("Fair replays with an incident", chance(np.array([bool(each.incidents) for each in fair])))
-    drifted = [history(seed, Drift("Serbia", _DRIFT, 0.4)) for seed in seeds]
-    row(
-        "Median calendar weeks to open at 0.4",
-        median_weeks(np.array([*map(_weeks_to_open, drifted)])),
-    )
-    wrong = [any(found.group != "Serbia" for found in each.incidents) for each in drifted]
-    row("Drifted replays that name another country", chance(np.array(wrong)))
+    parser.add_argument("--replays", type=int, default=50, help="for each case")
+    parser.add_argument("--weeks", type=int, default=52, help="of runs after the first")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    given = parser.parse_args()
+    for name in given.parts:
+        parts[name](range(SEED, SEED + given.replays), given.weeks)
 
 
 if __name__ == "__main__":

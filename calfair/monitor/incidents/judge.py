@@ -155,7 +155,7 @@ class _Run:
                 mine = [
                     e
                     for e in self.current
-                    if e.group and (e.view, e.metric) == (view.name, rate.name)
+                    if e.group in view.groups and (e.view, e.metric) == (view.name, rate.name)
                 ]
                 watch.note_open(mine, self.incidents)
                 if rate.follows_base_rate:
@@ -187,7 +187,7 @@ class _Run:
             watch = InfluenceIncidents(
                 monitor, self.as_of, view, live, reference, self.settled, episodes
             )
-            drifts = watch.judge([each for each in mine if each.kind == "drift"])
+            drifts = watch.judge([e for e in mine if e.kind == "drift" and e.group in view.groups])
         # The leads of a drift have their own incident, and say nothing of the version as released.
         ongoing = [
             Episode(each.group or "", each.marks.first_day, self.settled + LOOKBACK_DAYS)

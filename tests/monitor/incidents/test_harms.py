@@ -5,7 +5,7 @@ import pytest
 
 from calfair.results.incidents import Waiver
 from calfair.results.serving import Serving
-from tests.monitor.incidents.world import FIRST_DAY, Watcher, counts, moment, monitor
+from tests.monitor.incidents.world import FIRST_DAY, Watcher, counts, moment, with_influence
 
 MISSED = 0.036
 
@@ -151,21 +151,6 @@ def test_the_largest_group_comes_first_with_all_its_incidents():
     assert [each.group for each in found.incidents] == ["Serbia", "Serbia", "Italy", "Albania"]
 
 
-def with_influence(factor, *, until=99, release=99):
-    """Serbia's influence is `factor` from week 30. Each day's mix of leads adds noise."""
-    table = counts(44)
-    week = (table["day"] - FIRST_DAY) / 7
-    influence = np.where((table["group"] == "Serbia") & week.between(30, until, "left"), factor, 1)
-    influence = influence * np.random.default_rng(0).lognormal(0, 0.03, len(table))
-    sums = {"leads": table["n"], "without": table["n"] / 10, "with": influence * table["n"] / 10}
-    table = table.assign(**{f"influence:{name}": each for name, each in sums.items()})
-    watching = Watcher(table.assign(model=np.where(week < release, "a", "b")))
-    columns = {"id": "id", "time": "at", "group": "country", "outcome": "won"}
-    watching.monitor = monitor(model={"path": "model"}, columns=columns)
-    watching.serving = Serving(model="a")
-    return watching
-
-
 @pytest.mark.parametrize(("factor", "severity"), [(0.5, "page"), (0.7, "ticket")])
 def test_a_drift_in_influence_within_a_version_states_the_new_level(factor, severity):
     (incident,) = with_influence(factor).through(29, 32)
@@ -186,3 +171,14 @@ def test_a_drift_in_influence_ends_with_its_version():
     watching.serving = Serving(model="b")
 
     assert [each.state for each in watching.run(34).incidents] == ["resolved"]
+
+
+def test_an_incident_is_closed_once_its_group_is_merged_into_another():
+    watching = watcher(12, ("ppv", "Serbia", 0, 99, 0.4), missed=0)
+    watching.run(11)
+    watching.tables["country"] = watching.tables["country"].replace({"Serbia": "South"})
+
+    assert {each.group: each.state for each in watching.run(12).incidents} == {
+        "Serbia": "resolved",
+        "South": "open",
+    }

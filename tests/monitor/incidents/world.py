@@ -127,3 +127,18 @@ class Watcher:
         for week in np.arange(first, last + step / 2, step):
             self.run(week)
         return list(self.log.values())
+
+
+def with_influence(factor, *, until=99, release=99, seed=0, selected=250):
+    """Serbia's influence is `factor` from week 30. Each day's mix of leads adds noise."""
+    table = counts(44, seed=seed, selected=selected)
+    week = (table["day"] - FIRST_DAY) / 7
+    influence = np.where((table["group"] == "Serbia") & week.between(30, until, "left"), factor, 1)
+    influence = influence * np.random.default_rng(seed).lognormal(0, 0.03, len(table))
+    sums = {"leads": table["n"], "without": table["n"] / 10, "with": influence * table["n"] / 10}
+    table = table.assign(**{f"influence:{name}": each for name, each in sums.items()})
+    watching = Watcher(table.assign(model=np.where(week < release, "a", "b")))
+    columns = {"id": "id", "time": "at", "group": "country", "outcome": "won"}
+    watching.monitor = monitor(model={"path": "model"}, columns=columns)
+    watching.serving = Serving(model="a")
+    return watching

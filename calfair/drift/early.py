@@ -182,4 +182,6 @@ def scan_early(
     log_reach = reach(aged.won, weeks, baseline_weeks, parts * pool)
     log_reach += surge(aged.at_risk[:, 0], pool, weeks, -1)
     beyond = (-plain.z(np.exp(-log_reach)) > BEYOND) & (not_slower > 0)
-    return EarlyScan(weeks, np.where(judged, margins, -np.inf), beyond & judged, could_be_slower)
+    return EarlyScan(
+        weeks, np.where(judged, margins, -np.inf), beyond & judged, np.asarray(could_be_slower)
+    )

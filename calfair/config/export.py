@@ -14,8 +14,8 @@ class ExportSettings(Section):
     url: str | None = Field(None, repr=False)
     conn_id: str | None = None
     """The database's connection or, beside `path`, the object store's."""
-    prefix: str = Field("calfair_", pattern=r"^(\w+\.)?\w*$")
-    """Starts the name of each table in a database, and may name a schema: `bi.fairness_`."""
+    prefix: str = Field("fairness_", pattern=r"^(\w+\.)?\w*$")
+    """Starts the name of each table in a database, and may name a schema: `bi.leads_`."""
     leads: bool = False
 
     @model_validator(mode="after")
@@ -25,4 +25,6 @@ class ExportSettings(Section):
         misplaced = "prefix" if self.path else "format"
         if misplaced in self.model_fields_set:
             raise ValueError(f"`{misplaced}` is only for {'a database' if self.path else 'files'}.")
+        if self.prefix.rpartition(".")[2].lower() == "calfair_":
+            raise ValueError("the `prefix` calfair_ belongs to the ledger's tables.")
         return self

@@ -12,10 +12,11 @@ from calfair.cli.app import app
 from calfair.config.export import ExportSettings
 from calfair.errors import ConfigError, StoreError
 from calfair.monitor.operations.export import export
+from calfair.monitor.operations.waive import waive
 from tests import servers
 from tests.monitor.shop import CELLS, Shop, leads, recount, week
 
-FRAME = leads(weeks=4).replace({"Italy": "=1+1"})
+FRAME = leads(weeks=4).replace({"Italy": "=1+1", "Germany": "Ω🙂"})
 SERVER = pytest.mark.services
 
 
@@ -58,12 +59,15 @@ def test_a_database_keeps_other_monitors_rows_and_views(shop, tmp_path, kind):
     file = nullcontext(f"sqlite:///{tmp_path}/bi.db")
     with file if kind == "sqlite" else getattr(servers, kind)() as url:
         to, engine = ExportSettings(url=url, leads=True), sql.create_engine(url)
+        if kind == "mariadb":
+            with engine.begin() as bi:
+                bi.execute(sql.text("ALTER DATABASE calfair CHARACTER SET latin1"))
         rows = export(shop.monitor, to)
         with engine.begin() as bi:
-            bi.execute(sql.text("INSERT INTO calfair_runs (monitor) VALUES ('other')"))
-            bi.execute(sql.text("CREATE VIEW mine AS SELECT * FROM calfair_metrics"))
+            bi.execute(sql.text("INSERT INTO fairness_runs (monitor) VALUES ('SHOP')"))
+            bi.execute(sql.text("CREATE VIEW mine AS SELECT * FROM fairness_metrics"))
         export(shop.monitor, to)
-        assert len(pd.read_sql("SELECT * FROM calfair_runs", engine)) == rows["runs"] + 1
+        assert len(pd.read_sql("SELECT * FROM fairness_runs", engine)) == rows["runs"] + 1
         metrics = pd.read_sql("SELECT * FROM mine", engine, parse_dates=["as_of"])
         engine.dispose()
     assert (len(metrics), metrics["as_of"].max()) == (rows["metrics"], week(4).replace(tzinfo=None))
@@ -82,11 +86,23 @@ def test_each_run_keeps_the_tables_current_and_a_failure_holds_up_no_alert(tmp_p
         shop.export(FRAME.drop(columns="score"))
         shop.run(4)
     with sqlite3.connect(tmp_path / "bi/tables.db") as bi:
-        runs = bi.execute("SELECT status FROM calfair_runs ORDER BY as_of").fetchall()
+        runs = bi.execute("SELECT status FROM fairness_runs ORDER BY as_of").fetchall()
         assert (len(runs), runs[-1]) == (4, ("invalid_data",))
-        assert ("data", "open") in bi.execute("SELECT kind, state FROM calfair_incidents")
-        (latest,) = bi.execute("SELECT max(as_of) FROM calfair_metrics WHERE is_latest").fetchone()
+        (key,) = bi.execute("SELECT key FROM fairness_incidents WHERE kind = 'data'").fetchone()
+        (latest,) = bi.execute("SELECT max(as_of) FROM fairness_metrics WHERE is_latest").fetchone()
         assert latest.startswith(f"{week(3):%Y-%m-%d}")
+        waive(shop.monitor, "silence", key, by="ana", reason="Known", until=week(999))
+        waived = "SELECT key, state FROM fairness_incidents WHERE silenced_by = 'ana'"
+        assert bi.execute(waived).fetchall() == [(key, "open")]
+
+
+def test_no_table_of_the_ledger_or_another_program_is_touched(shop, tmp_path):
+    with pytest.raises(ValueError, match="the ledger's tables"):
+        ExportSettings(url="sqlite:///bi.db", prefix="public.calfair_")
+    with sqlite3.connect(tmp_path / "bi.db") as bi:
+        bi.execute("CREATE TABLE fairness_metrics (monitor)")
+    with pytest.raises(ConfigError, match="fairness_metrics exists, and has no column as_of"):
+        export(shop.monitor, ExportSettings(url=f"sqlite:///{tmp_path}/bi.db"))
 
 
 def test_a_result_gives_a_frame_and_a_group_by_name(shop):

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -28,6 +29,10 @@ _SQL_TYPES = {
     TIME: sql.DateTime,
 }
 _ROWS_A_STATEMENT = 10_000
+_EXACT_UNICODE: dict[str, Any] = {
+    f"{dialect}_collate": "utf8mb4_bin" for dialect in ("mysql", "mariadb")
+}
+"""Their defaults may not hold every name, and take the monitors `eu` and `EU` for one."""
 
 
 def export(
@@ -48,7 +53,7 @@ def export(
 
 
 def refresh(monitor: Monitor, connect: Connect) -> None:
-    """Export after a run. A failure must not hold up alerts, so `catch_up` raises it after them."""
+    """Export after a change. A failure must not hold up alerts, so `catch_up` raises it later."""
     if monitor.export:
         Files.open(monitor, connect).write(_OUT_OF_DATE, b"")
         try:
@@ -97,6 +102,7 @@ def _to_database(
     declared = {name: _declare(prefix + name, table, metadata) for name, table in tables.items()}
     engine = _engine(to, monitor, connect)
     try:
+        _refuse_foreign_tables(engine, metadata)
         metadata.create_all(engine)
         with engine.begin() as connection:
             if engine.dialect.name == "postgresql":
@@ -130,7 +136,23 @@ def _engine(to: ExportSettings, monitor: Monitor, connect: Connect) -> sql.Engin
 def _declare(name: str, table: pd.DataFrame, metadata: sql.MetaData) -> sql.Table:
     types = {column: _SQL_TYPES[str(kind)]() for column, kind in table.dtypes.items()}
     types["monitor"] = sql.Unicode(100)  # SQL Server cannot compare long text.
-    return sql.Table(name, metadata, *(sql.Column(*column) for column in types.items()))
+    columns = (sql.Column(*column) for column in types.items())
+    return sql.Table(name, metadata, *columns, **_EXACT_UNICODE)
+
+
+def _refuse_foreign_tables(engine: sql.Engine, metadata: sql.MetaData) -> None:
+    """Delete nothing from another program's table. Not every database could roll that back."""
+    database = sql.inspect(engine)
+    for table in metadata.tables.values():
+        if database.has_table(table.name, table.schema):
+            with engine.connect() as connection:
+                nothing = sql.select(sql.text("*")).select_from(table).where(sql.false())
+                found = {name.lower() for name in connection.execute(nothing).keys()}  # noqa: SIM118
+            if absent := [column.name for column in table.c if column.name not in found]:
+                raise ConfigError(
+                    f"The table {table.fullname} exists, and has no column {absent[0]}. "
+                    "Drop it, or choose another `export.prefix`."
+                )
 
 
 def _insert(connection: sql.Connection, target: sql.Table, table: pd.DataFrame) -> None:

@@ -88,7 +88,8 @@ def _incident(incident: Incident, attribute: str) -> dict[str, Any]:
 
 def _leads(store: Store) -> pd.DataFrame:
     leads = _typed(store.leads.between(BEGINNING, now(), list(_LEADS)), _LEADS)
-    leads = leads.replace({"selected": {UNDECIDED: pd.NA}, "outcome": {UNKNOWN_OUTCOME: pd.NA}})
+    blanks = {"selected": UNDECIDED, "outcome": UNKNOWN_OUTCOME, "model": ""}
+    leads = leads.replace({column: {blank: pd.NA} for column, blank in blanks.items()})
     return leads.sort_values(["time", "id"], ignore_index=True)
 
 

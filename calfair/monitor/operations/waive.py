@@ -33,7 +33,7 @@ def waive(
     undo: bool = False,
     connect: Connect = from_environment,
 ) -> Event:
-    """Record the waiver, and tell the pagers at once.
+    """Record the waiver, tell the pagers at once, and update the exported tables.
 
     `name` is the incident's key, or its group if that has only one open incident.
     """
@@ -59,6 +59,10 @@ def waive(
             deliver(monitor, connect=connect, only={envelope.channel for envelope in envelopes})
     except DeliveryError as error:
         logging.getLogger(__name__).warning("%s\nIt is recorded; the next run tries again.", error)
+    if monitor.export:
+        from calfair.monitor.operations.export import refresh
+
+        refresh(monitor, connect)
     return event
 
 

@@ -42,9 +42,25 @@ def test_a_proxy_is_used_and_redirects_are_followed_if_asked(hook, problems):
     hook.answer = lambda sent: Reply(307, "", {"Location": "/b"}) if sent.path == "/" else Reply()
     assert "307" in problems("webhook", {"host": hook.url})
     assert not problems("webhook", {"host": hook.url, "extra": {"allow_redirects": True}})
+    hook.answer = lambda sent: Reply(302, "", {"Location": "/b"}) if sent.path == "/" else Reply()
+    assert "dropped" in problems("webhook", {"host": hook.url, "extra": {"allow_redirects": True}})
 
 
-@pytest.mark.parametrize("extra", [{"srv_lookup": True}, {"cert": "absent.pem"}, {"timeout": "x"}])
+def test_a_password_without_a_login_is_refused(hook, problems):
+    assert "no login" in problems("webhook", {"host": hook.url, "password": SECRET})
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"srv_lookup": True},
+        {"cert": "absent.pem"},
+        {"timeout": "x"},
+        {"headers": {"Key": "a"}},
+        {"Key": "a\nb"},
+        {"Key": "é"},
+    ],
+)
 def test_an_option_that_cannot_be_honoured_is_refused(hook, problems, extra):
     assert f"`{next(iter(extra))}`" in problems("webhook", {"host": hook.url, "extra": extra})
     assert hook.requests == []

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from calfair.connections import Connection
 from calfair.demo.receivers import Inbox, Reply
-from calfair.errors import DeliveryError
+from calfair.errors import ConfigError, DeliveryError
 from calfair.notify.channels import oauth2, smtp
 from calfair.notify.channels.mail import EmailContent, compose
 from calfair.notify.channels.transport import PartlySentError, RejectedError, UnavailableError
@@ -170,6 +170,8 @@ def test_oauth2_logs_in_with_a_given_token_or_one_from_client_credentials(certif
         submit(box, **login, **client, client_secret="right")
         with pytest.raises(DeliveryError, match="refused the login"):
             submit(box, **login, access_token="expired")
+        with pytest.raises(ConfigError, match="`token_url` is not supported"):
+            submit(box, **login, **client, client_secret="right", token_url=authority.url)
         with pytest.raises(DeliveryError, match="AADSTS7000215") as caught:
             submit(box, **login, **client, client_secret="wrong")
     assert not isinstance(caught.value, RejectedError)

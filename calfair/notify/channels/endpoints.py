@@ -1,5 +1,6 @@
 """Read a channel's URL, headers and TLS settings as Airflow's `HttpHook` reads a Connection."""
 
+import re
 import ssl
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ _OPTIONS = {
     *("allow_redirects", "max_redirects", "stream", "check_response", "srv_lookup"),
 }
 """The extras that are not headers."""
+_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+\n[ -~]*", re.ASCII)
+"""A header's name and value, with a line break between them."""
 
 
 def endpoint(channel: Channel, connection: Connection) -> Endpoint:
@@ -26,6 +29,11 @@ def endpoint(channel: Channel, connection: Connection) -> Endpoint:
         return endpoint_at(url, connection)
     if not connection.host:
         raise ConfigError("its connection needs a host, or the whole URL as its password")
+    if connection.password and not connection.login:
+        raise ConfigError(
+            "its connection has a password and no login. Put a token in an extra, such as "
+            "`Authorization`"
+        )
     auth = (connection.login, connection.password or "") if connection.login else None
     try:
         return endpoint_at(_assemble(connection), connection, auth)
@@ -36,8 +44,16 @@ def endpoint(channel: Channel, connection: Connection) -> Endpoint:
 def endpoint_at(url: str, connection: Connection, auth: tuple[str, str] | None = None) -> Endpoint:
     """The endpoint at a given URL, with the connection's headers and options."""
     apart = {*_OPTIONS, *_query(connection)}
-    headers = {name: str(value) for name, value in connection.filled.items() if name not in apart}
+    given = connection.filled
+    headers = {name: _header(name, value) for name, value in given.items() if name not in apart}
     return Endpoint(url, auth, headers, client_options(url, connection))
+
+
+def _header(name: str, value: Any) -> str:
+    text = str(value).strip()
+    if isinstance(value, dict | list) or not _HEADER.fullmatch(f"{name}\n{text}"):
+        raise ConfigError(f"its connection's extra `{name}` cannot be a header: one line of ASCII")
+    return text
 
 
 def client_options(url: str, connection: Connection) -> dict[str, Any]:

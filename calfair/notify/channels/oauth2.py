@@ -11,6 +11,8 @@ from calfair.notify.channels.transport import Endpoint, RejectedError
 
 _AUTHORITY = "https://login.microsoftonline.com"
 _SCOPE = "https://outlook.office.com/.default"
+_OTHER_SERVICE = re.compile(r"token_?(ur[il]|endpoint)|authority", re.IGNORECASE)
+"""Extras that mean the client's secret for another service."""
 
 
 def xoauth2(connection: Connection) -> str:
@@ -27,6 +29,8 @@ def _microsoft_token(connection: Connection) -> str:
     extra = connection.filled
     if not extra.keys() >= {"client_id", "client_secret"}:
         raise ConfigError("OAuth2 needs the extra `access_token`, or `client_id` and its secret")
+    if elsewhere := next(filter(_OTHER_SERVICE.search, extra), None):
+        raise ConfigError(f"`{elsewhere}` is not supported: as in Airflow, tokens are Microsoft's")
     tenant = quote(str(extra.get("tenant_id", "common")), safe="")
     service = Endpoint(f"{_AUTHORITY}/{tenant}/oauth2/v2.0/token", explain=_error_code)
     fields = {name: extra[name] for name in ("client_id", "client_secret")}
@@ -37,6 +41,8 @@ def _microsoft_token(connection: Connection) -> str:
         # A 400 here is about the login. Taken for one about the message, it would lose mail.
         kind = DeliveryError if isinstance(error, RejectedError) else type(error)
         raise kind(f"no OAuth2 token: {error}") from None
+    except (ValueError, KeyError, TypeError):
+        raise DeliveryError("no OAuth2 token: the service's answer holds none") from None
 
 
 def _error_code(reply: httpx.Response) -> str:

@@ -69,6 +69,8 @@ class Endpoint:
             raise UnavailableError(f"no answer: {type(error).__name__}") from None
         if not reply.is_success:
             raise _failure(reply, self.explain(reply))
+        if reply.request.method != method:
+            raise DeliveryError("a redirect dropped the message; check the URL and credentials")
         return reply
 
 

@@ -31,7 +31,7 @@ def storage_options(connection: Connection) -> dict[str, Any]:
         return _s3(connection)
     if kind in _FILE_SYSTEMS:
         is_azure = _FILE_SYSTEMS[kind] == _AZURE
-        return _of_provider(connection, _azure_account(connection) if is_azure else {})
+        return _of_provider(connection, _azure(connection) if is_azure else {})
     if kind in ("sftp", "ssh"):
         hook_class = provided(connection, "ssh", "hooks.ssh:SSHHook")
         with provider_errors(connection):
@@ -72,7 +72,13 @@ def _s3(connection: Connection) -> dict[str, Any]:
     if extra.keys() - _PLAIN_AWS:
         if (connection.nested("service_config") or {}).get("s3", {}).get("signer"):
             raise connection.refusal("a remote `signer` is not supported")
-        return _of_provider(connection, {}) | {"client_kwargs": client}
+        options = _of_provider(connection, {}) | {"client_kwargs": client}
+        # The provider's hook knows this word, and its file system does not.
+        config = dict(options["config_kwargs"])
+        if config.get("signature_version") == "unsigned":
+            del config["signature_version"]
+            options |= {"anon": True, "config_kwargs": config}
+        return options
     key, secret = connection.login, connection.password
     if not (key and secret):
         key = key or extra.get("aws_access_key_id")
@@ -88,15 +94,26 @@ def _s3(connection: Connection) -> dict[str, Any]:
     }
 
 
-def _azure_account(connection: Connection) -> dict[str, Any]:
-    """The account's name and key as Azure's hooks find them, which its file system does not."""
-    extra = connection.filled
-    host = (connection.host or "").rpartition("://")[2].partition(".")[0]
-    account = {
-        "account_name": extra.get("account_name") or host or connection.login,
-        "account_key": extra.get("shared_access_key"),
-    }
-    return {name: value for name, value in account.items() if value}
+def _azure(connection: Connection) -> dict[str, Any]:
+    """The account, server and login as Azure's hooks find them, which its file system does not."""
+    extra, address = connection.filled, connection.host or ""
+    options = {"account_key": extra["shared_access_key"]} if "shared_access_key" in extra else {}
+    if str(extra.get("sas_token")).startswith("https://"):
+        address, _, options["sas_token"] = extra["sas_token"].partition("?")
+    if "anon" in extra:
+        options["anon"] = connection.is_set("anon")
+    if tenant := extra.get("tenant_id") or extra.get("tenantId") or extra.get("tenant"):
+        options |= {"tenant_id": tenant, "account_key": extra.get("account_key")}
+        options |= {"client_id": connection.login, "client_secret": connection.password}
+    server = urlsplit(address if "://" in address else f"https://{address}")
+    if server.scheme != "https" and "connection_string" not in extra:
+        raise connection.refusal("a host without TLS needs the extra `connection_string`")
+    account, _, domain = server.netloc.partition(".")
+    if domain and "account_host" not in extra:
+        options["account_host"] = server.netloc.replace(".dfs.", ".blob.", 1)
+    # A service principal's login is not the account. Otherwise a host without dots is not.
+    name = account if domain or tenant else connection.login or account
+    return options | {"account_name": extra.get("account_name") or name or None}
 
 
 def _of_provider(connection: Connection, options: dict[str, Any]) -> dict[str, Any]:

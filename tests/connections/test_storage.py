@@ -31,7 +31,7 @@ def signers(define, **extra):
         connection = define(conn_type="aws", extra=extra)
         fs, _ = locate("s3://lake/a", storage_options(connection))
         fs.call_s3("get_object", Bucket="lake", Key="a")
-    signatures = [request.headers["Authorization"] for request in aws.requests]
+    signatures = [request.headers.get("Authorization", "") for request in aws.requests]
     return list(dict.fromkeys(each.partition("=")[2].partition("/")[0] for each in signatures))
 
 
@@ -42,6 +42,11 @@ def test_s3_requests_are_signed_with_the_keys_in_the_extras(define):
 def test_s3_requests_are_signed_as_the_role(define):
     pytest.importorskip("airflow.providers.amazon")
     assert signers(define, **KEYS, **ROLE) == ["our-key", "the-roles-key"]
+
+
+def test_s3_requests_go_unsigned_if_the_connection_says_so(define):
+    pytest.importorskip("airflow.providers.amazon")
+    assert signers(define, config_kwargs={"signature_version": "unsigned"}) == [""]
 
 
 def test_a_role_without_its_provider_is_refused_and_never_ignored(define, monkeypatch):
@@ -79,6 +84,28 @@ def test_azure_storage_gets_the_login(define, fields):
     pytest.importorskip("adlfs")
     fs, _ = locate("abfs://lake@firm.dfs.core.windows.net/leads", storage_options(connection))
     assert (fs.account_name, fs.account_key) == ("firm", "dGVzdA==")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"host": "firm.blob.core.usgovcloudapi.net", "login": "firm", "password": "dGVzdA=="},
+        {"host": "a-directory-id", "login": "firm", "password": "dGVzdA=="},
+        {"extra": {"sas_token": "https://firm.blob.core.windows.net/?sv=1&sig=a"}},
+        {
+            "host": "https://firm.blob.core.chinacloudapi.cn",
+            "login": "app",
+            "password": "secret",
+            "extra": {"tenant_id": "tenant"},
+        },
+    ],
+)
+def test_azure_storage_has_the_server_that_the_providers_hook_has(define, fields):
+    connection = define(conn_type="wasb", **fields)
+    wasb = pytest.importorskip("airflow.providers.microsoft.azure.hooks.wasb")
+    pytest.importorskip("adlfs")
+    fs, _ = locate("abfs://lake/leads", storage_options(connection))
+    assert fs.service_client.url == wasb.WasbHook("ours").get_conn().url
 
 
 @contextmanager

@@ -66,6 +66,13 @@ def waive(
     return event
 
 
+def can_be_accepted(incident: Incident) -> bool:
+    """One group may leave or stop winning, and volume may stay low. Other faults need a repair."""
+    if incident.kind == "data":
+        return incident.group is not None or incident.cause in ("volume", "selection", "losses")
+    return incident.kind != "approval"
+
+
 def end_of(monitor: Monitor, until: str) -> datetime:
     """A span from now, or the end of a date."""
     try:
@@ -103,8 +110,7 @@ def _check(incident: Incident, action: Action, waiver: Waiver, last_run: datetim
 
 
 def _check_new_normal(incident: Incident, waiver: Waiver) -> None:
-    """One group may leave or stop winning, and volume may stay low. Other faults need a repair."""
-    if incident.group is None and incident.cause not in ("volume", "selection", "losses"):
+    if not can_be_accepted(incident):
         raise ConfigError(
             "This data incident cannot be accepted, as nothing can be judged while it lasts. "
             "Fix the source, or use `calfair silence`."

@@ -29,6 +29,7 @@ WRITTEN_WITHIN = timedelta(hours=1)
 
 _TEMPORARY = re.compile(r"(?i)(^|/)([._]|~\$)|\.(tmp|temp|part|partial|crdownload|filepart)$")
 _DATE = re.compile(r"(?<!\d)(20\d\d)[-_./]?(0[1-9]|1[0-2])[-_./]?(0[1-9]|[12]\d|3[01])")
+_DATE_PARTITION = re.compile(r"(?i)(?:^|/)(?:year|month|day|hour)=(\d+)(?=/)")
 
 
 @dataclass
@@ -42,6 +43,8 @@ class _File:
     """When it got this content."""
     implied: dict[str, pa.Scalar] = field(default_factory=dict)
     """Columns that the file need not hold, such as its partition's."""
+    edition: str = ""
+    """Follows its name where rows cite it, so that a file that is live again counts as new."""
 
 
 def folder_parts(feed: Feed) -> Parts:
@@ -112,7 +115,8 @@ class _Folder:
 
     def _live_file(self, file: LiveFile) -> _File:
         """A Delta table never changes a file, so its name stands for its content."""
-        return _File(file.path, self._name(file.path), "", "live", file.modified, file.implied)
+        name, edition = self._name(file.path), f" (version {file.version})"
+        return _File(file.path, name, "", "live", file.modified, file.implied, edition)
 
     def _name(self, path: str) -> str:
         return _without_secrets(path.removeprefix(self.root))
@@ -164,7 +168,8 @@ class _Folder:
 
     def _read(self, file: _File) -> Any:
         """Yields the file's parts, and returns whether they were all of it and had rows."""
-        reading, empty, has_rows = self.feed.reading(file.name, file.implied), True, False
+        reading = self.feed.reading(file.name + file.edition, file.implied)
+        empty, has_rows = True, False
         held: list[bool] = []
 
         def holds_back(broken: bool) -> bool:
@@ -223,9 +228,17 @@ def _stamp(info: dict[str, Any]) -> str:
 
 def _oldest_first(files: list[_File]) -> list[_File]:
     """By the date in their names if all have one, since copying a folder resets its times."""
-    dates = {file.name: _DATE.findall(file.name) for file in files}
+    dates = {file.name: _date_parts(file.name) for file in files}
     dated = all(dates.values())
     return sorted(files, key=lambda f: (dates[f.name] if dated else [], f.modified, f.name))
+
+
+def _date_parts(name: str) -> list[int]:
+    """Of `leads-2026-03-02.csv`, `dt=2026-03-02/hour=6/` or `year=2026/month=3/day=2/`."""
+    dates = [part for date in _DATE.findall(name) for part in date]
+    partitions = _DATE_PARTITION.findall(name)
+    parts = [*partitions, *dates] if "year=" in name.lower() else dates and [*dates, *partitions]
+    return list(map(int, parts))
 
 
 def _without_secrets(location: str) -> str:

@@ -42,6 +42,8 @@ class Chunk:
     """`reason` and `value`, indexed like the rows that cannot be used."""
     only_scoring: pd.Index
     """Those of them with nothing wrong but their score, model version or features."""
+    cells: pd.DataFrame
+    """The rows as the source holds them, for the suite. They are never stored."""
 
 
 class _Reader:
@@ -55,9 +57,10 @@ class _Reader:
         converter: Converter,
         connect: Connect,
         suite: str = "",
+        also: Collection[str] = (),
     ) -> None:
         self._monitor, self._source, self._roles = monitor, source, roles
-        self._converter, self._connect = converter, connect
+        self._converter, self._connect, self._also = converter, connect, also
         self.cursor = converter.cursor
         self.notes: list[str] = []
         settings = self._settings_digest(suite)
@@ -71,9 +74,10 @@ class _Reader:
             origin, last = origin + (reading is not last), reading
             for part in block.slices():
                 table = reading.frame(part.cells)
-                rows, *problems = self._convert(table, part.broken)
+                rows, problems, only_scoring = self._convert(table, part.broken)
                 self._record_wins(table)
-                yield Chunk(origin, reading.name, self._whole(rows, part.lines), *problems)
+                rows = self._whole(rows, part.lines)
+                yield Chunk(origin, reading.name, rows, problems, only_scoring, table)
         self.cursor.position = position
         self.notes += self._unmatched_settings() if last else []
 
@@ -124,7 +128,7 @@ class _Reader:
         formats |= first
 
     def _parts(self, position: dict[str, Any], notes: list[str]) -> Parts:
-        source, columns = self._source, list(dict.fromkeys(self._roles.values()))
+        source, columns = self._source, list(dict.fromkeys([*self._roles.values(), *self._also]))
         feed = Feed(source, self._monitor.file.parent, columns, position, self._connect, notes)
         if source.path:
             from calfair.sources.folder import folder_parts
@@ -161,12 +165,15 @@ class LeadReader(_Reader):
         features: Mapping[str, Feature] | None = None,
         cursor: Cursor | None = None,
         connect: Connect = from_environment,
+        also: Collection[str] = (),
     ) -> None:
+        """`also` names undeclared columns that each chunk's `cells` should hold."""
         roles = role_columns(monitor, features or {})
         if monitor.outcomes.source:
             roles = {role: name for role, name in roles.items() if role not in OUTCOME_ROLES}
         converter = _converter(monitor, monitor.source, features, cursor)
-        super().__init__(monitor, monitor.source, roles, converter, connect, suite_text(monitor))
+        suite = suite_text(monitor)
+        super().__init__(monitor, monitor.source, roles, converter, connect, suite, also)
 
 
 class OutcomeReader(_Reader):

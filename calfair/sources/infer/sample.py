@@ -1,4 +1,4 @@
-"""Read the first rows of a file, table or query, with every column."""
+"""Read the first rows of a file, folder, table or query, with every column."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,8 @@ _ROWS_READ = 500_000
 
 class _EveryColumn(Feed):
     def reading(self, *args: Any, **kwargs: Any) -> Any:
-        return replace(super().reading(*args, **kwargs), columns=None)
+        reading = super().reading(*args, **kwargs)
+        return replace(reading, columns=None, optional=list(reading.implied))
 
 
 def name_of(source: Source) -> str:
@@ -25,12 +26,14 @@ def name_of(source: Source) -> str:
 
 def read_sample(source: Source, encoding: str | None, sheet: str | None) -> pd.DataFrame:
     """`attrs["notes"]` says what was skipped."""
-    if source.path:
+    if source.path and not Path(source.path).is_dir():
         return read_table(source.path, encoding=encoding, sheet=sheet, limit=_ROWS_READ)
     from calfair.sources.database import database_parts
+    from calfair.sources.folder import folder_parts
 
+    source = source.model_copy(update={"encoding": encoding, "sheet": sheet})
     feed, frames = _EveryColumn(source, Path.cwd(), (), {}, from_environment), []
-    for reading, block in database_parts(feed):
+    for reading, block in (folder_parts if source.path else database_parts)(feed):
         frames.append(reading.frame(block.cells))
         if sum(map(len, frames)) >= _ROWS_READ:
             break

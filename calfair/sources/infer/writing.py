@@ -83,10 +83,11 @@ def _lines(proposal: Proposal, name: str, folder: Path) -> Iterator[str]:
 def _source(proposal: Proposal, source: Source, folder: Path, section: str) -> Iterator[str]:
     indent = "  " * len(section.split("."))
     if source.path:
-        path = os.path.relpath(source.path, folder.absolute())
-        shown = source.path if path.startswith("../..") else path
+        shown = _from(folder, source.path)
         yield _line(f"{indent}path", shown, "or a pattern such as exports/*.csv")
     else:
+        if file := re.fullmatch(r"sqlite:///([^/?][^?]*)", source.url or ""):
+            source = source.model_copy(update={"url": f"sqlite:///{_from(folder, file[1])}"})
         for key, setting in source.model_dump(exclude_defaults=True).items():
             yield _line(f"{indent}{key}", setting)
         yield _line(f"{indent}# updated_at", "COLUMN", "with it, a run reads only changed rows")
@@ -94,6 +95,12 @@ def _source(proposal: Proposal, source: Source, folder: Path, section: str) -> I
         if key != "sheet" or section == "source":
             yield _line(f"{indent}{key}", value)
     yield from _chosen(proposal, section)
+
+
+def _from(folder: Path, path: str) -> str:
+    """A path as a monitor file in that folder names it."""
+    relative = os.path.relpath(path, folder.absolute())
+    return str(Path(path).absolute()) if relative.startswith("../..") else relative
 
 
 def _model(proposal: Proposal) -> Iterator[str]:

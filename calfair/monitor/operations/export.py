@@ -102,8 +102,8 @@ def _to_database(
     declared = {name: _declare(prefix + name, table, metadata) for name, table in tables.items()}
     engine = _engine(to, monitor, connect)
     try:
-        _refuse_foreign_tables(engine, metadata)
-        metadata.create_all(engine)
+        for target in declared.values():
+            _prepare(engine, target)
         with engine.begin() as connection:
             if engine.dialect.name == "postgresql":
                 # Or two exports at once would each miss the other's rows, and both sets would stay.
@@ -140,19 +140,25 @@ def _declare(name: str, table: pd.DataFrame, metadata: sql.MetaData) -> sql.Tabl
     return sql.Table(name, metadata, *columns, **_EXACT_UNICODE)
 
 
-def _refuse_foreign_tables(engine: sql.Engine, metadata: sql.MetaData) -> None:
-    """Delete nothing from another program's table. Not every database could roll that back."""
-    database = sql.inspect(engine)
-    for table in metadata.tables.values():
-        if database.has_table(table.name, table.schema):
-            with engine.connect() as connection:
-                nothing = sql.select(sql.text("*")).select_from(table).where(sql.false())
-                found = {name.lower() for name in connection.execute(nothing).keys()}  # noqa: SIM118
-            if absent := [column.name for column in table.c if column.name not in found]:
-                raise ConfigError(
-                    f"The table {table.fullname} exists, and has no column {absent[0]}. "
-                    "Drop it, or choose another `export.prefix`."
-                )
+def _prepare(engine: sql.Engine, table: sql.Table) -> None:
+    """Create a table, or refuse another program's: not every database can undo a DELETE.
+
+    A query finds it, since some dialects reflect by a catalog in the URL, and a hook gives none.
+    """
+    nothing = sql.select(sql.text("*")).select_from(table).where(sql.false())
+    with engine.connect() as connection:
+        try:
+            found = set(map(str.lower, connection.execute(nothing).keys()))
+        except DBAPIError:
+            connection.rollback()
+            connection.execute(sql.schema.CreateTable(table))
+            connection.commit()
+            return
+    if absent := [column.name for column in table.c if column.name not in found]:
+        raise ConfigError(
+            f"The table {table.fullname} exists, and has no column {absent[0]}. "
+            "Drop it, or choose another `export.prefix`."
+        )
 
 
 def _insert(connection: sql.Connection, target: sql.Table, table: pd.DataFrame) -> None:

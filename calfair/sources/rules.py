@@ -1,26 +1,30 @@
-"""One expectation of a suite: what it looks at, and its arguments as calfair's values need them."""
+"""Read one expectation of a suite: the columns that it names, and what it asks of them."""
 
+import keyword
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import tzinfo
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from calfair.schema import GROUPS
 from calfair.sources.parsing.blocks import header_key
-from calfair.sources.parsing.cells import to_times
-from calfair.spelling import match
 
 _COLUMN_KEYS = ("column", "column_A", "column_B", "column_list")
 _ABOUT_HEADER = re.compile(r"expect_(table_column|column_to_exist)")
 _ABOUT_ROWS = re.compile(
     r"expect_(column_(pair_)?values|column_value_lengths|multicolumn|select_column_values)_"
 )
-_COMPARES_ROWS = re.compile(r"_to_be_(unique|increasing|decreasing)$")
+_ABOUT_TEXT = re.compile(r"_value_lengths_|_match_(regex|like|strftime|json)|_parseable$")
+_ABOUT_NUMBERS = re.compile(r"_(mean|median|sum|stdev|quantile|z_scores)_|_greater_than_b$")
+_ABOUT_RANGE = re.compile(r"expect_column_(values|min|max)_to_be_between")
+_COMPARES_ROWS = re.compile(r"_to_be_(unique|increasing|decreasing|of_type|in_type_list)$")
 _QUOTED = re.compile(r"""(["'])(.*?)\1""")
+_COL = re.compile(r"""\bcol\(["'](.*?)["']\)""")
+_NAME = re.compile(r"`([^`]+)`|(?<![\w.@])([^\W\d]\w*)\b(?!\s*(?:\(|=[^=]))")
+"""A column in a pandas query, which is neither a method, a function nor its argument."""
+_NOT_COLUMNS = {*keyword.kwlist, "index", "inf"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +41,9 @@ class Rule:
         kind = str(entry.get("type") or entry["expectation_type"])
         kwargs = dict(entry.get("kwargs", {}))
         kwargs.pop("result_format", None)
+        severity = kwargs.pop("severity", entry.get("severity"))
         name = str(entry.get("description") or _describe(kind, kwargs))
-        return cls(kind, kwargs, name, entry.get("severity", "critical") == "critical")
+        return cls(kind, kwargs, name, str(severity).lower() not in ("warning", "info"))
 
     @property
     def columns(self) -> list[str]:
@@ -46,8 +51,46 @@ class Rule:
         return [str(name) for names in named for name in np.atleast_1d(names)]
 
     @property
+    def condition_columns(self) -> list[str]:
+        condition = self.kwargs.get("row_condition")
+        if not isinstance(condition, str):
+            return list(_strings(condition, "name"))
+        names = map("".join, _NAME.findall(_QUOTED.sub("0", condition)))
+        return _COL.findall(condition) or [name for name in names if name not in _NOT_COLUMNS]
+
+    @property
+    def literals(self) -> list[str]:
+        """The text that its row condition compares with."""
+        condition = self.kwargs.get("row_condition")
+        if isinstance(condition, str):
+            return [text for _, text in _QUOTED.findall(_COL.sub("", condition))]
+        return list(_strings(condition, "parameter"))
+
+    @property
+    def types(self) -> list[str]:
+        """The types that it allows, if it is about a column's type."""
+        listed = self.kwargs.get("type_list") or [self.kwargs.get("type_")]
+        return [str(name) for name in listed if name]
+
+    @property
     def is_about_header(self) -> bool:
         return bool(_ABOUT_HEADER.match(self.type))
+
+    @property
+    def is_about_text(self) -> bool:
+        return bool(_ABOUT_TEXT.search(self.type))
+
+    @property
+    def lists_text(self) -> bool:
+        return any(isinstance(value, str) for value in self.kwargs.get("value_set") or ())
+
+    @property
+    def needs_numbers(self) -> bool:
+        given = [] if self.lists_text else list(self.kwargs.get("value_set") or ())
+        if _ABOUT_RANGE.match(self.type):
+            given = [self.kwargs.get("min_value"), self.kwargs.get("max_value")]
+        has_number = any(isinstance(value, int | float) for value in given)
+        return has_number or bool(_ABOUT_NUMBERS.search(self.type))
 
     @property
     def needs_whole_table(self) -> bool:
@@ -55,42 +98,15 @@ class Rule:
         row_by_row = _ABOUT_ROWS.match(self.type) and not _COMPARES_ROWS.search(self.type)
         return not row_by_row or self.kwargs.get("mostly", 1) != 1
 
-    def has_condition_on(self, column: str) -> bool:
-        return any(column in text for text in _strings(self.kwargs.get("row_condition"), "name"))
+    def renamed(self, names: Mapping[str, str]) -> dict[str, Any]:
+        """Its arguments that name columns, with other names for them."""
+        named = {key: self.kwargs[key] for key in _COLUMN_KEYS if key in self.kwargs}
+        return {
+            key: [names[str(each)] for each in name] if isinstance(name, list) else names[str(name)]
+            for key, name in named.items()
+        }
 
-    def respelled(self, table: pd.DataFrame, roles: dict[str, str]) -> pd.DataFrame:
-        """The table with groups spelled as the row condition does: Serbia as `RS`, say."""
-        condition = self.kwargs.get("row_condition")
-        if isinstance(condition, str):
-            literals = [text for _, text in _QUOTED.findall(condition)]
-        else:
-            literals = list(_strings(condition, "parameter"))
-        for name in table:
-            if literals and roles[header_key(name)] in GROUPS and self.has_condition_on(name):
-                groups = table[name]
-                table = table.assign(**{name: match(groups.dropna(), literals)}).fillna(
-                    {name: groups}
-                )
-        return table
-
-    def arguments(self, table: pd.DataFrame, roles: dict[str, str], zone: tzinfo) -> dict[str, Any]:
-        """Its arguments read as cells are: `DE` also means `Germany`, and a date is local."""
-        kwargs, column = dict(self.kwargs), self.kwargs.get("column")
-        role = roles[header_key(column)] if column and not self.is_about_header else ""
-        if role in GROUPS and (listed := kwargs.get("value_set")):
-            groups = pd.Series(table[column].dropna().unique())
-            absent = match(pd.Series(listed, dtype=object), groups).isna()
-            kwargs["value_set"] = [
-                *groups[match(groups, listed).notna()],
-                *(value for value, is_absent in zip(listed, absent, strict=True) if is_absent),
-            ]
-        if role in ("time", "outcome_time"):
-            for bound in {"min_value", "max_value"} & {key for key in kwargs if kwargs[key]}:
-                moment = to_times(pd.Series([kwargs[bound]], name=bound), zone=zone)[0]
-                kwargs[bound] = kwargs[bound] if pd.isna(moment) else moment.to_pydatetime()
-        return kwargs
-
-    def header_table(self, header: list[str], roles: dict[str, str]) -> pd.DataFrame:
+    def header_table(self, header: list[str], roles: Mapping[str, str]) -> pd.DataFrame:
         """An empty table with the source's columns, each spelled as this rule spells it."""
         listed = [*self.columns, *(self.kwargs.get("column_set") or ())]
         spelled = {header_key(name): name for name in listed}
@@ -101,8 +117,8 @@ class Rule:
         return pd.DataFrame(columns=names)
 
 
-def _strings(condition: Any, key: str, found: bool = True) -> Iterator[str]:
-    """The text under `key` anywhere in a structured condition. A plain one is all text."""
+def _strings(condition: Any, key: str, found: bool = False) -> Iterator[str]:
+    """The text under `key` anywhere in a structured condition."""
     if isinstance(condition, str) and found:
         yield condition
     elif isinstance(condition, list):

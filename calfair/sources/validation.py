@@ -1,13 +1,13 @@
 """Apply a Great Expectations suite to lead rows.
 
-An expectation names a column by its role (`score`) or by its name in the source. Either way it
-sees converted values: times in UTC, outcomes as 1 and 0, features in their reduced form.
+An expectation names a column by its role (`score`) or by its name in the source. `RuleValues`
+decides which form of that column it sees.
 """
 
 import json
 import os
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -18,20 +18,18 @@ import pandas as pd
 
 from calfair.bundled import bundled
 from calfair.config import Monitor
-from calfair.dtypes import TEXT
 from calfair.errors import ConfigError, DataError
 from calfair.results.run import Check
-from calfair.schema import FEATURE, GROUPS
+from calfair.schema import FEATURE
 from calfair.sources.convert import Problems, role_columns
 from calfair.sources.feed import HEADER
 from calfair.sources.parsing.blocks import header_key
+from calfair.sources.rule_values import DELAY, RuleValues
 from calfair.sources.rules import Rule
-from calfair.spelling import MISSING
 
 if TYPE_CHECKING:
     from calfair.sources.reader import LeadReader
 
-DELAY = "days_to_outcome"
 _ROLES = ("id", "time", "group", "outcome", "outcome_time", "score", "decision", "model", DELAY)
 
 
@@ -63,7 +61,8 @@ class Suite:
     def load(cls, monitor: Monitor) -> "Suite":
         """Checks the file's shape. What needs Great Expectations' import waits for `verify`."""
         try:
-            rules = [Rule.of(entry) for entry in json.loads(suite_text(monitor))["expectations"]]
+            suite = json.loads(suite_text(monitor))
+            rules = [Rule.of(entry) for entry in suite["expectations"]]
         except json.JSONDecodeError as error:
             raise ConfigError(f"{_suite_file(monitor)} is not valid JSON: {error}.") from None
         except (KeyError, TypeError, ValueError, AttributeError):
@@ -71,64 +70,86 @@ class Suite:
                 f"{_suite_file(monitor)} should hold `expectations`, a list in which each has a "
                 "`type` and `kwargs`."
             ) from None
-        return cls(monitor, rules)
+        parameters, file = suite.get("suite_parameters") or {}, _suite_file(monitor).name
+        return cls(monitor, [_with_parameters(rule, parameters, file) for rule in rules])
 
     def verify(self, features: Collection[str]) -> int:
-        """Refuse an unknown expectation, argument or column, and count the rules that apply."""
+        """Refuse an unknown expectation or argument, and count the rules that apply."""
         roles = self._roles(role_columns(self._monitor, features))
         for rule in self._rules:
             self._expectation(rule, rule.kwargs)
         return len(self._applying(roles))
+
+    def undeclared_columns(self, features: Collection[str]) -> list[str]:
+        """The source's columns that only the suite names. They are read, and never stored."""
+        roles = self._roles(role_columns(self._monitor, features))
+        return [name for name in _names(self._applying(roles)) if header_key(name) not in roles]
 
     def check_table(self, source: "LeadReader", features: Collection[str]) -> TableVerdict:
         """Apply the rules that need the whole table. `source` is read only if there are any.
 
         A critical one that fails and names no rows raises `DataError`.
         """
-        declared = role_columns(self._monitor, features)
-        roles = self._roles(declared)
+        roles = self._roles(role_columns(self._monitor, features))
         rules = [rule for rule in self._applying(roles) if rule.needs_whole_table]
         if not rules:
             return TableVerdict([], {})
-        table, ids = _whole(source, lambda rows: _table(rows, rules, roles, declared.values()))
-        if table is None:
+        parts, origins = [], []
+        for chunk in source:
+            parts.append(self._values(chunk.rows, chunk.cells, rules, roles))
+            origins.append(chunk.origin)
+        if not parts:
             return TableVerdict([], {})
-        checks, rows = [], {}
-        results = self._validate(table, rules, roles, source.cursor.position.get(HEADER, []))
+        values, checks, rows = RuleValues.latest(parts, origins), [], {}
+        results = self._validate(values, rules, source.cursor.position.get(HEADER, []))
         for rule, result in results.items():
-            failed = self._failed_rows(rule, result, table)
+            failed = self._failed_rows(rule, result, values)
             if "unexpected_index_list" in result.result:
-                hashes = _hashes(ids, table, rule)
+                hashes = values.identities(rule)
                 rows[rule] = hashes[failed], np.intersect1d(hashes[failed], hashes[~failed])
             else:
-                checks.append(Check(name=rule.name, failed=int(failed.sum()), checked=len(table)))
+                checks.append(Check(name=rule.name, failed=int(failed.sum()), checked=len(failed)))
         return TableVerdict(checks, rows)
 
     def check(
-        self, rows: pd.DataFrame, whole: TableVerdict | None = None
+        self,
+        rows: pd.DataFrame,
+        whole: TableVerdict | None = None,
+        cells: pd.DataFrame | None = None,
     ) -> tuple[pd.DataFrame, list[Check]]:
         """The rows that fail, as `reason` and `value` under their index, and a count per rule.
 
         Rules that need the whole table are applied as `whole` found, and otherwise left out.
+        `cells` are those of the chunk that the rows came from.
         """
         features = [FEATURE.name(name) for name in FEATURE.columns(rows)]
-        declared = role_columns(self._monitor, features)
-        roles, judged = self._roles(declared), whole.rows if whole else {}
+        roles = self._roles(role_columns(self._monitor, features))
+        judged = whole.rows if whole else {}
         rules = [r for r in self._applying(roles) if r in judged or not r.needs_whole_table]
         problems, checks = Problems(rows.index), []
         if not rules or rows.empty:
             return problems.frame(), []
-        table = _table(rows, rules, roles, declared.values())
-        results = self._validate(table, [rule for rule in rules if rule not in judged], roles)
+        values = self._values(rows, rows[[]] if cells is None else cells, rules, roles)
+        results = self._validate(values, [rule for rule in rules if rule not in judged])
         for rule in rules:
             if rule in judged:
-                failed = _among(_hashes(rows["id"], table, rule), *judged[rule])
+                failed = _among(values.identities(rule), *judged[rule])
             else:
-                failed = self._failed_rows(rule, results[rule], table)
-            shown = table[rule.columns[0]] if rule.columns else None
+                failed = self._failed_rows(rule, results[rule], values)
+            # A row that is set aside is stored, so it shows only what the store may hold.
+            shown = values.converted.get(rule.columns[0]) if rule.columns else None
             problems.add(failed & rule.critical, f"expected: {rule.name}", shown)
             checks.append(Check(name=rule.name, failed=int(failed.sum()), checked=len(rows)))
         return problems.frame(), checks
+
+    def _values(
+        self, rows: pd.DataFrame, cells: pd.DataFrame, rules: list[Rule], roles: dict[str, str]
+    ) -> RuleValues:
+        names = _names(rules)
+        known = {*roles, *map(header_key, cells)}
+        if unread := [name for name in names if header_key(name) not in known]:
+            raise ConfigError(f"{self._file} names the column {unread[0]!r}, which was not read.")
+        return RuleValues.of(self._monitor, rows, cells, names, roles)
 
     @staticmethod
     def _roles(declared: dict[str, str]) -> dict[str, str]:
@@ -144,45 +165,31 @@ class Suite:
     def _applies(self, rule: Rule, roles: dict[str, str]) -> bool:
         """A rule about a role that this monitor lacks is skipped, so suites can be shared."""
         absent = [name for name in rule.columns if header_key(name) not in roles]
-        unknown = [name for name in absent if name not in _ROLES]
-        if rule.is_about_header and (unknown or "column" not in rule.kwargs):
+        if rule.is_about_header and "column" not in rule.kwargs:
             return True
-        if unknown:
-            raise ConfigError(
-                f"{self._file} names the column {unknown[0]!r}, which the monitor does not read. "
-                f"Use a declared column, a model feature or one of: {', '.join(_ROLES)}."
-            )
-        joined_later = (
-            {"outcome", "outcome_time", DELAY} if self._monitor.outcomes.source else set()
-        )
-        return not absent and not joined_later & {roles[header_key(n)] for n in rule.columns}
+        later = {"outcome", "outcome_time", DELAY} if self._monitor.outcomes.source else set()
+        is_joined_later = any(roles.get(header_key(name)) in later for name in rule.columns)
+        return not is_joined_later and not any(name in _ROLES for name in absent)
 
     def _validate(
-        self,
-        table: pd.DataFrame,
-        rules: list[Rule],
-        roles: dict[str, str],
-        header: Sequence[str] = (),
+        self, values: RuleValues, rules: list[Rule], header: Sequence[str] = ()
     ) -> dict[Rule, Any]:
-        """Each rule's result. Those that see the table as it is share one pass over it."""
+        """Each rule's result. Those without a row condition share one pass over the table."""
         results: dict[Rule, Any] = {}
-        plain = []
         for rule in rules:
             if rule.is_about_header:
-                results |= self._run(rule.header_table(list(header), roles), [rule], roles)
-            elif (respelled := rule.respelled(table, roles)) is not table:
-                results |= self._run(respelled, [rule], roles)
-            else:
-                plain.append(rule)
-        return results | (self._run(table, plain, roles) if plain else {})
+                table = rule.header_table(list(header), values.roles)
+                results |= self._run(table, {rule: rule.kwargs})
+            elif rule.condition_columns:
+                results |= self._run(*_judged(values, [rule], values.conditioned(rule)))
+        plain = [rule for rule in rules if rule not in results]
+        return results | (self._run(*_judged(values, plain, {})) if plain else {})
 
-    def _run(
-        self, table: pd.DataFrame, rules: list[Rule], roles: dict[str, str]
-    ) -> dict[Rule, Any]:
-        suite = _great_expectations().ExpectationSuite(name="calfair")
+    def _run(self, table: pd.DataFrame, arguments: dict[Rule, dict[str, Any]]) -> dict[Rule, Any]:
+        suite, rules = _great_expectations().ExpectationSuite(name="calfair"), list(arguments)
         batch = _batch_definition().get_batch({"dataframe": table})
         for at, rule in enumerate(rules):
-            kwargs = rule.arguments(table, roles, self._monitor.zone) | {"meta": {"at": at}}
+            kwargs = arguments[rule] | {"meta": {"at": at}}
             suite.expectations.append(self._expectation(rule, kwargs))
         results = batch.validate(suite, result_format="COMPLETE").results
         return {rules[result.expectation_config.meta["at"]]: result for result in results}
@@ -203,10 +210,10 @@ class Suite:
             detail = " ".join(str(error).split("\n")[1:] or [str(error)])
             raise ConfigError(f"{self._file}: {rule.name}: {' '.join(detail.split())}") from None
 
-    def _failed_rows(self, rule: Rule, result: Any, table: pd.DataFrame) -> np.ndarray:
+    def _failed_rows(self, rule: Rule, result: Any, values: RuleValues) -> np.ndarray:
         if cause := _exception(result.exception_info):
             raise ConfigError(f"{self._file}: {rule.name} cannot be applied: {cause}")
-        failed = np.zeros(len(table), bool)
+        failed = np.zeros(len(values.ids), bool)
         positions = result.result.get("unexpected_index_list")
         # With `mostly`, the rule is about the batch, and rows within its allowance are in order.
         if result.success:
@@ -217,7 +224,8 @@ class Suite:
             raise DataError(f"The source fails a check of {self._file}. Expected: {rule.name}.")
         failed[positions] = True
         if rule.type.endswith(("values_to_be_unique", "columns_to_be_unique")):
-            failed &= table.duplicated(rule.columns).to_numpy()
+            compared = pd.DataFrame({name: values.judged(rule, name) for name in rule.columns})
+            failed &= compared.duplicated().to_numpy()
         return failed
 
 
@@ -225,43 +233,39 @@ def _suite_file(monitor: Monitor) -> Path:
     return Path(monitor.validation.suite or bundled("expectations") / "leads.json")
 
 
-def _table(
-    rows: pd.DataFrame, rules: list[Rule], roles: dict[str, str], own: Collection[str]
-) -> pd.DataFrame:
-    """The columns that the rules name. A row condition uses the source's own names."""
-    rows = rows.reset_index(drop=True)
-    if DELAY in roles.values():
-        rows[DELAY] = (rows["outcome_time"] - rows["time"]) / pd.Timedelta(days=1)
-    for role in GROUPS.columns(rows):
-        rows[role] = rows[role].mask(rows[role] == MISSING)
-    rules = [rule for rule in rules if not rule.is_about_header]
-    names = [name for name in own if any(rule.has_condition_on(name) for rule in rules)]
-    names = ["id", *names, *(name for rule in rules for name in rule.columns)]
-    table = pd.DataFrame({name: rows[roles[header_key(name)]] for name in names}, copy=False)
-    # Great Expectations does not know pandas' string type.
-    typed = [name for rule in rules if "_type" in rule.type for name in rule.columns]
-    return table.astype({name: object for name in typed if table[name].dtype == TEXT})
+def _with_parameters(rule: Rule, parameters: dict[str, Any], file: str) -> Rule:
+    """The rule with a value for each argument of the form `{"$PARAMETER": ...}`."""
+    kwargs = dict(rule.kwargs)
+    for key, value in rule.kwargs.items():
+        if isinstance(value, dict) and "$PARAMETER" in value:
+            errors = _great_expectations().exceptions
+            from great_expectations.core.suite_parameters import parse_suite_parameter
+
+            try:
+                kwargs[key] = parse_suite_parameter(str(value["$PARAMETER"]), parameters)
+            except errors.SuiteParameterError:
+                raise ConfigError(
+                    f"{file}: its `suite_parameters` give no value for {value['$PARAMETER']!r}."
+                ) from None
+    return replace(rule, kwargs=kwargs)
 
 
-def _whole(
-    source: "LeadReader", columns: Callable[[pd.DataFrame], pd.DataFrame]
-) -> tuple[pd.DataFrame | None, pd.Series]:
-    """Some columns of every row, and the ids. A later file's row replaces an earlier one's."""
-    tables, keys = [], []
-    for chunk in source:
-        tables.append(columns(chunk.rows))
-        keys.append(chunk.rows[["id"]].assign(origin=chunk.origin))
-    if not tables:
-        return None, pd.Series()
-    table, key = (pd.concat(parts, ignore_index=True) for parts in (tables, keys))
-    current = ~(key["origin"] < key.groupby("id")["origin"].transform("max"))
-    return table[current].reset_index(drop=True), key["id"][current]
+def _names(rules: list[Rule]) -> list[str]:
+    """The columns whose values the rules look at."""
+    named = ([*r.columns, *r.condition_columns] for r in rules if not r.is_about_header)
+    return list(dict.fromkeys(name for names in named for name in names))
 
 
-def _hashes(ids: pd.Series, table: pd.DataFrame, rule: Rule) -> np.ndarray:
-    """What identifies a row from one read to the next: its id, and the values that are judged."""
-    parts = [ids.reset_index(drop=True), *(table[name].astype(TEXT) for name in rule.columns)]
-    return pd.util.hash_pandas_object(pd.concat(parts, axis=1), index=False).to_numpy()
+def _judged(
+    values: RuleValues, rules: list[Rule], others: dict[str, pd.Series]
+) -> tuple[pd.DataFrame, dict[Rule, dict[str, Any]]]:
+    """A table for some rules, and their arguments. Each has its own form of a column."""
+    columns, arguments = dict(others), {}
+    for number, rule in enumerate(rules, 1):
+        names = {name: f"{name} ({number})" for name in rule.columns}
+        columns |= {names[name]: values.judged(rule, name) for name in names}
+        arguments[rule] = values.arguments(rule) | rule.renamed(names)
+    return pd.DataFrame(columns or {"id": values.ids}, copy=False), arguments
 
 
 def _among(hashes: np.ndarray, failing: np.ndarray, also_passing: np.ndarray) -> np.ndarray:

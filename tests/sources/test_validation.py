@@ -1,11 +1,13 @@
 import json
 import os
 
+import pandas as pd
 import pytest
 
 from calfair.config.model import Feature
 from calfair.errors import ConfigError, DataError
 from calfair.sources.reader import LeadReader
+from calfair.sources.rules import Rule
 from calfair.sources.validation import Suite
 from tests.sources.exports import HEADER, ROWS, Read, csv, monitor, save
 
@@ -19,10 +21,17 @@ def failing(folder, *rules, rows=ROWS):
     save(folder / "leads.csv", csv(rows))
     save(folder / "suite.json", json.dumps({"name": "own", "expectations": rules}))
     leads = monitor(folder, validation={"suite": "suite.json"})
-    rows = Read(leads).rows.rename(index=lambda at: 100 - at)
-    suite = Suite.load(leads)
-    problems, _ = suite.check(rows, suite.check_table(LeadReader(leads), []))
+    rows, problems = checked(leads)
     return sorted(rows["id"][problems.index])
+
+
+def checked(leads):
+    suite = Suite.load(leads)
+    also = suite.undeclared_columns([])
+    (chunk,) = LeadReader(leads, also=also)
+    rows, cells = (part.rename(index=lambda at: 100 - at) for part in (chunk.rows, chunk.cells))
+    whole = suite.check_table(LeadReader(leads, also=also), [])
+    return rows, suite.check(rows, whole, cells)[0]
 
 
 def test_the_default_suite_sets_aside_what_each_of_its_rules_names(tmp_path, capfd):
@@ -138,7 +147,7 @@ def test_no_rows_pass_no_checks(tmp_path):
             "Did you mean expect_column_values_to_be_between",
         ),
         (rule("column_values_to_be_between", "score", minimum=1), "minimum"),
-        (rule("column_values_to_not_be_null", "phone"), "'phone', which the monitor does not read"),
+        (rule("column_values_to_be_between", "score", max_value={"$PARAMETER": "top"}), "'top'"),
         (rule("column_values_to_be_between", "country", min_value=1), "cannot be applied"),
         (rule("column_values_to_match_regex", "id", regex="("), "cannot be applied"),
         ({"kwargs": {}}, "`type` and `kwargs`"),
@@ -202,3 +211,71 @@ def test_the_distinct_countries_may_be_listed_in_any_spelling(tmp_path):
 def test_a_unique_id_keeps_the_first_of_two_identical_rows(tmp_path):
     unique = rule("column_values_to_be_unique", "id")
     assert failing(tmp_path, unique, rows=[*ROWS, ROWS[1]]) == ["7"]
+
+
+TABLE = pd.DataFrame(
+    {
+        "lead_id": ["a@x.example", "b@x.example", "c", "d"],
+        "created_at": pd.date_range("2026-01-14 23:00", periods=4, freq="h"),
+        "country": ["Serbia", "Serbia", "RS", "DE"],
+        "won": [0, 1, 0, 1],
+        "score": [0.1, 0.2, 0.3, 0.4],
+        "visits": [9, 10, 100, 2],
+        "phone": ["+381 1", None, "none", "+49 2"],
+        "opted_in": [True, False, True, True],
+    }
+)
+
+
+def where(condition):
+    low = {"max_value": 0, "row_condition": condition, "condition_parser": "pandas"}
+    return rule("column_values_to_be_between", "score", **low)
+
+
+def test_each_rule_fails_the_rows_that_great_expectations_fails_in_the_source(tmp_path):
+    rules = [
+        rule("column_values_to_match_regex", "country", regex="^[A-Z]{2}$"),
+        rule("column_values_to_match_regex", "lead_id", regex="@"),
+        rule("column_values_to_match_regex", "phone", regex=r"^\+"),
+        rule("column_values_to_not_be_null", "phone", mostly=0.9),
+        rule("column_values_to_be_in_set", "opted_in", value_set=[True]),
+        rule("column_values_to_be_in_set", "visits", value_set=[9, 10]),
+        rule("column_values_to_be_between", "visits", max_value={"$PARAMETER": "most"}),
+        rule("column_mean_to_be_between", "visits", min_value=30, max_value=31),
+        rule("column_values_to_be_of_type", "won", type_="int64"),
+        rule("column_values_to_be_of_type", "score", type_="float64"),
+        where('created_at > "2026-01-15"'),
+        where("visits > 9 and opted_in == True"),
+        where('country.str.startswith("R", na=False)'),
+    ]
+    suite = {"name": "own", "expectations": rules, "suite_parameters": {"most": 50}}
+    save(tmp_path / "suite.json", json.dumps(suite))
+    save(tmp_path / "leads.csv", TABLE.to_csv(index=False))
+    settings = {"timezone": "Asia/Tokyo", "validation": {"suite": "suite.json"}}
+    leads = monitor(tmp_path, columns={"segments": ["visits"]}, **settings)
+    ours = Suite.load(leads)
+    also = ours.undeclared_columns([])
+    (chunk,) = LeadReader(leads, also=also)
+    whole = ours.check_table(LeadReader(leads, also=also), [])
+    problems, checks = ours.check(chunk.rows, whole, chunk.cells)
+    failed = {check.name: check.failed for check in [*whole.checks, *checks]}
+
+    import great_expectations as gx
+
+    asset = gx.get_context(mode="ephemeral").data_sources.add_pandas("a").add_dataframe_asset("b")
+    batch = asset.add_batch_definition_whole_dataframe("c").get_batch({"dataframe": TABLE})
+    for entry in rules:
+        alone = gx.ExpectationSuite(name="one", expectations=[entry])
+        (theirs,) = batch.validate(alone, expectation_parameters={"most": 50}).results
+        assert failed[Rule.of(entry).name] == theirs.result.get("unexpected_count", 0), entry
+        assert theirs.success == (failed[Rule.of(entry).name] == 0)
+    assert len(problems) == 4
+
+
+def test_an_undeclared_column_must_exist_and_is_never_shown(tmp_path):
+    phones = rule("column_values_to_match_regex", "phone", regex="^0")
+    with pytest.raises(DataError, match="no column 'phone'"):
+        failing(tmp_path, phones)
+    save(tmp_path / "leads.csv", TABLE.to_csv(index=False))
+    _, problems = checked(monitor(tmp_path, validation={"suite": "suite.json"}))
+    assert list(problems["value"]) == [""] * 3

@@ -3,7 +3,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from calfair.config.source import Source
 from calfair.errors import ConfigError, MissingSourceError
+from calfair.sources.infer.sample import read_sample
 from tests import servers
 from tests.monitor.shop import Shop, counts, leads, recount, week
 from tests.sources.exports import Read, monitor, save
@@ -83,6 +85,32 @@ def test_a_delta_table_in_s3_is_read_from_its_checkpoint(tmp_path, monkeypatch):
         monkeypatch.setenv("AIRFLOW_CONN_LAKE", bucket.connection)
         source = monitor(tmp_path, {"path": f"{bucket.url}/t", "conn_id": "lake"})
         assert Read(source).ids == ["a", "b"]
+
+
+def test_a_restored_delta_table_takes_its_corrections_back(tmp_path):
+    frame = leads(n=100, weeks=2)
+    deltalake.write_deltalake(tmp_path / "lake", frame)
+    shop, table = Shop(tmp_path, source={"path": "lake"}), deltalake.DeltaTable(tmp_path / "lake")
+    shop.run(1)
+    lead = frame.query("country != 'Serbia'")["id"].iloc[0]
+    table.update(new_values={"country": "Serbia"}, predicate=f"id = '{lead}'")
+    assert shop.run(2).rows.updated == 1
+    table.restore(0)
+    assert shop.run(3).rows.updated == 1
+
+
+def test_partitions_by_year_month_and_day_go_in_order_of_date(tmp_path):
+    for day, won, age in [(25, 1, 10**6), (9, 0, 10**5)]:
+        file = tmp_path / f"lake/year=2026/month=1/day={day}/a.csv"
+        save(file, LEADS.assign(won=won).to_csv(index=False), age=age)
+    assert list(Read(monitor(tmp_path, {"path": "lake"})).rows["outcome"]) == [0] * 4 + [1] * 4
+
+
+def test_init_samples_the_live_rows_of_a_delta_table_with_their_partitions(tmp_path):
+    deltalake.write_deltalake(tmp_path / "lake", LEADS, partition_by=["country"])
+    deltalake.DeltaTable(tmp_path / "lake").delete("lead_id != 'a'")
+    sample = read_sample(Source(path=str(tmp_path / "lake")), None, None)
+    assert sample[["lead_id", "country"]].to_numpy().tolist() == [["a", "NA"]]
 
 
 def test_an_emptied_delta_table_says_so(tmp_path):

@@ -150,9 +150,9 @@ class _Tests:
             drift |= (slide(windows, rule, *self.first_year) > found.limits).any(0)
         low = np.take_along_axis(windows.now.ratio, found.drift.argmax(0)[None], 0)[0] < 1
         sides, page = np.array([drift & low, drift & ~low]), np.zeros((2, *drift.shape), bool)
-        may_page = np.ones_like(page)
+        may_page, leads = np.ones_like(page), weekly["selection_rate"].trials
         if aged and name == "ppv":
-            early = scan_early(aged, aged.banded, rule, pool, parts, windows.dispersion)
+            early = scan_early(aged, aged.banded, leads, rule, pool, parts, windows.dispersion)
             sides[0] |= early.margins.max(0) > 0
             page[0], may_page[0] = early.beyond_campaign.any(0), ~early.could_be_slower
         # A ticket may become a page at any later run, by a move to its own side.
@@ -160,7 +160,9 @@ class _Tests:
         for index, side in enumerate((-1, 1)):
             if len(some := np.flatnonzero(tickets[index].any(1))):
                 theirs = Weekly(*(each[:, some] for each in vars(weekly[name]).values()))
-                page[index, some] |= beyond_campaign(theirs, rule.rate, pool, parts, side)
+                lag = self.case.world.lag * rule.rate.needs_outcomes
+                volume = np.pad(leads[lag:, some], [(0, lag), (0, 0), (0, 0)])
+                page[index, some] |= beyond_campaign(theirs, volume, rule.rate, pool, parts, side)
         return np.array([sides.any(0) | breach, (page & may_page & tickets).any(0)])
 
     def performance(self, aged: AgedWins) -> np.ndarray:

@@ -25,6 +25,7 @@ _LATELY = 8
 
 def beyond_campaign(
     weekly: Weekly,
+    leads: Floats,
     rate: WatchedRate,
     pool: NDArray[np.bool_],
     parts: Floats,
@@ -33,7 +34,7 @@ def beyond_campaign(
 ) -> NDArray:
     """Whether each group's fall (`side` −1) or rise against the rest is more than a campaign's.
 
-    Only windows of up to `longest` weeks count.
+    `leads` has the volume of the same weeks. Only windows of up to `longest` weeks count.
     """
     pair = Contrast.of(weekly, weekly.comparators(None, pool))
     windows = Windows(SPACED, pair, np.ones(1))
@@ -41,7 +42,7 @@ def beyond_campaign(
     log_reach = reach(other, SPACED, windows.baseline_weeks, parts * pool)
     # A rate that follows others is moved by the campaigns in each of them.
     log_reach *= np.sqrt(max(len(rate.follows), 1))
-    log_reach += surge(weekly.trials, pool, SPACED, side)
+    log_reach += surge(weekly.trials, leads, pool, SPACED, side)
     edge = own / other * np.exp(side * log_reach)
     z = side * windows.now.z(edge, windows.before.log_variance(own, other))
     return np.asarray(((z > BEYOND) & windows.has_baseline)[longest >= SPACED].any(0))
@@ -55,22 +56,26 @@ def reach(rate: Floats, weeks: NDArray, baseline_weeks: Floats, parts: Floats) -
     return _DEVIATIONS * _SHOCK * (1 - rate) * np.sqrt((1 + herfindahl) * spells)
 
 
-def surge(trials: Floats, pool: NDArray[np.bool_], weeks: NDArray, side: int) -> Floats:
+def surge(
+    trials: Floats, leads: Floats, pool: NDArray[np.bool_], weeks: NDArray, side: int
+) -> Floats:
     """How far a clear, recent change in each group's volume can move its log rate to this side.
 
-    If its volume doubled, a rate can halve although the usual leads do as well as ever.
+    If its volume doubled, a rate can halve although the usual leads do as well as ever. Where few
+    leads are `trials`, that shows only in all its `leads`.
     """
-    others = opposite(trials, None, pool)
     now = between(0, weeks)
 
-    def since(newest: NDArray) -> Floats:
+    def since(volume: Floats, newest: NDArray) -> Floats:
         spans = now, between(newest, newest + _LATELY)
-        counts = np.array([over(span, each) for span in spans for each in (trials, others)]) + 0.5
+        sides = volume, opposite(volume, None, pool)
+        counts = np.array([over(span, each) for span in spans for each in sides]) + 0.5
         change = -side * np.log(counts[0] / counts[1] / counts[2] * counts[3])
         return change * (change > _CLEAR_SURGE * np.sqrt((1 / counts).sum(0)))
 
     # A window may begin in the midst of the change.
-    found = np.maximum(since(weeks), since(weeks + _LATELY))
+    earlier = (weeks, weeks + _LATELY)
+    found = np.max([since(each, newest) for each in (trials, leads) for newest in earlier], axis=0)
     # The shortest windows can hold too few leads to show it, so each borrows from the next.
     found[:-1] = np.maximum(found[:-1], found[1:])
     return found

@@ -156,6 +156,7 @@ def margin_over_slower(found: Likelihood, aged: AgedWins, weeks: NDArray) -> Flo
 def scan_early(
     aged: AgedWins,
     banded: Weekly,
+    leads: Floats,
     rule: Rule,
     pool: NDArray[np.bool_],
     parts: Floats,
@@ -180,7 +181,7 @@ def scan_early(
     could_be_slower = has_baseline.any(0) & ~(large & (not_slower > 0)).any(0)
 
     log_reach = reach(aged.won, weeks, baseline_weeks, parts * pool)
-    log_reach += surge(aged.at_risk[:, 0], pool, weeks, -1)
+    log_reach += surge(aged.at_risk[:, 0], leads, pool, weeks, -1)
     beyond = (-plain.z(np.exp(-log_reach)) > BEYOND) & (not_slower > 0)
     return EarlyScan(
         weeks, np.where(judged, margins, -np.inf), beyond & judged, np.asarray(could_be_slower)

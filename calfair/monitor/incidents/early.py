@@ -101,7 +101,8 @@ class EarlyIncidents:
         panel = self.mature.panel
         if (key := panel.pool.tobytes()) not in self._scans:
             terms = panel.rule, panel.pool, panel.parts, panel.windows().dispersion
-            self._scans[key] = scan_early(self.aged, self._banded, *terms)
+            leads = self.mature.view.weekly_leads(self.last_day)
+            self._scans[key] = scan_early(self.aged, self._banded, leads, *terms)
         return self._scans[key]
 
     @cached_property

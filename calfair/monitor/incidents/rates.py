@@ -230,7 +230,8 @@ class RateIncidents:
         if side < 0 and self.could_be_slower and self.could_be_slower(group):
             return False
         weekly, pool = panel.weekly.without(panel.spent), panel.without("drift")
-        return bool(beyond_campaign(weekly, panel.rule.rate, pool, panel.parts, side, weeks)[group])
+        leads, rate = self.view.weekly_leads(self.last_day), panel.rule.rate
+        return bool(beyond_campaign(weekly, leads, rate, pool, panel.parts, side, weeks)[group])
 
     def _weeks_that_may_page(self, incident: Incident) -> int:
         """A rate that follows selection shows a model's faults late, perhaps after their fix."""

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from calfair.drift.watched import WatchedRate
-from calfair.drift.weeks import YEAR, Floats, Weekly
+from calfair.drift.weeks import YEAR, Floats, Weekly, by_week
 from calfair.memory.drift import Episode
 from calfair.schema import COUNTS
 
@@ -33,6 +33,9 @@ class View:
     def weekly(self, rate: WatchedRate, last_day: int) -> Weekly:
         columns = [self.total(names) for names in (rate.hits, rate.trials, rate.bunched)]
         return Weekly.from_days(last_day - self.days, self.codes, len(self.groups), columns)
+
+    def weekly_leads(self, last_day: int) -> Floats:
+        return by_week(last_day - self.days, self.codes, len(self.groups), [self["n"]])[0]
 
     def leads(self, last_day: int) -> Floats:
         """Each group's leads in the last year."""

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from calfair.drift.campaigns import surge
 from calfair.results.incidents import Waiver
 from calfair.results.serving import Serving
 from tests.monitor.incidents.world import FIRST_DAY, Watcher, counts, moment, with_influence
@@ -141,6 +142,16 @@ def test_a_flood_of_poor_leads_does_not_page():
     found = watcher(42, *flood, selected=1000, missed=0).through(31, 42)
 
     assert told(found) == [("drift/ppv/Serbia", "ticket")]
+
+
+def test_a_flood_shows_in_all_leads_where_few_are_selected():
+    steady, pool, weeks = np.full((104, 2), 5.0), np.ones(2, bool), np.array([1, 2])
+    selected = steady.copy()
+    selected[:2, 0] *= 2
+
+    assert not surge(selected, steady, pool, weeks, -1).any()
+    found = surge(selected, 60 * selected, pool, weeks, -1)
+    assert found[:, 0] == pytest.approx(np.log(2), abs=0.01)
 
 
 def test_the_largest_group_comes_first_with_all_its_incidents():

@@ -14,6 +14,8 @@ from calfair.drift.windows import SPACED, Windows
 
 BEYOND = 1.645
 """The z past a campaign's reach that makes a page."""
+MOVED = 3.0
+"""The z past the surge alone that the same window needs, since a ticket has many runs to try."""
 
 _WEEKS = 4
 _SHOCK = 0.25
@@ -42,10 +44,11 @@ def beyond_campaign(
     log_reach = reach(other, SPACED, windows.baseline_weeks, parts * pool)
     # A rate that follows others is moved by the campaigns in each of them.
     log_reach *= np.sqrt(max(len(rate.follows), 1))
-    log_reach += surge(weekly.trials, leads, pool, SPACED, side)
-    edge = own / other * np.exp(side * log_reach)
-    z = side * windows.now.z(edge, windows.before.log_variance(own, other))
-    return np.asarray(((z > BEYOND) & windows.has_baseline)[longest >= SPACED].any(0))
+    diluted = own / other * np.exp(side * surge(weekly.trials, leads, pool, SPACED, side))
+    doubt, passed = windows.before.log_variance(own, other), windows.has_baseline
+    for edge, needed in ((diluted, MOVED), (diluted * np.exp(side * log_reach), BEYOND)):
+        passed &= side * windows.now.z(edge, doubt) > needed
+    return np.asarray(passed[longest >= SPACED].any(0))
 
 
 def reach(rate: Floats, weeks: NDArray, baseline_weeks: Floats, parts: Floats) -> Floats:

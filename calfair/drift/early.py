@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calfair.drift.ages import AgedWins
-from calfair.drift.campaigns import BEYOND, reach, surge
+from calfair.drift.campaigns import BEYOND, MOVED, reach, surge
 from calfair.drift.evidence import Contrast, RatePair
 from calfair.drift.scan import SLACK, WARM_UP_WEEKS, Rule
 from calfair.drift.weeks import YEAR, Floats, Weekly, between, over, share
@@ -181,8 +181,9 @@ def scan_early(
     could_be_slower = has_baseline.any(0) & ~(large & (not_slower > 0)).any(0)
 
     log_reach = reach(aged.won, weeks, baseline_weeks, parts * pool)
-    log_reach += surge(aged.at_risk[:, 0], leads, pool, weeks, -1)
-    beyond = (-plain.z(np.exp(-log_reach)) > BEYOND) & (not_slower > 0)
+    diluted = np.exp(-surge(aged.at_risk[:, 0], leads, pool, weeks, -1))
+    beyond = (-plain.z(diluted) > MOVED) & (-plain.z(diluted * np.exp(-log_reach)) > BEYOND)
+    beyond &= not_slower > 0
     return EarlyScan(
         weeks, np.where(judged, margins, -np.inf), beyond & judged, np.asarray(could_be_slower)
     )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from calfair import words
 from calfair.config import Monitor
 from calfair.drift.ages import AgedWins, slowdown
 from calfair.drift.base_rates import SelectedPerWin
@@ -203,6 +204,7 @@ class RateIncidents:
             start=start_of(self.monitor, self._first_day(weeks)).astimezone(zone),
             weeks=weeks,
             is_reference=isinstance(wanted, int) and self.view.groups[wanted] == incident.group,
+            wins=f"{words.win(self.monitor.outcomes.favourable)}s",
         )
 
     def _open(self, finding: Finding) -> Incident:

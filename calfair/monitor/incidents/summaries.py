@@ -22,24 +22,29 @@ class Figures:
     start: datetime
     weeks: int
     is_reference: bool
+    wins: str = "wins"
+    """The word for positive outcomes."""
     slower: float = 1
     """How many times longer its wins take, if that accounts for the gap."""
 
 
 def describe(incident: Incident, reading: Figures, *, low: bool, outside: bool) -> str:
-    subject, rival = _subject(incident, reading), _rival(incident, reading)
+    subject, rival = _subject(incident, reading), _rival(incident)
     since, figures = f"since {words.day(reading.since)}", _figures(incident, reading)
     if (reading.start - reading.since).days >= 7:
         figures = f"in the newest {words.plural(reading.weeks, 'week')}, {figures}"
     if reading.slower > 1:
         text = (
-            f"Leads from {reading.who} are slower, not worse: {since}, their wins take about "
-            f"{words.decimal(reading.slower, 1)} times as long as the other groups', so more come "
-            f"too late to count. PPV next to {rival} is {figures}. "
+            f"Leads from {reading.who} are slower, not worse: {since}, their {reading.wins} take "
+            f"about {words.decimal(reading.slower, 1)} times as long as the other groups', so more "
+            f"come too late to count. PPV next to {rival} is {figures}. "
             "A longer `outcomes.matures_after` would count them."
         )
     elif incident.kind == "drift":
         verb, place = ("fallen", "behind") if low else ("pulled", "ahead of")
+        nearest = incident.ratio_high if low else incident.ratio_low
+        if nearest is not None and (nearest < 1) != low:
+            verb, place = "fallen" if low else "risen", "against"
         verb += " further" if incident.escalations else ""
         text = f"{subject} has {verb} {place} {rival} in leads {since}: {figures}"
         text += f" where it was {words.decimal(incident.baseline)}."
@@ -67,9 +72,9 @@ def describe(incident: Incident, reading: Figures, *, low: bool, outside: bool) 
 def describe_early(incident: Incident, reading: Figures) -> str:
     """Here `reading` holds the wins so far, and those that were to be expected."""
     text = (
-        f"Wins of selected leads from {reading.who} are late or missing in leads since "
+        f"{_wins_of(reading)} are late or missing in leads since "
         f"{words.day(reading.since)}: {_wins(reading)}. If they do not come, PPV next to "
-        f"{_rival(incident, reading)} falls to {_ratio(incident)} where it was "
+        f"{_rival(incident)} falls to {_ratio(incident)} where it was "
         f"{words.decimal(incident.baseline)}."
     )
     if reading.is_reference:
@@ -79,7 +84,7 @@ def describe_early(incident: Incident, reading: Figures) -> str:
 
 def describe_catching_up(incident: Incident, reading: Figures) -> str:
     return (
-        f"Wins of selected leads from {reading.who} have caught up in leads since "
+        f"{_wins_of(reading)} have caught up in leads since "
         f"{words.day(reading.since)}: {_wins(reading)}."
     )
 
@@ -96,7 +101,7 @@ def describe_recovery(incident: Incident, reading: Figures, *, low: bool) -> str
     else:
         state = f"is no longer well {'below' if low else 'above'} that for"
     return (
-        f"{_subject(incident, reading)} {state} {_rival(incident, reading)} in leads since "
+        f"{_subject(incident, reading)} {state} {_rival(incident)} in leads since "
         f"{words.day(reading.start)}: {_figures(incident, reading)}."
     )
 
@@ -105,7 +110,7 @@ def describe_crossing(incident: Incident, reading: Figures, *, low: bool) -> str
     was, now = ("below", "above") if low else ("above", "below")
     return (
         f"{_subject(incident, reading)} has crossed to the other side of the band: it was {was} "
-        f"that for {_rival(incident, reading)}, and is well {now} it in leads since "
+        f"that for {_rival(incident)}, and is well {now} it in leads since "
         f"{words.day(reading.start)}: {_figures(incident, reading)}."
     )
 
@@ -114,8 +119,8 @@ def _subject(incident: Incident, reading: Figures) -> str:
     return f"{words.upper_first(words.metric_name(incident.metric or ''))} for {reading.who}"
 
 
-def _rival(incident: Incident, reading: Figures) -> str:
-    some_left_out = incident.marks and incident.marks.apart and not reading.is_reference
+def _rival(incident: Incident) -> str:
+    some_left_out = incident.marks and incident.marks.apart
     rest = "the groups with no incident" if some_left_out else "the other groups"
     return incident.compared_with or rest
 
@@ -128,6 +133,10 @@ def _figures(incident: Incident, reading: Figures) -> str:
 def _ratio(incident: Incident) -> str:
     interval = words.interval(incident.ratio_low, incident.ratio_high)
     return f"a ratio of {words.decimal(incident.ratio)} (95% interval {interval})"
+
+
+def _wins_of(reading: Figures) -> str:
+    return f"{words.upper_first(reading.wins)} of selected leads from {reading.who}"
 
 
 def _wins(reading: Figures) -> str:

@@ -18,8 +18,9 @@ def compare(
         list[str] | None,
         typer.Option(
             metavar="worse|incident|breach",
-            help="Exit with 3 if the candidate opens an incident or surely catches fewer wins; if "
-            "any incident may be open with it; or if its table has a breach. Can be repeated.",
+            help="Exit with 3 if the candidate opens an incident or surely catches fewer wins, "
+            "or no win is mature yet; if any incident may be open with it; or if its table has a "
+            "breach. Can be repeated.",
         ),
     ] = None,
     trained_through: Annotated[

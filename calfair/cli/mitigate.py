@@ -91,12 +91,15 @@ def mitigate(
     methods = [recipe.method for recipe in question.recipes]
     if save not in (None, *methods):
         raise ConfigError(f"--save is {save!r}, which is none of {', '.join(methods)}.")
+    can_save = question.serves_groups or not question.score
+    if save and not can_save:
+        raise ConfigError(f"--save does not apply: a saved model cannot band {table.attribute}.")
     output = Output(out, "mitigate", file)
     if serving and serving.resolve().parent == out.resolve():
         raise ConfigError(f"The monitor's model is in {out}, and could be replaced. Change --out.")
     with progress() as show:
         result, models = mitigate(table, question, show)
-    if method := save or result.recommended:
+    if can_save and (method := save or result.recommended):
         models[method].save(out / method)
         result = result.model_copy(update={"saved": method, "model": str(out / method)})
     result = output.write(result, render_mitigation)

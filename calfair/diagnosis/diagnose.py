@@ -13,6 +13,8 @@ from calfair.words import listing, percent
 SHOWS = 2.0
 """With a smaller z the leads do not show the gap, and nothing is named."""
 _EVEN, _SURELY_EVEN = 0.8, 0.98
+_NEARLY_ALL = 0.8
+_EARLY = "Leads that are not mature yet count at equal age, so these figures can still change."
 _TRY = "Compare a candidate with the live model before you ship it."
 
 
@@ -23,18 +25,36 @@ def diagnose(gap: Gap, releases: Sequence[Release] = ()) -> tuple[list[Cause], D
     """
     if abs(gap.z) < SHOWS:
         return [], _too_few(gap)
-    causes = [*find_broken_inputs(gap), *find_release(gap, releases)]
+    causes, release = find_broken_inputs(gap), find_release(gap, releases)
     if causes:
-        return causes, _of(causes[0], gap)
+        return [*causes, *release], explained_by(causes[0], gap)
     slices = find_slices(gap)
-    if slices.causes:
-        return slices.causes, _of(slices.causes[0], gap)
-    return [], _unexplained(gap, slices)
+    causes = _with_release(gap, release, slices.causes) if release else slices.causes
+    diagnosis = explained_by(causes[0], gap) if causes else _unexplained(gap, slices)
+    if gap.is_early:
+        summary = f"{diagnosis.summary} {_EARLY}" if causes else diagnosis.summary
+        diagnosis = diagnosis.model_copy(update={"summary": summary, "settled": False})
+    return causes, diagnosis
 
 
-def _of(cause: Cause, gap: Gap) -> Diagnosis:
+def _with_release(gap: Gap, release: list[Cause], segments: list[Cause]) -> list[Cause]:
+    """A release cannot change the mix of all leads or of wins, only that of the selected."""
+    if gap.metric == "ppv":
+        return [*release, *segments]
+    return [*(each for each in segments if each.kind == "mix"), *release]
+
+
+def explained_by(cause: Cause, gap: Gap) -> Diagnosis:
+    """Sum up the likeliest cause, and say what to do about it."""
     segment = f"where {cause.column} is {cause.value}"
-    if cause.kind == "feature":
+    gap_words = "The gap" if (cause.share or 0) >= _NEARLY_ALL else "Much of the gap"
+    if cause.kind == "score":
+        summary = f"Production does not score the {gap.leads} as the model does."
+        advice = (
+            f"Check which model serves {gap.who}, and which features it is given. A new model "
+            "would not mend this."
+        )
+    elif cause.kind == "feature":
         summary = f"The model's input {cause.column} is not what it should be for {gap.who}."
         advice = (
             f"Check how {cause.column} is recorded for {gap.who}, and mend it at the source. If it "
@@ -44,15 +64,15 @@ def _of(cause: Cause, gap: Gap) -> Diagnosis:
         summary = f"The gap opened with {cause.column} {cause.value}."
         advice = f"Go back to the {cause.column} before it, unless the change was meant. {_TRY}"
     elif cause.kind == "mix":
-        summary = f"The gap comes from the mix of leads for {gap.who}, by {cause.column}."
+        summary = f"{gap_words} comes from the mix of {gap.leads}, by {cause.column}."
         advice = (
-            f"Find out why {gap.who} has this share of leads {segment}. If that is meant, accept "
+            f"Find out why there are this many {gap.leads} {segment}. If that is meant, accept "
             f"the incident, or train a model that allows for {cause.column}. {_TRY}"
         )
     else:
-        summary = f"The gap lies in the leads for {gap.who} {segment}."
+        summary = f"{gap_words} lies in the {gap.leads} {segment}."
         advice = (
-            f"Ask whoever handles the leads for {gap.who} {segment} what is different about them. "
+            f"Ask whoever handles the {gap.leads} {segment} what is different about them. "
             f"If it will last, train a model on recent leads, with {cause.column}. {_TRY}"
         )
     return Diagnosis(summary=summary, advice=advice)
@@ -61,8 +81,8 @@ def _of(cause: Cause, gap: Gap) -> Diagnosis:
 def _too_few(gap: Gap, suspect: Cause | None = None) -> Diagnosis:
     summary = "The leads so far do not single out a cause. It is looked for again as more come."
     return Diagnosis(
-        summary=f"{summary} This may be chance: {suspect.summary}" if suspect else summary,
-        advice=f"Meanwhile, ask whoever handles the leads for {gap.who} what is different.",
+        summary=f"{summary} This may be chance. {suspect.summary}" if suspect else summary,
+        advice=f"Ask whoever handles the {gap.leads} what is different.",
         settled=False,
     )
 
@@ -80,15 +100,17 @@ def _unexplained(gap: Gap, slices: Slices) -> Diagnosis:
     if not gap.columns:
         return Diagnosis(
             summary="The monitor stores no segments or features, so no cause can be named.",
-            advice=f"Ask whoever handles the leads for {gap.who} what is different. List columns "
+            advice=f"Ask whoever handles the {gap.leads} what is different. List columns "
             "such as the channel or the owner as segments, so that the next gap is explained.",
         )
     if (even := math.exp(slices.log_even)) < _EVEN:
         return _too_few(gap, slices.suspect)
     move = "gap" if not gap.is_change else "fall" if gap.size < 0 else "rise"
+    settled = even >= _SURELY_EVEN and not gap.is_early
     return Diagnosis(
-        summary=f"The {move} is even: nothing stands out by {listing(list(gap.columns), 5)}.",
-        advice=f"Look for what all leads for {gap.who} share, such as prices, the team that works "
+        summary=f"{'The' if settled else 'So far the'} {move} is even: nothing stands out by "
+        f"{listing(list(gap.columns), 5)}.",
+        advice=f"Look for what all {gap.leads} share, such as prices, the team that works "
         "them, or how their outcomes are recorded.",
-        settled=even >= _SURELY_EVEN,
+        settled=settled,
     )

@@ -52,6 +52,12 @@ class Gap:
     columns: dict[str, pd.Series] = field(default_factory=dict)
     features: frozenset[str] = frozenset()
     """Those of `columns` that the model reads."""
+    is_early: bool = False
+    """Whether leads that are not mature yet count, at equal age."""
+    wins: Trials | None = None
+    """Every lead's outcome, selected or not. None where only selected leads have one."""
+    mislogged: np.ndarray | None = None
+    """1 where the logged score is not the model's, 0 where it is, and NaN where it cannot show."""
 
     @cached_property
     def now(self) -> np.ndarray:
@@ -102,6 +108,10 @@ class Gap:
     def rate_name(self) -> str:
         return words.metric_name(self.metric)
 
+    @property
+    def leads(self) -> str:
+        return f"leads for {self.who}" if self.other.any() else "leads"
+
     def earlier_starts(self) -> list["Gap"]:
         """The same gap, had it begun in the later half of its base."""
         start, first = self.time[self.now].min(), self.time[self.base].min()
@@ -115,12 +125,17 @@ class Gap:
         """The share of the gap that lies in these of the group's recent leads."""
         trials = self.trials
         surplus = trials.hit[where].sum() - self.expected * trials.weight[where].sum()
-        return float(np.clip(surplus / (self.size * trials.weight[self.now].sum()), 0, 1))
+        return as_share(surplus / (self.size * trials.weight[self.now].sum()))
 
     def figures(self, before: str, after: str) -> str:
         if self.is_change:
             return f"went from {before} to {after}"
         return f"is {after}, against {before} for {self.rival}"
+
+
+def as_share(part: float) -> float:
+    """Hold a part within 0 to 1, and round it so that the whole is exactly 1."""
+    return round(float(np.clip(part, 0, 1)), 6)
 
 
 def thinned(where: np.ndarray) -> np.ndarray:
@@ -131,3 +146,12 @@ def thinned(where: np.ndarray) -> np.ndarray:
 def follow_up(age: np.ndarray, delays: np.ndarray) -> np.ndarray:
     """The share of its wins that a lead of each age has shown, going by earlier wins' delays."""
     return np.searchsorted(np.sort(delays), age, side="right") / max(len(delays), 1)
+
+
+def visibility(delays: np.ndarray, ages: np.ndarray) -> np.ndarray:
+    """How often a win with each delay would show in leads of these ages, over the average win.
+
+    Earlier wins that are weighted so expect less of a slow segment's young leads.
+    """
+    seen = len(ages) - np.searchsorted(np.sort(ages), delays, side="left")
+    return seen / seen.mean() if seen.any() else np.ones(len(delays))

@@ -1,6 +1,7 @@
 """Find a model's input that broke for one group: blanks, unseen categories or another unit."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ _MORE_LEADS = 0.15
 """The least share of the leads that must have turned blank or unseen."""
 _SHIFTED, _REPLACED, _OTHER_UNIT = 0.25, 0.5, 2
 """Numbers must move by the second distance, or by the first and to this multiple."""
+_FEWEST_MISLOGGED = 10
 _BEYOND_CHANCE, _SCORES_MOVED = 2.5, 1.5
 """Kolmogorov's statistic passes these once in 100,000 and once in 45 times."""
 
@@ -30,14 +32,19 @@ class _Change(NamedTuple):
 
 
 def find_broken_inputs(gap: Gap) -> list[Cause]:
-    """Features that changed for the group far more than for its comparator, the largest first.
+    """Logged scores that left the model's, then the features that broke for the group.
 
     A change that left the group's scores as they were cannot be the cause, and is passed over.
     """
-    parts = [thinned(each) for each in (gap.base, gap.now, *gap.controls)]
-    noise = np.sqrt(sum(gap.trials.bunch[each].mean() / len(each) for each in parts[:2]))
+    parts, noise = _samples(gap)
     if _distance(gap.score[parts[0]], gap.score[parts[1]]) < _SCORES_MOVED * noise:
         return []
+    return [*_mislogged(gap), *changed_features(gap, partial(_share_of_commoner, gap))]
+
+
+def changed_features(gap: Gap, share_of: Callable[[str], float]) -> list[Cause]:
+    """Features that changed for the group far more than for its comparator, the largest first."""
+    parts, noise = _samples(gap)
     changes = [
         (name, change)
         for name in sorted(gap.features)
@@ -45,7 +52,27 @@ def find_broken_inputs(gap: Gap) -> list[Cause]:
         if change.distance > _BEYOND_CHANCE * noise
     ]
     changes.sort(key=lambda each: -each[1].distance)
-    return [_cause(gap, name, change) for name, change in changes]
+    return [_cause(gap, name, change, share_of(name)) for name, change in changes]
+
+
+def _samples(gap: Gap) -> tuple[list[np.ndarray], float]:
+    """The base, recent and control leads, and the scale of chance between the first two."""
+    parts = [thinned(each) for each in (gap.base, gap.now, *gap.controls)]
+    return parts, np.sqrt(sum(gap.trials.bunch[each].mean() / len(each) for each in parts[:2]))
+
+
+def _mislogged(gap: Gap) -> list[Cause]:
+    if gap.mislogged is None:
+        return []
+    marks = [gap.mislogged[each] for each in (gap.base, gap.now, *gap.controls)]
+    change = _more([each[~np.isnan(each)] for each in marks], "logged", "")
+    if change is None or np.nansum(marks[1]) < _FEWEST_MISLOGGED:
+        return []
+    summary = (
+        f"For {gap.who}, the share of logged scores that are not what the model gives "
+        f"{gap.figures(percent(change.before), percent(change.after))}."
+    )
+    return [Cause(kind="score", before=change.before, after=change.after, summary=summary)]
 
 
 def _change(parts: list[pd.Series], is_change: bool) -> _Change | None:
@@ -95,14 +122,17 @@ def _distance(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.abs(below[0] - below[1]).max())
 
 
-def _cause(gap: Gap, name: str, change: _Change) -> Cause:
-    """Its share is that of the leads whose values have become commoner."""
+def _share_of_commoner(gap: Gap, name: str) -> float:
+    """The share of the gap in the leads whose values of this feature have become commoner."""
     both = np.concatenate([gap.now, gap.base])
     is_base = np.arange(len(both)) >= len(gap.now)
     segment = to_segments(gap.columns[name].iloc[both], typical=is_base)
     now, base = segment[~is_base], segment[is_base]
     grew = now.value_counts() / len(now) > base.value_counts() / len(base)
-    share = gap.share_in(gap.now[grew.to_numpy()[now.codes]])
+    return gap.share_in(gap.now[grew.to_numpy()[now.codes]])
+
+
+def _cause(gap: Gap, name: str, change: _Change, share: float) -> Cause:
     figures = gap.figures(change.write(change.before), change.write(change.after))
     alone = f", unlike for {gap.rival}" if len(gap.controls[1]) else ""
     return Cause(

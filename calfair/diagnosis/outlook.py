@@ -35,6 +35,17 @@ def of_rate(incident: Incident, contrast: Contrast, band: float, *, knowable: bo
     return _outlook(kind, incident, contrast.metric, *_ratios(contrast))
 
 
+def despite_score_gap(found: Outlook) -> Outlook:
+    """Where production does not score as the model file does, no file's scores foretell much."""
+    if found.outlook != "closes":
+        return found
+    summary = found.summary.replace(_VERBS["closes"], _VERBS["unsure"]) + (
+        " Production's scores for these leads are not its model's, so the candidate's may not be "
+        "either."
+    )
+    return found.model_copy(update={"outlook": "unsure", "summary": summary})
+
+
 def of_performance(incident: Incident, everyone: Cells, band: float, *, knowable: bool) -> Outlook:
     """Everyone's rate against its past, moved by what the candidate changes."""
     metric, ratio = incident.metric or "", incident.ratio
@@ -96,10 +107,15 @@ def _outlook(
 ) -> Outlook:
     is_open = isinstance(about, Incident)
     group, view = (about.group, about.view) if isinstance(about, Incident) else about
+    reason = (
+        "these leads cannot show its ratio"
+        if live is None and candidate is None
+        else f"the ratio is {decimal(live)} with the live model and {decimal(candidate)} with the "
+        "candidate"
+    )
     summary = (
         f"{'The' if is_open else 'An'} incident on {metric_name(metric)} for {group or 'everyone'} "
-        f"{_VERBS[kind]}: the ratio is {decimal(live)} with the live model and "
-        f"{decimal(candidate)} with the candidate."
+        f"{_VERBS[kind]}: {reason}."
     )
     figures = {"metric": metric, "live": live, "candidate": candidate, "summary": summary}
     key = about.key if isinstance(about, Incident) else None

@@ -1,6 +1,7 @@
 """Find the release at which a gap opened."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -16,6 +17,7 @@ _EVIDENCE = 9.0
 """The deviance that a break at the release must reach: a z of 3."""
 _NEARLY_BEST, _PART_OF_BEST = 6.0, 0.1
 """How far it may fall short of the best break on any day: this much, and this part of the best."""
+_WINS_Z, _PART_OF_MOVE = 2.0, 0.5
 
 
 class Release(NamedTuple):
@@ -35,6 +37,8 @@ def find_release(gap: Gap, releases: Sequence[Release]) -> list[Cause]:
     if deviance[at] < max(_EVIDENCE, deviance.max() * (1 - _PART_OF_BEST) - _NEARLY_BEST):
         return []
     release, later = releases[at], gap.time > moments[at]
+    if _wins_moved_too(gap):
+        return []
     before, after = gap.trials.rate(gap.own & ~later), gap.trials.rate(gap.own & later)
     share = gap.share_in(np.flatnonzero(gap.own & gap.recent & later))
     event = "went live" if release.what == "model" else "was set"
@@ -45,6 +49,16 @@ def find_release(gap: Gap, releases: Sequence[Release]) -> list[Cause]:
     )
     figures = {"share": share, "before": before, "after": after, "summary": summary}
     return [Cause(kind="release", column=release.what, value=release.version, **figures)]
+
+
+def _wins_moved_too(gap: Gap) -> bool:
+    """Whether PPV moved with the wins among all the group's leads, which no release can change."""
+    if gap.metric != "ppv" or gap.wins is None:
+        return False
+    wins = replace(gap, trials=gap.wins)
+    if wins.z * np.sign(gap.size) < _WINS_Z:
+        return False
+    return wins.size / wins.expected / (gap.size / gap.expected) > _PART_OF_MOVE
 
 
 def _deviances(gap: Gap, moments: np.ndarray) -> np.ndarray:

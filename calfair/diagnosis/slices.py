@@ -1,17 +1,19 @@
 """Find the segment in which a rate moved, or whose share of the leads did.
 
 Ranking segments would name one even when the gap is even. So "one segment moved" is weighed
-against "all moved alike", with half of the prior each, split by column and then by value.
+against "all moved alike", with half of the prior each, split by column and then by value. Several
+values of one column can also be the segment.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, xlogy
 
-from calfair.diagnosis.gap import Gap, thinned
+from calfair.diagnosis.gap import Gap, as_share, thinned
 from calfair.diagnosis.segments import BLANK, to_segments
 from calfair.results.causes import Cause
 from calfair.words import day, percent, upper_first
@@ -31,6 +33,9 @@ _PRIOR_CASES = 2
 _LEAST_SHARE = 0.4
 _MIX_Z = 3.5
 _MOST = 3
+_SEVERAL = 0.25
+"""The prior that several of a column's values moved, over the prior that one did."""
+_COMMON_Z = 3.3
 
 
 class Slices(NamedTuple):
@@ -56,6 +61,11 @@ class _Counts(NamedTuple):
     def size(self) -> np.ndarray:
         return self.trials**2 / np.maximum(self.bunched, 1e-9)
 
+    @property
+    def rates(self) -> np.ndarray:
+        """With half a hit added, so that each has a log."""
+        return (self.hits + 0.5) / (self.trials + 1)
+
     def rest(self) -> "_Counts":
         return _Counts(*(np.maximum(each.sum() - each, 0) for each in self))
 
@@ -72,6 +82,25 @@ class _Column:
     """Each segment's rate in the base, shrunk towards the overall one."""
     common_mix: float
     """The factor by which the comparator's own change of mix would move the rate."""
+    expected: np.ndarray
+    """Each segment's recent hits, had there been no gap."""
+
+    def merged(self, members: np.ndarray) -> "_Column":
+        """Two segments: these together, and the rest."""
+        outside = np.isin(np.arange(len(self.values)), members, invert=True) * 1
+        names = sorted(self.values[members])
+        if len(names) > _MOST + 1:
+            names = [*names[:_MOST], f"one of {len(names) - _MOST} others"]
+        now, base = (_Counts(*(np.bincount(outside, x) for x in c)) for c in (self.now, self.base))
+        return replace(
+            self,
+            values=pd.Index([" or ".join(names), ""]),
+            codes=outside[self.codes],
+            now=now,
+            base=base,
+            usual=base.rates,
+            expected=np.bincount(outside, self.expected),
+        )
 
 
 def find_slices(gap: Gap) -> Slices:
@@ -127,7 +156,44 @@ def _column(gap: Gap, name: str) -> _Column | None:
     usual = (base.hits * worth + prior * overall) / (base.size + prior)
     has_controls = before.trials.any() and after.trials.any()
     common = after.shares @ usual / (before.shares @ usual) if has_controls else 1.0
-    return _Column(name, values, segment.codes[part == 0], now, base, usual, float(common))
+    expected = now.trials * usual * gap.trend / common
+    if has_controls:
+        moved = expected * _common_moves(before, after)
+        # If the group has more of a segment that moved for everyone, that is the cause.
+        if (moved - expected).sum() / (gap.size * now.trials.sum()) < _LEAST_SHARE:
+            expected = moved
+    codes = segment.codes[part == 0]
+    return _Column(name, values, codes, now, base, usual, float(common), expected)
+
+
+def _common_moves(before: _Counts, after: _Counts) -> np.ndarray:
+    """By segment, the factor by which the comparator's rate moved, over that of all its leads.
+
+    Segments that are not told apart from the rest share one factor.
+    """
+    sides = before, after, before.rest(), after.rest()
+    logs = [np.log(np.minimum(each.rates, 1)) for each in sides]
+    noise = sum(np.maximum(1 / each.rates - 1, 0) / (each.size + 0.5) for each in sides)
+    apart = (logs[1] - logs[0] - logs[3] + logs[2]) ** 2 > _COMMON_Z**2 * (noise + _WANDER**2)
+    pool = np.where(apart, np.arange(len(apart)), len(apart))
+    due = after.trials * before.rates
+    hits, dues = (np.bincount(pool, each) + 0.5 for each in (after.hits, due))
+    return (hits / dues)[pool] / (hits[np.unique(pool)].sum() / dues[np.unique(pool)].sum())
+
+
+def _several(gap: Gap, column: _Column) -> tuple[float, _Column, int] | None:
+    """The best set of two or more values that moved, with its log odds against an even move."""
+    present = np.flatnonzero(column.now.trials)
+    if len(present) < 3:
+        return None
+    hits, due = column.now.hits[present], np.maximum(column.expected[present], 1e-9)
+    order = np.argsort(-np.sign(gap.size) * hits / due, kind="stable")
+    found, share = hits[order].cumsum()[1:-1], (due[order].cumsum() / due.sum())[1:-1]
+    chi_square = (found - hits.sum() * share) ** 2 / np.maximum(share * (1 - share), 1e-9)
+    size = int(chi_square.argmax()) + 2
+    merged = column.merged(present[order[:size]])
+    prior = _SEVERAL / (len(present) - 2) / comb(len(present), size)
+    return _log_bayes_factors(gap, merged)[0] + np.log(prior), merged, 0
 
 
 def _rate_causes(gap: Gap, columns: list[_Column]) -> tuple[list[Cause], float]:
@@ -138,6 +204,8 @@ def _rate_causes(gap: Gap, columns: list[_Column]) -> tuple[list[Cause], float]:
         for at, odds in enumerate(_log_bayes_factors(gap, column))
         if column.now.trials[at]
     ]
+    sets = filter(None, (_several(gap, column) for column in columns))
+    candidates += [(odds - np.log(len(columns)), column, at) for odds, column, at in sets]
     candidates.sort(key=lambda each: -each[0])
     total = logsumexp([0, *(odds for odds, _, _ in candidates)])
     best = candidates[0][1].codes == candidates[0][2]
@@ -149,8 +217,11 @@ def _rate_causes(gap: Gap, columns: list[_Column]) -> tuple[list[Cause], float]:
     even = -float(total)
     if sum(chance for chance, _, _ in alike) < _SURE:
         return [], even
-    named = [(column, at) for chance, column, at in alike if chance > _RIVAL]
-    found = [_rate_cause(gap, *each) for each in named if _share(gap, *each) >= _LEAST_SHARE]
+    named: dict[str, tuple[_Column, int]] = {}
+    for chance, column, at in alike:
+        if chance > _RIVAL and _share(gap, column, at) >= _LEAST_SHARE:
+            named.setdefault(column.name, (column, at))
+    found = [_rate_cause(gap, *each) for each in named.values()]
     used = {cause.column for cause in found}
     within = [
         _rate_cause(gap, column, at)
@@ -175,13 +246,12 @@ def _concentrations(gap: Gap, columns: list[_Column]) -> list[tuple[_Column, int
 def _share(gap: Gap, column: _Column, at: int) -> float:
     """The share of the gap that is owed to one segment's rate."""
     now = column.now
-    expected = now.trials[at] * column.usual[at] * gap.trend / column.common_mix
-    return float(np.clip((now.hits[at] - expected) / (gap.size * now.trials.sum()), 0, 1))
+    return as_share((now.hits[at] - column.expected[at]) / (gap.size * now.trials.sum()))
 
 
 def _log_bayes_factors(gap: Gap, column: _Column) -> np.ndarray:
     """For each segment, how much likelier the hits are if it moved than if all did."""
-    expected = column.now.trials * column.usual * gap.trend / column.common_mix
+    expected = column.expected
     inside = column.now, column.base, expected
     outside = column.now.rest(), column.base.rest(), expected.sum() - expected
 
@@ -234,12 +304,12 @@ def _mix_cause(gap: Gap, column: _Column) -> Cause | None:
         usual - overall
     ) ** 2
     doubt = shift**2 @ (usual * (1 - usual) / (base.size + _PRIOR_CASES / usual))
-    share = float(min(effect / gap.size, 1))
+    share = as_share(effect / gap.size)
     if share < _LEAST_SHARE or abs(effect) < _MIX_Z * np.sqrt(spread + doubt) * gap.trend:
         return None
     at = int(np.argmax(shift * (usual - overall) * gap.size))
     before, after = float(base.shares[at]), float(now.shares[at])
-    among = {"ppv": "selected leads", "tpr": "wins"}.get(gap.metric, "leads")
+    among = {"ppv": "selected leads", "tpr": "positive outcomes"}.get(gap.metric, "leads")
     summary = (
         f"Among {among} for {gap.who}, the share in which {column.name} is {column.values[at]} "
         f"{gap.figures(percent(before), percent(after))}. {upper_first(gap.rate_name)} is usually "

@@ -9,7 +9,7 @@ from calfair.drift.evidence import RatePair
 
 Verdict = Literal["fixed", "not_fixed", "too_early"]
 
-_SURELY_OUTSIDE = 2.6
+_SURELY = 2.6
 """Well above a one-sided 5%, since the question is asked again at every run."""
 _TO_TELL = 2.0
 """How many standard errors inside the edge a mended ratio should be, for its incident to close."""
@@ -18,15 +18,18 @@ _PATIENCE = 2
 
 
 def verdict(after: RatePair, *, side: int, edge: float, progress: float) -> Verdict:
-    """Judge an incident that is still open. Only the monitor's own test can find it fixed.
+    """Judge an incident that is still open.
 
-    `progress` is the multiple of `days_to_tell` that has passed.
+    The release dates the leads to judge, so this can tell before the monitor's own test, which has
+    to search for the date. `progress` is the multiple of `days_to_tell` that has passed.
     """
     if not (after.own_size and after.other_size):
         return "too_early"
     outside = side * float(after.z(edge))
+    if outside <= -_SURELY and progress >= 1:
+        return "fixed"
     is_overdue = outside > 0 and progress >= _PATIENCE
-    return "not_fixed" if outside >= _SURELY_OUTSIDE or is_overdue else "too_early"
+    return "not_fixed" if outside >= _SURELY or is_overdue else "too_early"
 
 
 def days_to_tell(before: RatePair, days: int, *, side: int, edge: float, band: float) -> int:

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from calfair import words
+from calfair.config import Monitor
 from calfair.monitor.health.incidents import Fault
 from calfair.monitor.health.records import Subject
 from calfair.monitor.period.measure import Measurement
@@ -29,20 +30,26 @@ def score_gap_faults(store: Store, measured: Measurement) -> list[Fault]:
     leads = store.leads.between(after, as_of, ["group", "model", "score", "raw", "margin"])
     if not {"score", "margin"} <= set(leads):
         return []
-    leads = leads.dropna(subset=["score", "margin"])
     leads = leads[leads["model"] == store.timeline.live("model", at=as_of).model]
-    low, high = monitor.columns.score_range
-    # Whole points, such as deciles, stand for any probability up to a step away.
-    is_whole = high - low > 1 and (leads["score"] % 1 == 0).all()
-    tolerance = max(_TOLERANCE, is_whole / (high - low))
-    leads = leads.assign(own=expit(leads["margin"]))
-    leads = leads[np.maximum(leads["raw"], leads["own"]) > tolerance]
-    leads = leads.assign(differs=(leads["raw"] - leads["own"]).abs() > tolerance)
+    leads = leads.assign(own=expit(leads["margin"]), differs=mislogged(monitor, leads))
+    leads = leads.dropna(subset="differs").astype({"differs": bool})
     groups = leads.groupby("group")["differs"].agg(["size", "sum", "mean"])
     named = list(groups.index[(groups["sum"] >= _FEWEST) & (groups["mean"] >= _LEAST_SHARE)])
     if len(named) > min(_MOST_NAMED, max((groups["size"] >= _FEWEST).sum() / 2, 1)):
         return [_fault(leads[leads["group"].isin(named)], None, words.listing(named))]
     return [_fault(leads[leads["group"] == group], group, group) for group in named]
+
+
+def mislogged(monitor: Monitor, leads: pd.DataFrame) -> np.ndarray | None:
+    """Mark each lead whose logged score is not the model's with 1, or NaN if that cannot show."""
+    if not (monitor.model and monitor.columns.score and {"score", "margin"} <= set(leads)):
+        return None
+    low, high = monitor.columns.score_range
+    # Whole points, such as deciles, stand for any probability up to a step away.
+    is_whole = high - low > 1 and (leads["score"].dropna() % 1 == 0).all()
+    tolerance = max(_TOLERANCE, is_whole / (high - low))
+    logged, own = leads["raw"].to_numpy(float), expit(leads["margin"].to_numpy(float))
+    return np.where(np.maximum(logged, own) > tolerance, np.abs(logged - own) > tolerance, np.nan)
 
 
 def _fault(leads: pd.DataFrame, group: str | None, who: str) -> Fault:

@@ -22,8 +22,15 @@ def verdict(result: Comparison) -> Summary:
     sentence = f"The candidate would {', and '.join(effects)}."
     if opens:
         return Summary("bad", "Worse", sentence, _wins(result))
-    if left or result.loses_wins:
-        return Summary("warn", "Not a sure fix" if left else "Costs wins", sentence, _wins(result))
+    wins = words.win(result.live.favourable) + "s"
+    doubts = {
+        "No fix": left and not (closes or result.outlooks("unsure")),
+        "Not a sure fix": left,
+        f"Costs {wins}": result.loses_wins,
+        "Outcomes not known yet": result.awaits_outcomes,
+    }
+    if label := next((label for label, holds in doubts.items() if holds), None):
+        return Summary("warn", label, sentence, _wins(result))
     return Summary("good", "A fix" if closes else "No harm seen", sentence, _wins(result))
 
 
@@ -31,10 +38,10 @@ def _wins(result: Comparison) -> str:
     share, change = words.percent(result.share_selected), result.wins_change
     if change.value is None:
         return f"Both select {share} of the leads."
+    wins = words.plural(result.wins, words.win(result.live.favourable))
     return (
         f"Selecting the same {share} of leads, it catches {result.candidate.wins_caught:,} of "
-        f"{words.plural(result.wins, 'win')}, and the live model {result.live.wins_caught:,}: a "
-        f"change of {signed(change)}."
+        f"{wins}, and the live model {result.live.wins_caught:,}: a change of {signed(change)}."
     )
 
 

@@ -7,7 +7,7 @@ from calfair.results.base import Result
 
 
 class Cause(Result):
-    kind: Literal["rate", "mix", "feature", "release"]
+    kind: Literal["rate", "mix", "feature", "release", "score"]
     column: str | None = None
     value: str | None = None
     """A segment; for a feature `blank`, `unseen` or `values`; for a release its version or cut."""

@@ -59,6 +59,8 @@ class Comparison(Result):
     candidate: Side
     wins_change: Estimate
     """The wins that the candidate catches less those that the live model does."""
+    awaits_outcomes: bool = False
+    """Wins could be compared, but none of these leads is a mature win yet."""
     changes: list[GroupChange]
     incidents: list[Outlook]
     notes: list[str] = []
@@ -79,7 +81,7 @@ class Comparison(Result):
             if name in ("ppv", "selection_rate", "tpr", "influence")
         )
         findings = {
-            "worse": self.loses_wins or bool(self.outlooks("opens")),
+            "worse": self.loses_wins or self.awaits_outcomes or bool(self.outlooks("opens")),
             "incident": bool(self.outlooks("opens", "stays", "unsure")),
             "breach": any(metric.verdict == "breach" for metric in watched),
         }

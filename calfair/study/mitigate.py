@@ -57,6 +57,8 @@ class Question:
     """The share of rows that a monitor selects."""
     score: str | None = None
     """The column that `live` stands in for, if the monitor has scores and no model."""
+    serves_groups: bool = True
+    """Whether a saved model can tell a lead's group from the attribute's column. Bands cannot."""
 
     def __post_init__(self) -> None:
         optional = [recipe.method for recipe in RECIPES if recipe.on_request]
@@ -74,7 +76,14 @@ class Question:
     @property
     def recipes(self) -> list[Recipe]:
         wanted = [each for each in RECIPES if not each.on_request or each.method in self.also]
-        return [each for each in wanted if not (self.score and each.retrains)]
+        if self.score:
+            return [each for each in wanted if not each.retrains]
+        return [each for each in wanted if self.serves_groups or not _decides_by_group(each)]
+
+
+def _decides_by_group(recipe: Recipe) -> bool:
+    transforms = ("disparate_impact_remover", "optimized_preprocessing")
+    return recipe.stage == "after training" or recipe.method in transforms
 
 
 class Tuned(NamedTuple):

@@ -1,9 +1,9 @@
 """A monitor's stored leads as a table, and what it serves as the baseline for remedies."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,20 @@ from calfair.study.recipes import learner_named, train
 from calfair.study.table import Table, only_groups
 
 
+@dataclass(frozen=True, kw_only=True)
+class _GroupedTable(Table):
+    """Its groups are kept apart from the attribute's column, which the live model reads as is."""
+
+    members: pd.Series
+
+    @property
+    def groups(self) -> pd.Series:
+        return self.members
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(super().take(rows), members=self.members.iloc[rows].reset_index(drop=True))
+
+
 def read_monitor(
     monitor: Monitor,
     *,
@@ -45,12 +59,21 @@ def read_monitor(
         rows = rows[rows["time"] >= to_moment(monitor, since)].reset_index(drop=True)
     table = only_groups(_as_table(rows, monitor, live), only).checked()
     table = table.noting(*_diluted(run, rows["time"].min()))
+    own = live and live.features.get(table.attribute)
+    is_derived = table.attribute in monitor.fairness.bands or (own and own.encoding != "category")
+    if is_derived:
+        fate = "was tried" if live else "is saved: apply its cutoffs in your own service"
+        table = table.noting(
+            f"A saved model cannot tell the groups from {table.attribute}, so no remedy that "
+            f"decides by group {fate}."
+        )
     selected = rows["selected"][(rows["selected"] >= 0) & rows["group"].isin(table.groups)]
     spellings = Spellings()
     spellings.unify(table.groups)
     return table, {
         "live": live or _score_as_model(table),
         "score": None if live else monitor.columns.score,
+        "serves_groups": not is_derived,
         "share": selected.mean() if selected.nunique() == 2 else None,
         "reference": run.reference if not only else None,
         "band": monitor.fairness.band,
@@ -99,14 +122,18 @@ def _as_table(rows: pd.DataFrame, monitor: Monitor, live: Model | None) -> Table
         leads = model_inputs(rows, live)
     else:
         features, leads = {score: Feature(encoding="number")}, pd.DataFrame({score: rows["score"]})
+    as_groups = attribute not in features or (
+        features[attribute].encoding == "category" and attribute not in monitor.fairness.bands
+    )
     note = f"The monitor stores {score} and no features, so no remedy that retrains was tried."
-    return Table(
+    return _GroupedTable(
         source=monitor.name,
         attribute=attribute,
         outcome=monitor.columns.outcome or "the outcome",
-        leads=leads.assign(**{attribute: rows["group"]}),
+        leads=leads.assign(**{attribute: rows["group"]}) if as_groups else leads,
+        members=rows["group"],
         labels=rows["label"].to_numpy(int),
-        features=features | {attribute: Feature(encoding="category")},
+        features=features | {attribute: Feature(encoding="category")} if as_groups else features,
         trained_through=rows["time"].max() if len(rows) else None,
         notes=[] if live else [note],
     )

@@ -72,6 +72,11 @@ def train(
     """
     settings = _without(_settings(monitor), without)
     folder = Path(out or settings.path)
+    if out and folder.resolve().is_relative_to(Path(settings.path).resolve()):
+        raise ConfigError(
+            f"{out} is where the live model is kept, so a candidate there would go live or be "
+            "lost. Choose another folder, or leave out --out to replace the live model."
+        )
     check_replaceable(folder)
     last = None if until is None else to_moment(monitor, until, end_of_day=True)
     source = from_source(monitor, settings.features, connect)

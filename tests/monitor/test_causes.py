@@ -151,6 +151,8 @@ def test_a_model_that_reads_the_broken_feature_too_is_no_fix(broken):
     result = compare(broken.monitor, broken.folder / "candidate.json", trained_through="2026-01-01")
     assert broken.page.key in [each.key for each in result.outlooks("stays")]
     assert result.fails(["incident"])
+    young = compare(broken.monitor, broken.folder / "model.json", trained_through=week(24))
+    assert (young.outlooks("opens"), young.fails(["worse"])) == ([], True)
     (broken.folder / "candidate.json").replace(broken.folder / "model.json")
     assert drift(broken.run(30), "selection_rate").verification.verdict == "not_fixed"
 

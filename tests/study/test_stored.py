@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 import yaml
 from scipy.special import expit, logit
 
@@ -86,3 +87,28 @@ def test_after_a_drift_it_offers_to_leave_out_the_leads_before_it(tmp_path):
 def test_a_table_needs_its_columns_named_and_a_monitor_refuses_them():
     assert calfair("mitigate", "leads.csv").exit_code == 2
     assert "settles this itself" in calfair("mitigate", "monitor.yml", "--group=country").stderr
+
+
+@pytest.mark.parametrize("has_model", [True, False])
+def test_no_remedy_is_saved_that_would_have_to_band_the_attribute(monkeypatch, tmp_path, has_model):
+    try_only(monkeypatch, "reweighting", "group_cutoffs")
+    frame, out = marked_down(), tmp_path / "fix"
+    frame["age"] = np.where(frame["country"] == "Serbia", 60, 30) + np.arange(len(frame)) % 9
+    columns = {"group": "age", "score": None if has_model else "score"}
+    shop = Shop(tmp_path, frame, schedule="0 6 1 1 *", columns=columns)
+    shop.configure(fairness={"bands": {"age": [50]}, "reference": "under 50"})
+    if has_model:
+        rows = xgboost.DMatrix(frame[["score", "age"]], frame["score"])
+        xgboost.train({"objective": "binary:logistic"}, rows).save_model(tmp_path / "model.json")
+        shop.configure(model={"path": "model.json"})
+    shop.run(5)
+    ran = calfair("mitigate", shop.file, "--allow-attribute", "--json", "--out", out)
+    result = strict(ran.stdout)
+    remedy = "reweighting" if has_model else "group_cutoffs"
+    assert {each["method"] for each in result["candidates"]} == {"none", remedy}
+    assert {each["group"] for each in result["tables"]["none"]["groups"]} == {
+        "under 50",
+        "50 and over",
+    }
+    assert not (out / "group_cutoffs").exists()
+    assert has_model or result["recommended"] == "group_cutoffs"

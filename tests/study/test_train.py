@@ -126,3 +126,8 @@ def test_a_users_own_model_file_is_not_overwritten(tmp_path):
     with pytest.raises(ModelError, match="left as it is"):
         train(monitor_in(tmp_path))
     assert (tmp_path / "model").read_text() == "mine"
+
+
+def test_a_candidate_is_never_saved_over_the_live_model(tmp_path):
+    with pytest.raises(ConfigError, match="where the live model is kept"):
+        train(monitor_in(tmp_path), out=tmp_path / "other/../model")

@@ -1,7 +1,7 @@
 """Name the causes of the open incidents, from the stored leads."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -10,29 +10,34 @@ import pandas as pd
 
 from calfair import words
 from calfair.diagnosis.diagnose import diagnose
-from calfair.diagnosis.gap import Gap, Trials, follow_up
+from calfair.diagnosis.gap import Gap, Trials, follow_up, visibility
+from calfair.diagnosis.influence import diagnose_influence
 from calfair.diagnosis.leads import RATES, groups_in, hits_and_trials, regions_among, sides
 from calfair.diagnosis.releases import Release
 from calfair.metrics.counting import as_known, days_of
+from calfair.metrics.influence import SUMS, influence_terms
 from calfair.metrics.labels import instant, instants, won_in_time
 from calfair.metrics.tally import PENDING
 from calfair.monitor.incidents.releases import releases
 from calfair.monitor.period.measure import Measurement
+from calfair.monitor.score_gap import mislogged
 from calfair.results.causes import Cause, Diagnosis
 from calfair.results.incidents import Incident
 from calfair.results.run import Event
 from calfair.schedule import day_of, start_of
-from calfair.schema import ATTRIBUTE, FEATURE, OUTCOME, SEGMENT
+from calfair.schema import ATTRIBUTE, FEATURE, INFLUENCE, OUTCOME, SEGMENT
 from calfair.store.store import Store
 
 _COLUMNS = ["group", "raw", "selected", "bunch", *OUTCOME]
+_OF_THE_MODEL = ["model", "score", "margin", "probability", "dp", "weight"]
 _ENOUGH = 600
 """Selected leads on each side of a gap's start. More sharpen no diagnosis, so are not read."""
 _SHORTEST, _LONGEST = 28, 364
 """In days, for either side."""
 _FOR_REMEDIES = 30
-_PLAIN = 3.0
-"""Until mature leads show the gap with this z, young ones are counted too."""
+_WINS = "base_rate"
+_STRONGER = 1.1
+"""Young leads are counted only if they raise the gap's z by this factor."""
 
 
 def with_causes(
@@ -63,14 +68,15 @@ def _diagnoses(
 ) -> dict[str, tuple[list[Cause], Diagnosis]]:
     shipped = releases(store, measured, journal)
     found = {each.key: _of_model(each) for each in due if each.kind == "model"}
-    spans = [(each, span) for each in due if (span := _span(measured, each, shipped))]
+    rest = [each for each in due if each.key not in found]
+    spans = [(each, span) for each in rest if (span := _span(measured, each, shipped))]
     if spans:
         start, end = min(span[0] for _, span in spans), max(span[1] for _, span in spans)
         stored = _StoredLeads(store, measured, start, end)
         for incident, (first, last) in spans:
-            if gap := stored.gap(incident, first, last):
-                within = [each for each in shipped if first < each.at < last]
-                found[incident.key] = diagnose(gap, within)
+            within = [each for each in shipped if first < each.at < last]
+            if diagnosed := stored.diagnose(incident, first, last, within):
+                found[incident.key] = diagnosed
     return found
 
 
@@ -122,10 +128,10 @@ def _span(
     """The times of the leads to read, found in the count table. None if leads explain nothing."""
     monitor = measured.monitor
     counts = measured.views.get(incident.view or monitor.columns.group)
-    if incident.metric not in RATES or incident.since is None or counts is None:
+    if incident.metric not in (*RATES, "influence") or incident.since is None or counts is None:
         return None
     own, _ = sides(incident, counts["group"])
-    column = "tp" if incident.metric == "tpr" else "selected"
+    column = {"tpr": "tp", "influence": INFLUENCE("leads")}.get(incident.metric, "selected")
     hits, day = counts[column].to_numpy()[own], counts["day"].to_numpy()[own]
     since = day_of(monitor, incident.since)
 
@@ -150,20 +156,30 @@ class _StoredLeads:
     start: datetime
     end: datetime
 
-    def gap(self, incident: Incident, first: datetime, last: datetime) -> Gap | None:
+    def diagnose(
+        self, incident: Incident, first: datetime, last: datetime, shipped: list[Release]
+    ) -> tuple[list[Cause], Diagnosis] | None:
+        """Ask the mature leads and, if they settle nothing, the young ones with them."""
         if self._leads.empty:
             return None
-        gap = self._gap(incident, first, last, young=False)
-        if incident.metric != "selection_rate" and abs(gap.z) < _PLAIN:
-            early = self._gap(incident, first, last, young=True)
-            return early if abs(early.z) > abs(gap.z) else gap
-        return gap
+        gap = self._gap(incident, first, last)
+        if gap.metric == "influence":
+            has_leads = len(gap.tried(gap.base)) and len(gap.tried(gap.now))
+            return diagnose_influence(gap) if has_leads else None
+        found = diagnose(gap, shipped)
+        if found[1].settled or gap.metric == "selection_rate":
+            return found
+        wins = gap.wins and self._trials(_WINS, gap)
+        early = replace(gap, trials=self._trials(gap.metric, gap), wins=wins, is_early=True)
+        return diagnose(early, shipped) if abs(early.z) > _STRONGER * abs(gap.z) else found
 
-    def _gap(self, incident: Incident, first: datetime, last: datetime, *, young: bool) -> Gap:
+    def _gap(self, incident: Incident, first: datetime, last: datetime) -> Gap:
         monitor, leads, time = self.store.monitor, self._leads, instants(self._leads["time"])
         assert incident.since and incident.metric
         groups = groups_in(monitor, leads, incident.view, self._regions)
         inside = (time >= instant(first)) & (time <= instant(last))
+        if incident.model:
+            inside &= (leads["model"] == incident.model).to_numpy()
         own, other = (side & inside for side in sides(incident, groups))
         recent = time >= instant(incident.since)
         compared = monitor.views[incident.view or monitor.columns.group] if incident.group else []
@@ -182,28 +198,43 @@ class _StoredLeads:
             recent=recent,
             time=time,
             score=leads["raw"].to_numpy(float),
-            trials=self._trials(incident.metric, ~recent if young else None),
+            trials=self._trials(incident.metric),
             columns=columns,
             features=frozenset(name for name in columns if self._candidates[name] in FEATURE),
+            wins=self._trials(_WINS) if self._knows_wins(incident) else None,
+            mislogged=mislogged(monitor, leads),
         )
 
-    def _trials(self, metric: str, earlier: np.ndarray | None) -> Trials:
-        """With `earlier` leads to show how soon wins come, young leads count at equal age."""
+    def _knows_wins(self, incident: Incident) -> bool:
+        return incident.metric == "ppv" and self.measured.observed_for == "all"
+
+    def _trials(self, metric: str, early: Gap | None = None) -> Trials:
+        """With `early`, whose earlier leads show how soon wins come, young leads count too."""
         leads, now = self._leads, instant(self.measured.span.end)
+        bunch = leads.get("bunch", pd.Series(1.0, leads.index)).fillna(1).to_numpy(float)
+        if metric == "influence":
+            sample = leads.reindex(columns=["probability", "dp", "weight"]).astype(float)
+            weight = (sample["weight"] * sample["dp"].notna()).fillna(0).to_numpy()
+            terms = influence_terms(*sample[["probability", "dp"]].fillna(0).to_numpy().T, weight)
+            return Trials(terms[SUMS.index("without")], terms[SUMS.index("with")], bunch)
         label = leads.get("label", pd.Series(PENDING, leads.index)).to_numpy(copy=True)
-        weight = np.ones(len(leads))
-        if earlier is not None:
+        weight, seen = np.ones((2, len(leads)))
+        if early is not None:
             time, happened = instants(leads["time"]), instants(leads["outcome_time"])
             young, outcomes = label == PENDING, self.store.monitor.outcomes
             # A win with no time shows at maturity.
             delays = np.fmin(happened - time, np.timedelta64(outcomes.matures_after))
-            if metric == "ppv":
-                weight[young] = follow_up(now - time[young], delays[earlier & (label == 1)])
+            if metric != "tpr":
+                won = ~early.recent & (label == 1)
+                weight[young] = follow_up(now - time[young], delays[won])
+                seen[won] = visibility(delays[won], now - time[early.now])
             label[young] = (won_in_time(leads, outcomes) & (happened <= now))[young]
         label[self._is_held] = PENDING
-        hit, tried = hits_and_trials(metric, leads["selected"].to_numpy(), label)
-        bunch = leads.get("bunch", pd.Series(1.0, leads.index)).fillna(1).to_numpy(float)
-        return Trials(weight * tried, hit * (weight > 0) * 1.0, bunch)
+        if metric == _WINS:
+            hit, tried = label == 1, label >= 0
+        else:
+            hit, tried = hits_and_trials(metric, leads["selected"].to_numpy(), label)
+        return Trials(weight * tried, hit * (weight > 0) * seen, bunch)
 
     @cached_property
     def _candidates(self) -> dict[str, str]:
@@ -221,7 +252,7 @@ class _StoredLeads:
 
     @cached_property
     def _leads(self) -> pd.DataFrame:
-        columns = [*_COLUMNS, *self._candidates.values()]
+        columns = [*_COLUMNS, *_OF_THE_MODEL, *self._candidates.values()]
         rows = self.store.leads.between(self.start - timedelta(seconds=1), self.end, columns)
         return as_known(self.store.monitor, rows, self.measured.span.end) if len(rows) else rows
 

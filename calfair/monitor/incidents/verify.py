@@ -166,6 +166,8 @@ def _worded(
         f"{words.metric_name(incident.metric or '')} ratio was {words.decimal(before)} before it, "
         f"and {since}."
     )
+    if found == "fixed" and incident.state == "open":
+        summary += " The incident closes when the monitor's own test has seen enough of them."
     if until:
         summary += f" Expect a verdict by {words.day(until.astimezone(release.at.tzinfo))}."
     figures = {"verdict": found, "until": until, "before": before, "after": after}

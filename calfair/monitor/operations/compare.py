@@ -21,6 +21,7 @@ from calfair.metrics.counting import as_known, count, days_of
 from calfair.metrics.labels import instant, instants
 from calfair.metrics.tally import UNDECIDED, UNRESOLVED
 from calfair.models.model import Model
+from calfair.monitor import score_gap
 from calfair.monitor.operations.candidate import load_candidate, served_by, with_features
 from calfair.monitor.operations.deploy import current_version
 from calfair.monitor.period.measure import Measurement, first_day_measured
@@ -116,6 +117,8 @@ class _Pair:
         )
         self.everyone = self.decisions.of(np.ones(len(live), bool))
         self.knows_wins = measured.observed_for == "all" and (self.decisions.label == 1).any()
+        can_know = self.monitor.has_outcomes and measured.observed_for == "all"
+        self.awaits_outcomes = can_know and not self.knows_wins
         self.regions = regions_among(self.monitor, live["group"])
 
     def result(
@@ -124,6 +127,11 @@ class _Pair:
         decisions, (live, candidate) = self.decisions, self.tables
         share = float(decisions.live.mean())
         cut = float(np.nanquantile(self.raw, 1 - share, method="higher"))
+        mislogged = {each.group for each in incidents if each.cause == score_gap.CAUSE}
+        outlooks = [
+            outlook.despite_score_gap(each) if mislogged & {each.group, None} else each
+            for each in self._open(incidents)
+        ]
         return Comparison(
             monitor=self.monitor.name,
             as_of=self.as_of.astimezone(self.monitor.zone),
@@ -136,7 +144,8 @@ class _Pair:
             candidate=self._side(candidate, model.version, decisions.candidate),
             wins_change=self.everyone.wins_change() if self.knows_wins else Estimate(),
             changes=list(self._changes(live[0])),
-            incidents=[*self._open(incidents), *self._new()],
+            awaits_outcomes=self.awaits_outcomes,
+            incidents=[*outlooks, *self._new()],
             notes=[*notes, *self._notes(model, share, cut)],
         )
 
@@ -198,14 +207,14 @@ class _Pair:
             yield from outlook.new_drifts(watched, view, table.band)
 
     def _notes(self, model: Model, share: float, cut: float) -> Iterator[str]:
-        decision = self.monitor.decision
+        decision, win = self.monitor.decision, words.win(self.monitor.outcomes.favourable)
         if self.live.observed_for == "selected":
             yield (
-                "Only selected leads have outcomes, so nothing shows whether the leads that only "
-                "the candidate selects would be won. Wins and PPV are not compared."
+                "Only selected leads have outcomes, so nothing shows how the leads that only the "
+                f"candidate selects would end. PPV and {win}s are not compared."
             )
         elif not self.knows_wins:
-            yield "None of these leads is a mature win, so wins and PPV are not compared."
+            yield f"None of these leads is a mature {win}, so {win}s and PPV are not compared."
         if unscored := int(np.isnan(self.raw).sum()):
             yield f"The candidate cannot score {words.plural(unscored, 'lead')} with blanks."
         own = model.cut if decision.threshold is None else decision.threshold

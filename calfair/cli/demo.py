@@ -21,9 +21,9 @@ def demo(
 ) -> None:
     """Run the whole job on generated leads, in which two things go wrong.
 
-    Trains a model and replays a year, in which a page names a broken feature and a candidate is
-    compared, shipped and verified. The last week is an Airflow DAG run that sends its email and
-    alert to servers on this machine.
+    Trains a model and replays eight months, in which a page names a broken feature and a
+    candidate is compared, shipped and verified. The last week is an Airflow DAG run that sends its
+    email and alert to servers on this machine.
 
     \b
     Example:

@@ -9,12 +9,14 @@ import subprocess
 import sys
 from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from configparser import ConfigParser
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from glob import escape
 from pathlib import Path
+from typing import BinaryIO
 
 from calfair.airflow import names
 from calfair.config import load_monitor
@@ -29,6 +31,14 @@ _DAG_FILE = '''\
 from calfair.airflow.dags import monitor_dags
 
 globals().update(monitor_dags({folder!r}, [{pattern!r}], **{task_args!r}))
+'''
+_HELD_DAG_FILE = '''\
+"""The Airflow DAG of one calfair monitor, whose first task waits for the demo."""
+
+from calfair.airflow.dags import monitor_dags
+from calfair.demo.hold import hold
+
+globals().update(monitor_dags({folder!r}, [{pattern!r}], pre_execute=hold, **{task_args!r}))
 '''
 _FOLDER_DAG_FILE = '''\
 """One Airflow DAG for each calfair monitor file beside this one."""
@@ -87,11 +97,11 @@ class LocalAirflow:
             self.passwords_file.write_text(json.dumps({"admin": secrets.token_urlsafe(12)}))
         self.command("db", "migrate")
 
-    def add(self, monitor_file: Path) -> str:
+    def add(self, monitor_file: Path, *, held: bool = False) -> str:
         """Give the monitor a DAG, without retries since a person is waiting, and return its id."""
         dag_id = names.dag_id(load_monitor(monitor_file).name)
         self.dags_folder.mkdir(parents=True, exist_ok=True)
-        write_dag_file(self.dags_folder / f"{dag_id}.py", monitor_file, retries=0)
+        write_dag_file(self.dags_folder / f"{dag_id}.py", monitor_file, held=held, retries=0)
         return dag_id
 
     def watch_dags_folder(self) -> None:
@@ -118,18 +128,46 @@ class LocalAirflow:
                 started.wait_until(lambda: answers(f"{url}/api/v2/version"))
             yield started
 
-    def run_monitor(
-        self, monitor_file: Path, as_of: datetime, on_task: Callable[[str], None] | None = None
+    def run_monitor(self, monitor_file: Path, as_of: datetime) -> None:
+        """Make one real DAG run, without a scheduler."""
+        self.command("dags", "test", self.add(monitor_file), as_of.isoformat())
+
+    @contextmanager
+    def run_monitor_after(
+        self, monitor_file: Path, as_of: datetime, on_task: Callable[[str], None]
+    ) -> Iterator[None]:
+        """Make one real DAG run after this block, and none if the block fails.
+
+        Airflow takes far longer to start than the run takes, so it makes its database and starts
+        the first task beside the block. `on_task` is told the id of each later task as it starts.
+        """
+        reading, writing = os.pipe()
+        with os.fdopen(reading, "rb") as gate, ThreadPoolExecutor() as aside:
+
+            def watch(line: str) -> None:
+                if release.closed and (started := _TASK_STARTS.search(line)):
+                    on_task(started[1])
+
+            def run() -> None:
+                self.create()
+                dag_id = self.add(monitor_file, held=True)
+                try:
+                    self.command("dags", "test", dag_id, as_of.isoformat(), watch=watch, stdin=gate)
+                finally:
+                    self.add(monitor_file)
+
+            with os.fdopen(writing, "wb") as release:
+                running = aside.submit(run)
+                yield
+                release.write(b"go")
+            running.result()
+
+    def command(
+        self,
+        *arguments: str,
+        watch: Callable[[str], None] = lambda line: None,
+        stdin: BinaryIO | None = None,
     ) -> None:
-        """One real DAG run, without a scheduler. `on_task` is told each task's id as it starts."""
-
-        def watch(line: str) -> None:
-            if on_task and (started := _TASK_STARTS.search(line)):
-                on_task(started[1])
-
-        self.command("dags", "test", self.add(monitor_file), as_of.isoformat(), watch=watch)
-
-    def command(self, *arguments: str, watch: Callable[[str], None] = lambda line: None) -> None:
         """Run `airflow` with these arguments, adding its output to `airflow.log`."""
         log_file = self.home / "airflow.log"
         with (
@@ -138,6 +176,7 @@ class LocalAirflow:
                 [*AIRFLOW, *arguments],
                 cwd=self.home,
                 env={**self.environment, "PYTHONUNBUFFERED": "1"},
+                stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 encoding="utf-8",
@@ -151,9 +190,12 @@ class LocalAirflow:
             raise CalfairError(f"`airflow {' '.join(arguments)}` failed. See {log_file}.")
 
 
-def write_dag_file(target: Path, monitor_file: Path, **task_args: int) -> None:
+def write_dag_file(
+    target: Path, monitor_file: Path, *, held: bool = False, **task_args: int
+) -> None:
     folder, pattern = str(monitor_file.absolute().parent), escape(monitor_file.name)
-    text = _DAG_FILE.format(folder=folder, pattern=pattern, task_args=task_args)
+    template = _HELD_DAG_FILE if held else _DAG_FILE
+    text = template.format(folder=folder, pattern=pattern, task_args=task_args)
     target.write_text(text, encoding="utf-8")
 
 

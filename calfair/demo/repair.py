@@ -22,16 +22,20 @@ class Repair:
     progress: Progress
     steps: list[str] = field(default_factory=list)
 
-    def __call__(self, monitor: Monitor, run: Run) -> None:
-        """Leave out the feature that the page names, and ship that unless it is no help."""
-        shutil.copyfile(self.folder / "state/reports/latest.html", self.folder / "first-page.html")
+    def __call__(self, monitor: Monitor, run: Run) -> bool:
+        """Leave out the feature that the page names, and ship that unless it is no help.
+
+        Says whether there was such a page.
+        """
         live = current_model(monitor)
-        pages = [each for each in run.incidents if each.causes and each.causes[0].kind == "feature"]
+        named = [each for each in run.incidents if each.causes and each.causes[0].kind == "feature"]
+        pages = [each for each in named if each.severity == "page"]
         if not (pages and live and monitor.model):
-            return
+            return False
+        shutil.copyfile(self.folder / "state/reports/latest.html", self.folder / "first-page.html")
         page, feature = pages[0], pages[0].causes[0].column or ""
         self.steps += [
-            f"Paged on {words.day(page.opened_at)}. {page.summary}",
+            f"Page, as of {words.day(run.as_of)}. {page.summary}",
             f"Cause. {page.causes[0].summary}",
         ]
         self.progress(f"Training a candidate without {feature}", 0, None)
@@ -47,11 +51,10 @@ class Repair:
         if not result.outlooks("opens", "stays"):
             candidate.save(monitor.model.path)
             self.steps[-1] += f" It was shipped on {words.day(run.as_of)}."
+        return True
 
     def told(self, incidents: list[Incident]) -> list[str]:
         """The steps, and what the monitor made of the release."""
         return self.steps + [
-            f"Verified on {words.day(each.resolved_at)}. {each.verification.summary}"
-            for each in incidents
-            if each.verification and each.resolved_at
+            f"Verdict. {each.verification.summary}" for each in incidents if each.verification
         ]

@@ -44,7 +44,7 @@ def local(out: Out, port: int = 8080) -> None:
 def furnish(out: Path, airflow: LocalAirflow) -> None:
     """Make the demo monitor and its Airflow the first time. After that, keep all that is there."""
     if not airflow.exists:
-        typer.echo("Generating leads, training a model and replaying a year...")
+        typer.echo("Generating leads, training a model and replaying eight months...")
         airflow.add(setup.prepare(out))
     typer.echo("Starting Airflow...")
     airflow.create()

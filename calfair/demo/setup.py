@@ -8,7 +8,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from croniter import croniter
+from pyarrow import csv
 
 from calfair.config import Monitor, load_monitor
 from calfair.demo.leads import Drift, generate
@@ -25,8 +27,8 @@ BROKEN_COUNTRY, BROKEN_FEATURE = "Italy", "number_of_visits"
 _SCHEDULE = "0 6 * * 1"
 _WEEK = timedelta(weeks=1)
 _LEADS_A_WEEK = 4000
-_TRAINING_WEEKS, _MONITORED_WEEKS, _DRIFTING_WEEKS = 26, 52, 26
-_BREAKS_AFTER, _NOTICED_AFTER = 12 * _WEEK, 16 * _WEEK
+_TRAINING_WEEKS, _MONITORED_WEEKS, _DRIFTING_WEEKS = 14, 34, 18
+_BREAKS_AFTER, _BETWEEN_STOPS = 8 * _WEEK, 2 * _WEEK
 
 _MARKER = ".calfair-demo"
 _CHECKSUMS = ".calfair-demo-checksums"
@@ -70,32 +72,39 @@ store:
 """
 
 
-def prepare(folder: Path, **options: Any) -> Path:
-    """Replace any earlier demo in `folder`. The options and the result are those of `fill`."""
+def prepare(folder: Path, *, fair: bool = False, **options: Any) -> Path:
+    """Replace any earlier demo in `folder`, and give its monitor file. The options are `fill`'s."""
     claim(folder)
-    return fill(folder, **options)
+    end = datetime.now(UTC)
+    file = write_monitor(folder, end, fair=fair, broken="repair" in options)
+    fill(file, end, fair=fair, **options)
+    return file
+
+
+def write_monitor(folder: Path, end: datetime, *, fair: bool, broken: bool) -> Path:
+    file, told = folder.absolute() / "monitor.yml", story(end, fair, broken=broken)
+    file.write_text(_MONITOR.format(schedule=_SCHEDULE, story=told), encoding="utf-8")
+    return file
 
 
 def fill(
-    folder: Path,
+    file: Path,
+    end: datetime,
     *,
-    end: datetime | None = None,
     fair: bool = False,
     history: bool = True,
-    repair: Callable[[Monitor, Run], None] | None = None,
+    repair: Callable[[Monitor, Run], bool] | None = None,
     seed: int = 0,
     progress: Progress = silent,
-) -> Path:
-    """Give the monitor file. With `history`, each run before `end` but the latest is replayed.
+) -> None:
+    """Write a monitor's leads and model. With `history`, replay each run but the latest.
 
-    With `repair`, a feature also breaks for one country, and the replay stops to call it.
+    With `repair`, a feature also breaks for one country. The replay then stops every two weeks to
+    call it, until it says that it had a page to answer.
     """
-    end = end or datetime.now(UTC)
-    latest = latest_run(end)
+    folder, latest = file.parent, latest_run(end)
     watched_from = latest - _MONITORED_WEEKS * _WEEK
     breaks = watched_from + _BREAKS_AFTER if repair else None
-    file, told = folder.absolute() / "monitor.yml", story(end, fair, broken=bool(repair))
-    file.write_text(_MONITOR.format(schedule=_SCHEDULE, story=told), encoding="utf-8")
     progress("Generating leads", 0, None)
     _write_leads(folder / "leads.csv", end, fair, seed, breaks)
     progress("Training a model", 0, None)
@@ -112,11 +121,12 @@ def fill(
         )
 
     if repair:
-        repair(monitor, replay_through(watched_from + _NOTICED_AFTER, "Replaying the first months"))
+        stop = watched_from + _BREAKS_AFTER + _BETWEEN_STOPS
+        while stop < latest and not repair(monitor, replay_through(stop, "Replaying to a page")):
+            stop += _BETWEEN_STOPS
         _record(folder)
     if history:
-        replay_through(latest - _WEEK, "Replaying the year")
-    return file
+        replay_through(latest - _WEEK, "Replaying the months since")
 
 
 def _record(folder: Path) -> None:
@@ -138,9 +148,7 @@ def story(end: datetime, fair: bool, *, broken: bool = False) -> str:
     since = f"{_drift_start(end):%Y-%m-%d}"
     drift = f"From {since}, {COUNTRY}'s {CHANNEL} leads were made to win {RATIO} times as often."
     breaks = latest_run(end) - _MONITORED_WEEKS * _WEEK + _BREAKS_AFTER
-    fault = (
-        f"From {breaks:%Y-%m-%d}, {BROKEN_COUNTRY}'s {BROKEN_FEATURE} was per day, not per week."
-    )
+    fault = f"From {breaks:%Y-%m-%d}, {BROKEN_COUNTRY}'s {BROKEN_FEATURE} was 12 times too high."
     return f"{fault} {drift}" if broken else drift
 
 
@@ -208,5 +216,8 @@ def _write_leads(file: Path, end: datetime, fair: bool, seed: int, breaks: datet
     )
     if breaks:
         broken = (leads.country == BROKEN_COUNTRY) & (leads.created_at >= breaks)
-        leads.loc[broken, BROKEN_FEATURE] //= 7
-    leads[leads.created_at <= end].drop(columns="true_probability").to_csv(file, index=False)
+        leads.loc[broken, BROKEN_FEATURE] *= 12
+    leads = leads[leads.created_at <= end].drop(columns="true_probability")
+    # Arrow writes this ten times as fast as pandas.
+    seconds = dict.fromkeys(["created_at", "closed_at"], "datetime64[s, UTC]")
+    csv.write_csv(pa.Table.from_pandas(leads.astype(seconds), preserve_index=False), file)

@@ -1,9 +1,8 @@
-"""The whole job once: a replayed year, then its last week as a real Airflow DAG run."""
+"""The whole job once: a replay of eight months, then the last week as a real Airflow DAG run."""
 
 import json
 import shutil
 from base64 import b64encode
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.message import EmailMessage
@@ -33,16 +32,15 @@ class Tour:
 def tour(folder: Path, *, fair: bool, progress: Progress) -> Tour:
     folder, now = folder.absolute(), datetime.now(UTC)
     setup.claim(folder)
-    with receivers.inbox() as inbox, receivers.webhook() as webhook, ThreadPoolExecutor() as aside:
+    repair = None if fair else Repair(folder, progress)
+    file = setup.write_monitor(folder, now, fair=fair, broken=not fair)
+    with receivers.inbox() as inbox, receivers.webhook() as webhook:
         airflow = LocalAirflow(folder / "airflow-home", setup.connections(inbox, webhook))
-        created = aside.submit(airflow.create)
-        repair = None if fair else Repair(folder, progress)
-        file = setup.fill(folder, end=now, fair=fair, repair=repair, progress=progress)
-        progress("Starting Airflow", 0, None)
-        created.result()
-        airflow.run_monitor(
+        with airflow.run_monitor_after(
             file, setup.latest_run(now), lambda task: progress(f"Airflow task: {task}", 0, None)
-        )
+        ):
+            setup.fill(file, now, fair=fair, repair=repair, progress=progress)
+            progress("Running the last week in Airflow", 0, None)
     with Ledger.open(load_monitor(file)) as ledger:
         run, incidents = ledger.stored_run(None), ledger.history().incidents
     return Tour(

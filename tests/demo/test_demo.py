@@ -44,7 +44,7 @@ def test_the_demo_names_the_drifting_country_in_its_email_and_alert(tmp_path):
     assert "cid:" not in (tmp_path / "email.html").read_text()
 
 
-def test_the_fair_twin_has_no_drift_or_breach_all_year(tmp_path):
+def test_the_fair_twin_has_no_drift_or_breach(tmp_path):
     file = setup.prepare(tmp_path, fair=True)
     assert run(load_monitor(file), send=False).status in ("ok", "inconclusive")
     assert [each for each in incidents_ever(file) if each.kind in ("drift", "breach")] == []

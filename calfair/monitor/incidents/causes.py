@@ -215,7 +215,8 @@ class _StoredLeads:
         if metric == "influence":
             sample = leads.reindex(columns=["probability", "dp", "weight"]).astype(float)
             weight = (sample["weight"] * sample["dp"].notna()).fillna(0).to_numpy()
-            terms = influence_terms(*sample[["probability", "dp"]].fillna(0).to_numpy().T, weight)
+            served, dp = sample[["probability", "dp"]].fillna(0).to_numpy().T
+            terms = influence_terms(served, dp, weight)
             return Trials(terms[SUMS.index("without")], terms[SUMS.index("with")], bunch)
         label = leads.get("label", pd.Series(PENDING, leads.index)).to_numpy(copy=True)
         weight, seen = np.ones((2, len(leads)))

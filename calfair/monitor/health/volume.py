@@ -67,7 +67,8 @@ def shortfalls(
         present = everyone
     watch.follow(VOLUME, present, np.ones(len(everyone)))
     settled = slice(min(len(everyone), DAYS - terms.settles_after))
-    watch.follow(SELECTION, daily["selected"].sum(1)[settled], everyone[settled])
+    changed = terms.cut_changed_on - daily.first_day
+    watch.follow(SELECTION, daily["selected"].sum(1)[settled], everyone[settled], start=changed)
     return watch.found, list(watch.late.values())
 
 
@@ -86,14 +87,16 @@ class _Watch:
             if daily.today <= each.seen + 3 * each.days
         }
 
-    def follow(self, about: Subject, leads: Floats, exposure: Floats) -> bool:
+    def follow(self, about: Subject, leads: Floats, exposure: Floats, start: int = 0) -> bool:
+        """Whether it is short. The days before `start` are no baseline."""
         daily, known = self._daily, self._known.get(about)
         since = max(known.since - daily.first_day, 0) if known else 0
         if known and not known.accepted:
             found = _carried_on(known, leads[since:], exposure[since:])
         else:
-            # What was accepted is the new normal, so the days before it are no baseline.
-            found = self._new(about, leads, exposure, since) or (known if since else None)
+            # What was accepted is the new normal, so the days before it are no baseline either.
+            new = self._new(about, leads, exposure, max(start, since))
+            found = new or (known if since else None)
         if found:
             accepted = found.accepted or about in self._terms.accepted
             self.found.append(found.model_copy(update={"accepted": accepted}))
@@ -102,8 +105,6 @@ class _Watch:
         return found is not None
 
     def _new(self, about: Subject, leads: Floats, exposure: Floats, start: int) -> Shortfall | None:
-        if about == SELECTION:
-            start = max(start, self._terms.cut_changed_on - self._daily.first_day)
         shortest = max(_SHORTEST_SILENCE, self._terms.stale_after or 0)
         found = _new(self._daily, about, leads, exposure, start, shortest)
         if found and (late := self.late.get(about)) and late.times > 1:

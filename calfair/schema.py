@@ -62,6 +62,8 @@ SHAP = Family("phi")
 """In log-odds. They are turned into ΔP before a lead is stored."""
 DELTA_P = Family("dp")
 RAW_DELTA_P = Family("dp_raw")
+FORMER = Family("former")
+"""What a rebuild replaced, kept so that a rebuild under the earlier settings can put it back."""
 
 OUTCOME = ["outcome", "outcome_time"]
 UNKNOWN_OUTCOME = -1.0
@@ -95,7 +97,7 @@ PROVENANCE = Schema(
         "live",
     ),
 )
-STORED = Schema("stored leads", (LEAD, PREDICTION, PROVENANCE, "bunch"))
+STORED = Schema("stored leads", (LEAD, PREDICTION, PROVENANCE, FORMER, "bunch"))
 LABELLED = Schema("labelled leads", (STORED, "label", "blank", "late_win", "day"))
 """With what was known of the outcome at some moment."""
 

@@ -114,9 +114,9 @@ def add_by(cell: np.ndarray, cells: int, rows: np.ndarray) -> np.ndarray:
 
 def coded(column: pd.Series | pd.Categorical | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A key column as `cells_of` takes it."""
-    values = column.array if isinstance(column, pd.Series) else column
-    if isinstance(values, pd.Categorical):
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        values = pd.Categorical(column)
         return values.codes.astype(np.intp), values.categories.to_numpy()
-    codes, levels = pd.factorize(values, use_na_sentinel=False)
+    codes, levels = pd.factorize(column, use_na_sentinel=False)
     order = np.argsort(levels := np.asarray(levels))
     return np.argsort(order)[codes], levels[order]

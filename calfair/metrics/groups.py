@@ -15,6 +15,9 @@ _UNSPECIFIC = re.compile(
     rf"(?i){re.escape(MISSING)}|\(?(others?|unknown|unspecified|undisclosed|undefined|\?)\)?"
     r"|\(?not[ _](set|given|known|stated|specified|provided|disclosed|available)\)?"
     r"|prefer not to (say|answer)|declined?( to \w+)?|rest of (the )?world|unbekannt|sonstige"
+    r"|[-?._*/]+|[-(\[<]+ ?(none|blank|empty|null|missing|select\w*) ?[-)\]>]+|n\.a\.?|k\. ?a\.?"
+    r"|xx|zz|unassigned|unavailable|not[ _](applicable|assigned)|no (answer|data)|keine angabe"
+    r"|inconnu|desconocido"
 )
 
 

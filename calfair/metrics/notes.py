@@ -41,7 +41,7 @@ def _about_base_rates(table: Assessment) -> Iterator[str]:
     if names := [group.group for group in gaps if base_rates_explain(group, table.band)]:
         yield (
             f"Base rates explain the gap in selection rate for {listing(names)}: about as many "
-            "leads are selected for each positive one as in the reference."
+            "are selected for each positive outcome as in the reference."
         )
 
 
@@ -70,7 +70,7 @@ def _about_late_wins(groups: list[Group]) -> Iterator[str]:
     ]
     if slow:
         yield (
-            f"Wins that came after maturity are not counted as wins: {listing(slow)}. "
+            f"Positive outcomes that came after maturity are not counted: {listing(slow)}. "
             "A slow group can look like a bad one; consider a longer `outcomes.matures_after`."
         )
 

@@ -24,7 +24,7 @@ class Scorer:
 
 
 def as_notes(remarks: Remarks) -> list[str]:
-    return [f"For {count:,} of the new leads, {what}" for what, count in remarks.items()]
+    return [f"For {count:,} of the leads read, {what}" for what, count in remarks.items()]
 
 
 def by_value(values: pd.Series) -> Iterator[tuple[str, np.ndarray]]:

@@ -50,11 +50,12 @@ def with_headline(result: Mitigation) -> Mitigation:
 
 def _effect(result: Mitigation, method: str) -> str:
     before, after = result.candidate("none"), result.candidate(method)
-    cost = after.cost.value or 0.0
+    cost = round(100 * (after.cost.value or 0.0), 1)
+    change = f"{'falls' if cost > 0 else 'rises'} by {decimal(abs(cost), 1)} points"
     return (
         f"{after.title}: total loss falls from {decimal(before.total_loss)} to "
         f"{decimal(after.total_loss)}, and {metric_name(result.performance)} "
-        f"{'falls' if cost > 0 else 'rises'} by {decimal(100 * abs(cost), 1)} points."
+        f"{change if cost else 'stays the same'}."
     )
 
 
@@ -64,7 +65,9 @@ def _doubts(result: Mitigation, chosen: Candidate) -> list[str]:
         rates = listing([metric_name(name) for name in breached], 5)
         names = [each.group for each in with_verdict(groups, "breach", CHECKED)]
         who = f"{listing(names)} {'is' if len(names) == 1 else 'are'}"
-        doubts.append(f"It does not close the gap: {who} still in breach on {rates}.")
+        doubts.append(
+            f"It does not close the gap: {who} still in breach. The breaches are in {rates}."
+        )
     if (chosen.loss_change.high or 0) >= 0:
         doubts.append("The held-out rows are too few to confirm the fall in total loss.")
     return doubts

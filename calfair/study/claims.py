@@ -70,8 +70,10 @@ class _Pair:
 
     def _moved(self, name: str) -> str:
         values = (each.measures[name].value for each in (self.before, self.after))
-        places = 2 if name in ("f2", "ppv_gap") else 4
-        return " to ".join("undefined" if v is None else decimal(v, places) for v in values)
+        scale, unit = (100, " points") if name.startswith("delta_p") else (1, "")
+        places = 2 if unit or name in ("f2", "ppv_gap") else 4
+        shown = ("undefined" if v is None else decimal(scale * v, places) for v in values)
+        return " to ".join(shown) + unit
 
 
 def _best_model(models: Sequence[Finalist]) -> Claim:

@@ -56,7 +56,7 @@ def test_a_pipeline_meets_a_new_country_and_a_blank_it_cannot_take(tmp_path):
     result = shop_with(tmp_path, "own.skops", leads).run(1)
     influence = {group.group: group.metrics["influence"].value for group in result.groups}
     assert result.rows.set_aside == 1
-    assert any("For 7 of the new leads, country" in note for note in result.notes)
+    assert any("For 7 of the leads read, country" in note for note in result.notes)
     assert influence["Serbia"] < 1 < influence["Germany"]
 
 

@@ -19,3 +19,12 @@ from calfair.monitor.groups import default_of
 def test_the_default_reference_is_fixed_only_when_it_is_fit_and_clear(groups, fixed, expected):
     rows = [(name, *counts) for name, counts in groups.items()]
     assert default_of(pd.DataFrame(rows, columns=["group", "n", "selected"]), fixed) == expected
+
+
+@pytest.mark.parametrize(
+    "name", ["--None--", "(blank)", "[null]", "N.A.", "--", "ZZ", "Unassigned"]
+)
+def test_a_crms_word_for_no_answer_is_never_the_reference(name):
+    for real in ("none", "NA", "A+", "€€", "60 and over"):
+        counts = pd.DataFrame({"group": [name, real], "n": [900, 300], "selected": 10})
+        assert default_of(counts, None)[0] == real

@@ -155,7 +155,7 @@ def test_a_country_new_to_the_model_is_named_in_a_note(tmp_path):
     frame = FRAME.assign(country=FRAME["country"].replace("Italy", "Brazil"))
     notes = shop_with(tmp_path, fitted(), frame).run(3).notes
     count = ((frame["country"] == "Brazil") & (frame["created"] <= week(3))).sum()
-    assert any(note.startswith(f"For {count} of the new leads, country has") for note in notes)
+    assert any(note.startswith(f"For {count} of the leads read, country has") for note in notes)
 
 
 def test_score_gives_the_probabilities_and_decisions_that_the_next_run_judges(tmp_path):

@@ -27,7 +27,7 @@ def last_wins(main: pd.DataFrame, today: int) -> dict[str, int]:
     """The day of each group's newest dated win before `today`."""
     days = main["day"].to_numpy()
     won = np.flatnonzero((days < today) & (np.asarray(main.get("dated_wins", 0)) > 0))
-    codes, names = coded(main["group"].array[won])
+    codes, names = coded(main["group"].iloc[won])
     newest = np.full(len(names), np.iinfo(np.int64).min)
     np.maximum.at(newest, codes, days[won])
     return dict(zip(names, newest.tolist(), strict=True))

@@ -84,11 +84,12 @@ class Export:
         if len(waiting):
             self.leads.add(self._compare(self._in_scope(waiting)[0], store.leads), WAITING)
         cursor, self.has_moved = self._cursor("leads", monitor.source)
-        reader = LeadReader(monitor, features=self._features, cursor=cursor, connect=store.connect)
+        reader = self._lead_reader(cursor)
         whole = None
         for chunk in reader:
             whole = whole or self._check_table(cursor)
-            self.leads.add(self._validated(self._readable_leads(chunk), whole), chunk.origin)
+            compared = self._readable_leads(chunk)
+            self.leads.add(self._validated(compared, whole, chunk.cells), chunk.origin)
             if self.aside.newly_bad > _HOPELESS:
                 self.aside.refuse_too_many(self.rows["read"] - self.aside.newly_bad)
         self.cursors["leads"] = _noting_changes_only(reader.cursor, self.leads, store.leads)
@@ -101,6 +102,13 @@ class Export:
             only_here = waiting[~waiting["key"].isin(given)]
             self.rows["from_store"] = len(only_here)
             self.rows["in_training"] += self._in_scope(only_here)[1]
+
+    def _lead_reader(self, cursor: Cursor) -> LeadReader:
+        store, features = self._store, self._features
+        also = self._suite.undeclared_columns(features)
+        return LeadReader(
+            store.monitor, features=features, cursor=cursor, connect=store.connect, also=also
+        )
 
     def _readable_leads(self, chunk: Chunk) -> Compared:
         """A stored lead keeps its score and features, so nothing can be wrong with its new ones."""
@@ -141,10 +149,7 @@ class Export:
 
     def _check_table(self, cursor: Cursor) -> TableVerdict:
         """Apply the suite's rules about the whole table, of which a run may read only a part."""
-        store, start = self._store, cursor.model_copy(update={"position": {}})
-        source = LeadReader(
-            store.monitor, features=self._features, cursor=start, connect=store.connect
-        )
+        source = self._lead_reader(cursor.model_copy(update={"position": {}}))
         whole = self._suite.check_table(source, self._features)
         self._count(whole.checks)
         return whole
@@ -154,12 +159,12 @@ class Export:
             self._checked[check.name] += check.checked
             self._failed[check.name] += check.failed
 
-    def _validated(self, compared: Compared, whole: TableVerdict) -> Compared:
+    def _validated(self, compared: Compared, whole: TableVerdict, cells: pd.DataFrame) -> Compared:
         rows = compared.rows
         news = rows[rows["news"]]
         if news.empty:
             return compared
-        problems, checks = self._suite.check(news[LEAD.columns(news)], whole)
+        problems, checks = self._suite.check(news[LEAD.columns(news)], whole, cells)
         self._count(checks)
         blanks = blank_features(news[~news["known"]], self._required)
         good = self.aside.add(rows, pd.concat([problems, blanks]), "leads")

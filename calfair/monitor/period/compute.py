@@ -112,7 +112,7 @@ def compute_period(
 
 def stopped_period(store: Store, batch: Batch, earlier: Earlier) -> Period:
     """The period of a batch that bad or missing data stopped. Other incidents stay as they are."""
-    fault, current = Fault(Subject(batch.cause), batch.stopped or ""), earlier.open_incidents
+    fault, current = Fault(Subject(batch.cause), batch.stopped or ""), earlier.of_kind("data")
     data = data_incidents(store.monitor, current, [fault], batch.as_of, is_over=lambda _: False)
     run = stopped_run(store, batch, [*earlier.but_data(), *data])
     return Period(run, None, pd.DataFrame(), Remarks())

@@ -41,7 +41,7 @@ def status_of(
         for each in judgement.sensitivity
         if (each.weeks_to_detect_half or np.inf) <= _WATCHED_WEEKS
     }
-    accepted = {each.group for each in incidents}
+    accepted = {name for each in incidents for name in each.groups}
     cleared = set()
     for group in table.groups:
         metric = group.metrics["ppv" if has_outcomes else "selection_rate"]
@@ -71,7 +71,7 @@ def _has_unanswered_breach(view: str | None, table: Assessment, accepted: list[I
         # A model's incident is about all its groups, and the reference's moves every ratio.
         if any(each.kind == "model" or each.group == table.reference for each in own):
             continue
-        answered = {each.group for each in own}
+        answered = {name for each in own for name in each.groups}
         for group in table.groups:
             metric = group.metrics.get(name)
             is_breach = metric and metric.verdict == "breach" and group.group not in answered

@@ -6,8 +6,9 @@ from calfair.cli.shared import By, MonitorFile, load, who
 def rebuild(monitor: MonitorFile, by: By = None) -> None:
     """Derive the counts again from the stored leads.
 
-    Run it after changing a column, the time zone, the time to maturity or `fairness.also`, or when
-    a derived file is damaged. Past results, the journal and open incidents stay.
+    Run it after changing a column, the time zone, the time to maturity, `fairness.also` or
+    `trained_through`, or when a derived file is damaged. Past results, the journal and open
+    incidents stay.
 
     \b
     Example:

@@ -109,7 +109,7 @@ class Store:
                 self.models.unpack(version, scratch)
 
     def sweep(self) -> None:
-        """Delete the files that the ledger no longer names, or never came to, and pack old ones."""
+        """Delete the files that the ledger does not name, and pack old calibrators."""
         named = {file.name for file in self.ledger.files()}
         self.files.sweep(self.state.revision, named | {self.state.catching_up or ""})
         pack_calibrators(self.files)

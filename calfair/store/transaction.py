@@ -87,6 +87,15 @@ class Transaction:
             else:
                 self._put_calibrator(record)
 
+    def correct_training(self, corrected: Deployment) -> None:
+        """Give each deployment of this model its `trained_through`."""
+        table = schema.deployments
+        for row in self.connection.execute(select(table).filter_by(monitor=self.name)).all():
+            stored = Deployment.model_validate_json(row.body)
+            if (stored.what, stored.model) == (corrected.what, corrected.model):
+                stored = stored.model_copy(update={"trained_through": corrected.trained_through})
+                self._update(table, {"id": row.id}, body=stored.model_dump_json())
+
     def _put_calibrator(self, calibrator: StoredCalibrator) -> None:
         values = vars(calibrator) | {"evidence": calibrator.evidence.model_dump_json()}
         if not self._update(schema.calibrators, {"version": calibrator.version}, **values):

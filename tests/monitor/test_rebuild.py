@@ -6,10 +6,12 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from typer.testing import CliRunner
 
 from calfair.cli.app import app
 from calfair.errors import ConfigError
+from calfair.monitor.operations.deploy import rollback_model
 from calfair.monitor.operations.erase import forget
 from calfair.monitor.operations.rebuild import rebuild
 from calfair.monitor.operations.waive import waive
@@ -105,7 +107,7 @@ def test_a_new_view_and_a_segment_are_filled_in_as_far_as_the_source_goes(shop):
     found, result = rebuilt(shop, fairness={"also": ["size"]}, columns={"segments": ["paid"]})
     size = KEPT["size"].where(IS_RECENT, "(missing)")
     assert counts(result.breakdowns[0]) == recount(KEPT.assign(country=size), week(12))
-    assert f"no longer has {(~IS_RECENT).sum():,}" in found.notes[0]
+    assert f"could not fill in: size ({(~IS_RECENT).sum():,})" in found.notes[0]
     assert shop.leads()["segment:paid"].notna().sum() == IS_RECENT.sum()
 
 
@@ -133,6 +135,39 @@ def test_another_outcome_is_unknown_where_the_source_cannot_say(shop):
     assert sum(group.unresolved for group in result.groups) == (~IS_RECENT).sum()
 
 
+def test_changing_back_restores_what_the_source_no_longer_has(shop):
+    before = shop.leads()
+    wrong = {"group": "size", "outcome": "paid", "outcome_time": None, "decision": "called"}
+    shop.configure(columns=wrong | {"time": "closed"})
+    assert "To get the old ones back" in rebuild(shop.monitor, by="dana").notes[-1]
+    assert shop.leads()["outcome_time"].isna().all()
+
+    shop.export(on_the_clock(as_exported(FRAME[FRAME["created"] > week(10)], week(11))))
+    shop.configure(columns=business.COLUMNS | {"decision": None})
+    assert "could not fill in" not in "".join(rebuild(shop.monitor, by="dana").notes)
+    pd.testing.assert_frame_equal(shop.leads()[before.columns], before)
+    shop.export(on_the_clock(FRAME[FRAME["created"] > week(7)]))
+    assert counts(shop.run(12)) == recount(KEPT, week(12))
+
+
+def test_the_export_is_still_believed_once_outcomes_have_no_date(shop):
+    _, result = rebuilt(shop, columns={"outcome_time": None})
+    stored = as_exported(KEPT, week(11))["won"].reindex(KEPT.index)
+    undated = KEPT.assign(closed=pd.NaT, won=KEPT["won"].where(IS_RECENT, stored))
+    assert counts(result) == recount(undated, week(12))
+
+
+def test_a_table_of_outcomes_is_read_again_once_they_have_no_date(tmp_path):
+    frame = leads(300, weeks=4)
+    outcomes = {"source": {"path": "wins.csv"}}
+    shop = Shop(tmp_path, frame.drop(columns=["won", "closed"]), outcomes=outcomes)
+    shop.export(frame[["id", "won", "closed"]], "wins.csv")
+    shop.run(4)
+    shop.configure(columns={"outcome_time": None})
+    rebuild(shop.monitor, by="dana")
+    assert counts(shop.run(4.5)) == recount(frame.assign(closed=pd.NaT), week(4.5))
+
+
 def test_a_renamed_column_keeps_its_stored_values(shop):
     recent = as_exported(FRAME[FRAME["created"] > week(7)], week(12))
     shop.export(on_the_clock(recent).rename(columns={"country": "land"}))
@@ -147,12 +182,16 @@ def test_a_logged_decision_replaces_the_cut_where_the_source_has_one(shop):
     assert counts(result) == recount(KEPT.assign(score=score), week(12))
 
 
-def test_the_counts_of_leads_past_retention_stay(tmp_path):
+def test_the_counts_of_leads_past_retention_stay_under_a_renamed_column(tmp_path):
     frame = leads(900, weeks=9)
     shop = Shop(tmp_path, frame, store={"retention": "30d"})
     shop.run(8)
+    shop.export(frame.rename(columns={"country": "land"}))
+    shop.configure(columns={"group": "land"})
     assert rebuild(shop.monitor, by="dana").leads < 500
     assert counts(shop.run(9)) == recount(frame, week(9))
+    shop.configure(outcomes={"matures_after": "7d"})
+    assert "past `store.retention`" in rebuild(shop.monitor, by="dana").notes[0]
 
 
 def test_going_from_logged_scores_to_a_model_keeps_the_history(tmp_path):
@@ -163,6 +202,45 @@ def test_going_from_logged_scores_to_a_model_keeps_the_history(tmp_path):
     score = 1 / (1 + np.exp(-margins(booster).to_numpy()))
     served = WITH_FEATURES["score"].where(WITH_FEATURES["created"] <= week(5), score)
     assert counts(shop.run(8)) == recount(WITH_FEATURES.assign(score=served), week(8), 0.3)
+
+
+def test_a_corrected_end_of_training_takes_leads_out_and_puts_them_back(tmp_path):
+    def trained_through(number):
+        shop.configure(model={"trained_through": week(number).isoformat()})
+
+    def judged(number):
+        return sum(group.n for group in shop.run(number).groups)
+
+    def between(first, last):
+        return WITH_FEATURES["created"].between(week(first), week(last), inclusive="right").sum()
+
+    shop = shop_with(tmp_path, fitted())
+    trained_through(1)
+    shop.run(3)
+    served = shop.leads()
+    trained_through(2)
+    assert f"{between(1, 2):,} stored leads no longer" in rebuild(shop.monitor, by="x").notes[0]
+    assert judged(3.3) == len(shop.leads()) == between(2, 3.3)
+
+    trained_through(0.5)
+    rebuild(shop.monitor, by="x")
+    pd.testing.assert_frame_equal(shop.leads().loc[served.index], served)
+    assert judged(3.6) == between(0.5, 3.6)
+
+
+def test_after_a_rollback_the_source_is_read_for_the_model_that_serves(tmp_path):
+    shop = shop_with(tmp_path, fitted())
+    first = shop.run(1).serving.model
+    other = WITH_FEATURES.assign(clicks=WITH_FEATURES["visits"])
+    training = xgboost.DMatrix(other[["clicks"]], other["won"])
+    xgboost.train({"objective": "binary:logistic"}, training, 2).save_model(tmp_path / "new.json")
+    shop.configure(model={"path": "new.json"})
+    shop.export(other)
+    shop.run(2)
+    rollback_model(shop.monitor, first, by="dana")
+    shop.export(WITH_FEATURES.assign(size="small"))
+    shop.configure(fairness={"also": ["size"]})
+    assert rebuild(shop.monitor, by="dana").notes == []
 
 
 def test_leads_that_a_shorter_maturity_makes_errors_are_explained(tmp_path, monkeypatch):

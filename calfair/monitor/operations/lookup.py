@@ -1,4 +1,4 @@
-"""Looking up single rows: why a lead was or was not selected, and which rows are set aside."""
+"""Look up single rows: why a lead was or was not selected, and which rows are set aside."""
 
 from typing import Any
 
@@ -68,7 +68,8 @@ def _explain(store: Store, rows: pd.DataFrame) -> Explanation:
     [(cut, _)] = store.timeline.at("cut", lead["model"], instants(rows["time"]))
     compared = compared_with_cut(rows, cut.applies_to)[0]
     fell_back = cut.decided_by == "threshold" and store.state.logs_refusals
-    logged = "decision" in lead and (lead["decision"] is not None or not fell_back)
+    blank_is_no = "decision" in lead and store.monitor.columns.decision and not fell_back
+    logged = lead.get("decision") is not None or blank_is_no
     is_scored = None not in (lead.get("margin"), lead["raw"])
     return Explanation(
         id=lead["id"],

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -11,15 +12,10 @@ import pandas as pd
 from calfair.config import Monitor
 from calfair.dtypes import TEXT
 from calfair.monitor.ingest.corrections import differs
-from calfair.schema import (
-    ATTRIBUTE,
-    DELTA_P,
-    GROUPS,
-    OUTCOME,
-    RAW_DELTA_P,
-    SEGMENT,
-    UNKNOWN_OUTCOME,
-)
+from calfair.monitor.operations import former
+from calfair.monitor.operations.former import group_columns
+from calfair.monitor.settings import describe
+from calfair.schema import DELTA_P, GROUPS, OUTCOME, RAW_DELTA_P, SEGMENT, UNKNOWN_OUTCOME
 from calfair.scoring.predict import scaled
 from calfair.sources.convert import Converter, Problems, ReadingOptions, role_columns
 from calfair.sources.parsing.times import to_utc
@@ -27,13 +23,6 @@ from calfair.spelling import MISSING
 
 _SAME_MEANING = 0.98
 """Two columns that agree on this share of leads are one column under two names."""
-
-
-def group_columns(settings: Mapping[str, Any]) -> dict[str, str]:
-    """For recorded settings: the stored column of each source column that groups leads."""
-    views = [[view] if isinstance(view, str) else view for view in settings["fairness"]["also"]]
-    others = {name: ATTRIBUTE(name) for view in views for name in view}
-    return others | {settings["columns"]["group"]: "group"}
 
 
 def rebanded(monitor: Monitor, before: Mapping[str, Any]) -> set[str]:
@@ -94,21 +83,58 @@ class Restatement:
         is_new |= group in rebanded(self.monitor, self.before)
         return is_new and "group" not in self.unchanged
 
+    @cached_property
+    def replaced(self) -> dict[str, str]:
+        """The stored columns that get other values, and where their present ones are kept."""
+        found = former.redefined(self.before, describe(self.monitor))
+        # Of a number that is now banded, only the band may be stored.
+        banded = self.monitor.fairness.bands.keys() - self.before["fairness"].get("bands", {})
+        had = group_columns(self.before)
+        unkept = self.unchanged | {had[name] for name in banded if name in had}
+        return {column: name for column, name in found.items() if column not in unkept}
+
+    @cached_property
+    def _returning(self) -> dict[str, str]:
+        """The columns whose new values an earlier rebuild may have kept, and where."""
+        return former.redefined(describe(self.monitor), self.before)
+
+    @property
+    def rereads_outcomes(self) -> bool:
+        """Whether a table of outcomes would now be read as other rows than it gave."""
+        if "outcome" in self.unchanged:
+            return False
+        return any(name in self.replaced for name in OUTCOME)
+
     def of(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows as they would have been read under the present settings."""
-        rows = self._regrouped(self.in_new_zone(rows))
+        rows = self._regrouped(former.kept(self.in_new_zone(rows), self.replaced))
+        has = rows["key"].isin(self.source.index)
         if not self.source.columns.empty:
             found = self.source.reindex(rows["key"]).set_axis(rows.index)
-            has = rows["key"].isin(self.source.index)
             for name in found:
                 rows[name] = self._filled(rows, found[name], has)
+        if "outcome_time" in self.replaced and not self.monitor.columns.outcome_time:
+            rows["outcome_time"] = rows["outcome_time"].where(np.zeros(len(rows), bool))
+        for column, name in self._returning.items():
+            rows = former.restored(rows, column, name, but=has & (column in self.source))
         if "score" in self.source and "raw" in rows:
             rows = self._rescaled(rows)
         return rows
 
+    def unfilled(self, stored: pd.DataFrame) -> dict[str, int]:
+        """For each column to read: how many of these leads nothing gives a new value."""
+        absent = ~stored["key"].isin(self.source.index)
+        return {
+            column: int((absent & ~former.was_kept(stored, self._returning.get(column))).sum())
+            for column in self.source.columns.difference(self.unchanged)
+        }
+
     def in_new_zone(self, rows: pd.DataFrame) -> pd.DataFrame:
         old, moved = ZoneInfo(self.before["timezone"]), {}
-        for name in self.local_times.intersection(rows):
+        earlier = [
+            each for name in self.local_times for each in former.versions_of(name).columns(rows)
+        ]
+        for name in [*self.local_times.intersection(rows), *earlier]:
             clock = rows[name].dt.tz_convert(old).dt.tz_localize(None).to_numpy()
             moved[name] = pd.to_datetime(to_utc(clock, self.monitor.zone), utc=True)
         return rows.assign(**moved)

@@ -1,4 +1,4 @@
-"""Stores as each format wrote them, on generated leads. They are never made again.
+"""Stores as each format wrote them, on generated leads. Once released, none is made again.
 
 Each archive has `expected.json`: what the release that wrote it read back, and counted next.
 `1.zip` holds a monitor with a model as of week 5, with set-aside, waiting and forgotten rows.

@@ -1,4 +1,4 @@
-"""Erasing rows, on request or by age. The count table and past results stay as they are."""
+"""Erase rows, on request or by age. The count table and past results stay as they are."""
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime

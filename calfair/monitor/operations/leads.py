@@ -1,4 +1,4 @@
-"""All of a monitor's leads as one frame, for training and for trying remedies."""
+"""Read all of a monitor's leads, from its source or its store, without changing the store."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

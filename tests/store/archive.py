@@ -4,21 +4,21 @@ python -m tests.store.archive FOLDER    Run it before the format is released. Re
 """
 
 import json
-import os
 import shutil
 import sys
-from contextlib import suppress
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from calfair.demo.receivers import Reply
-from calfair.errors import DeliveryError
+from sqlalchemy import select
+
+from calfair.connections import from_environment
+from calfair.monitor import steps
 from calfair.monitor.operations.erase import forget
 from calfair.monitor.operations.waive import waive
 from calfair.store import rows
 from calfair.store.ledger import Ledger
-from calfair.store.schema import FORMAT
-from tests import servers
+from calfair.store.schema import FORMAT, outbox
+from tests.monitor.shop import week
 from tests.store.test_formats import dumped, unpack
 
 _OF_RUNS = {"as_of", "status", "rows", "serving", "incidents"}
@@ -28,13 +28,13 @@ def write_store(folder):
     """Returns what the store should be read back as. The next week's counts are format 1's."""
     shop, first = unpack("1-alerts.zip", folder)
     shutil.rmtree(shop.store)
-    with servers.webhook() as hook, suppress(DeliveryError):
-        os.environ["AIRFLOW_CONN_HOOK"] = json.dumps({"password": hook.url})
-        hook.answer = lambda request: Reply(403)
-        shop.run(12)
+    # Without the last step, the messages wait.
+    batch = steps.pull_and_score(shop.monitor, week(12), from_environment, steps.silent)
+    steps.advance(shop.monitor, batch)
+    steps.publish(shop.monitor, week(12))
     waive(shop.monitor, "accept", "Serbia", by="dana", reason="A new market")
-    forget(shop.monitor, ["L0-00007"], by="dana")
-    with Ledger.open(shop.monitor) as ledger:
+    forget(shop.monitor, ["L0-00650"], by="dana")
+    with Ledger.open(shop.monitor) as ledger, ledger.engine.connect() as connection:
         return {
             "history": [run.model_dump(mode="json", include=_OF_RUNS) for run in ledger.runs()],
             "incidents": dumped(ledger.open_incidents()),
@@ -42,7 +42,7 @@ def write_store(folder):
             "calibrators": [ledger.calibrators()[-1].body],
             "leads": first["leads"],
             "counts_in_week_13": first["counts_in_week_13"],
-            "waiting_messages": [hook.requests[0].json["key"]],
+            "waiting_messages": list(connection.scalars(select(outbox.c.key))),
         }
 
 

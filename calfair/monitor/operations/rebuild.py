@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from calfair.config import Monitor
@@ -267,11 +268,11 @@ class _Rebuild:
         old, new = self._state.settings["columns"]["group"], self._monitor.columns.group
         if old == new or restatement.regroups:
             return cells
-        views = {
-            view: JOIN.join(new if name == old else name for name in view.split(JOIN))
-            for view in cells.keys["view"].unique()
-        }
-        return replace(cells, keys=cells.keys.assign(view=cells.keys["view"].replace(views)))
+        views = [
+            JOIN.join(new if name == old else name for name in view.split(JOIN))
+            for view in cells.keys["view"]
+        ]
+        return replace(cells, keys={**cells.keys, "view": np.array(views, object)})
 
 
 def _notes(unfilled: Counter[str], altered: Counter[str], gained: int) -> Iterator[str]:

@@ -120,6 +120,14 @@ def test_each_commands_help_has_examples_that_parse(name, sandbox):
         parse(arguments)
 
 
+def test_help_lists_every_command_with_its_whole_summary():
+    shown = " ".join(CliRunner().invoke(app, ["--help"]).output.split())
+    for name, command in typer.main.get_command(app).commands.items():
+        summary = command.help.splitlines()[0]
+        assert summary.endswith(".")
+        assert f"{name} {summary}" in shown
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_yaml_examples_are_valid_settings(page, tmp_path):
     base = {

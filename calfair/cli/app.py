@@ -7,6 +7,7 @@ import sys
 from typing import Any, cast
 
 import typer
+from typer.core import TyperGroup
 
 from calfair.cli import (
     audit,
@@ -32,7 +33,39 @@ from calfair.cli import (
 from calfair.cli.once import EachOptionOnce
 from calfair.errors import CalfairError
 
+_JOBS: dict[str, list[Any]] = {
+    "Set up": [demo.demo, init.init, check.check, train.train, notify.notify_test],
+    "Run": [run.run, run.replay, score.score],
+    "Read the results": [
+        *(status.status, status.history, report.report, score.explain),
+        *(export.export, metrics.metrics),
+    ],
+    "Answer a page": [
+        *(incidents.accept, incidents.silence, compare.compare, mitigate.mitigate),
+        *(serving.rollback, serving.approve, serving.cut),
+    ],
+    "Look after the store": [leads.set_aside, leads.forget, rebuild.rebuild],
+    "Analyse a table": [audit.audit, study.study],
+}
+
+
+class _ByJob(TyperGroup):
+    """Lists the commands under their jobs, each with the whole first line of its help."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for job in _JOBS:
+            rows = [
+                (name.ljust(width), (command.help or "").partition("\n")[0])
+                for name, command in self.commands.items()
+                if getattr(command, "rich_help_panel", None) == job
+            ]
+            with formatter.section(job):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
+    cls=_ByJob,
     help="Monitor a scoring model's fairness and calibration. Start with `calfair demo`.",
     no_args_is_help=True,
     add_completion=False,
@@ -40,17 +73,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-_COMMANDS: list[Any] = [
-    *(demo.demo, init.init, check.check, train.train),
-    *(run.run, run.replay, status.status, status.history, report.report, metrics.metrics),
-    *(incidents.accept, incidents.silence, notify.notify_test),
-    *(score.score, score.explain, serving.rollback, serving.approve, serving.cut),
-    *(leads.set_aside, leads.forget, rebuild.rebuild),
-    *(*compare.COMMANDS, *export.COMMANDS),
-    *(audit.audit, study.study, mitigate.mitigate),
-]
-for command in _COMMANDS:
-    app.command(cls=EachOptionOnce)(command)
+for job, commands in _JOBS.items():
+    for command in commands:
+        app.command(cls=EachOptionOnce, rich_help_panel=job)(command)
 
 
 def main() -> None:

@@ -39,7 +39,8 @@ def commit_last(store: Store, batch: Batch, period: Period, *, send: bool) -> No
     run = period.run
     if period.state is None:
         store.discard_period()
-        state, swaps = store.state, _repeatable_lists(store, batch, period)
+        state = _with_files_unread(store.state, batch) if len(period.arrived) else store.state
+        swaps = _repeatable_lists(store, batch, period)
     else:
         state = _with_read(period.state, batch, store.outcomes.sequence, is_last=True)
         swaps = _lists(store, batch)
@@ -57,6 +58,24 @@ def _with_read(state: State, batch: Batch, outcomes: int, *, is_last: bool) -> S
     spellings = {"spellings": batch.cursors["leads"].spellings}
     leads = state.cursors.get("leads", Cursor()).model_copy(update=spellings)
     return state.model_copy(update={"cursors": state.cursors | {"leads": leads}})
+
+
+def _with_files_unread(state: State, batch: Batch) -> State:
+    """Have each file that this batch found changed or gone read again, even if it is put back.
+
+    Otherwise it would look as it did at the head, and the rows that wait would replace its own.
+    """
+    cursor = state.cursors.get("leads")
+    if not cursor or "files" not in cursor.position:
+        return state
+    now = batch.cursors["leads"].position.get("files", {})
+    unread = {"stamp": None, "content": None}
+    files = {
+        name: file if now.get(name, {}).get("content") == file["content"] else file | unread
+        for name, file in cursor.position["files"].items()
+    }
+    cursor = cursor.model_copy(update={"position": cursor.position | {"files": files}})
+    return state.model_copy(update={"cursors": state.cursors | {"leads": cursor}})
 
 
 def _lists(store: Store, batch: Batch) -> list[Swap]:

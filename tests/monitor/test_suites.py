@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from tests.monitor.shop import Shop, leads
 from tests.sources.test_validation import rule
 
@@ -20,6 +18,9 @@ TRUE = [
     rule("column_unique_value_count_to_be_between", "country", min_value=3),
     rule("column_values_to_be_between", "score", max_value=0.9, mostly=0.9),
     rule("column_values_to_be_unique", "id"),
+    rule("column_values_to_be_between", "chance", max_value=1),
+    rule("column_mean_to_be_between", "chance", max_value=0.6),
+    rule("column_values_to_be_of_type", "created", type_="str"),
 ]
 
 
@@ -38,14 +39,13 @@ def test_true_rules_hold_when_one_row_is_corrected(tmp_path):
     assert [check.failed for check in result.checks] == [0] * len(TRUE)
 
 
-@pytest.mark.parametrize(
-    ("changed", "message"), [(FRAME[:200], "row count"), (FRAME.assign(more=1), "ordered list")]
-)
-def test_a_rule_about_the_table_fails_though_no_row_is_new(tmp_path, changed, message):
+def test_a_rule_about_the_table_fails_though_no_row_is_new(tmp_path):
     shop = shop_with(tmp_path, *TRUE[:2])
-    shop.run(2)
-    shop.export(changed)
-    assert message in shop.run(3).stopped
+    shop.run(1)
+    shop.export(FRAME[:200])
+    assert "row count" in shop.run(2).stopped
+    shop.export(FRAME.assign(more=1))
+    assert "ordered list" in shop.run(3).stopped
 
 
 def test_uniqueness_and_mostly_look_at_old_rows_and_set_aside_new_ones(tmp_path):

@@ -62,14 +62,18 @@ def test_a_column_added_to_a_delta_table_is_blank_in_its_older_files(tmp_path):
     ]
 
 
-def test_an_overwritten_delta_table_is_counted_as_it_now_stands(tmp_path):
-    frame = leads(weeks=4)
-    deltalake.write_deltalake(
-        tmp_path / "lake", pd.concat([frame.assign(won=0.0), leads(seed=1)], ignore_index=True)
-    )
-    deltalake.write_deltalake(tmp_path / "lake", frame, mode="overwrite")
-    shop = Shop(tmp_path, source={"path": "lake"})
-    assert counts(shop.run(4)) == recount(frame, week(4))
+def test_an_overwritten_or_restored_delta_table_is_counted_as_it_now_stands(tmp_path):
+    frame, lake = leads(n=200, weeks=1), tmp_path / "lake"
+    deltalake.write_deltalake(lake, frame.assign(won=0.0))
+    deltalake.write_deltalake(lake, frame, mode="overwrite")
+    shop = Shop(tmp_path, source={"path": "lake", "stale_after": "90d"})
+    table = deltalake.DeltaTable(lake)
+    shop.run(1)
+    lead = frame.query("country != 'Serbia'")["id"].iloc[0]
+    table.update(new_values={"country": "Serbia"}, predicate=f"id = '{lead}'")
+    assert shop.run(2).rows.updated == 1
+    table.restore(1)
+    assert counts(shop.run(3)) == recount(frame, week(3))
 
 
 @pytest.mark.services
@@ -85,18 +89,6 @@ def test_a_delta_table_in_s3_is_read_from_its_checkpoint(tmp_path, monkeypatch):
         monkeypatch.setenv("AIRFLOW_CONN_LAKE", bucket.connection)
         source = monitor(tmp_path, {"path": f"{bucket.url}/t", "conn_id": "lake"})
         assert Read(source).ids == ["a", "b"]
-
-
-def test_a_restored_delta_table_takes_its_corrections_back(tmp_path):
-    frame = leads(n=100, weeks=2)
-    deltalake.write_deltalake(tmp_path / "lake", frame)
-    shop, table = Shop(tmp_path, source={"path": "lake"}), deltalake.DeltaTable(tmp_path / "lake")
-    shop.run(1)
-    lead = frame.query("country != 'Serbia'")["id"].iloc[0]
-    table.update(new_values={"country": "Serbia"}, predicate=f"id = '{lead}'")
-    assert shop.run(2).rows.updated == 1
-    table.restore(0)
-    assert shop.run(3).rows.updated == 1
 
 
 def test_partitions_by_year_month_and_day_go_in_order_of_date(tmp_path):

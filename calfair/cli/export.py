@@ -1,6 +1,6 @@
 """`calfair export`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -46,6 +46,3 @@ def export(
         settings = settings.model_copy(update={"leads": True})
     for name, rows in operation.export(monitor, settings).items():
         typer.echo(f"{name}: {rows:,} {'row' if rows == 1 else 'rows'}")
-
-
-COMMANDS: list[Any] = [export]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from calfair.config.model import Feature
 from calfair.dtypes import TEXT
-from calfair.spelling import FLAGS, as_word
+from calfair.spelling import FLAGS, as_word, is_same_word
 
 # These brands use many national endings (yahoo.de, hotmail.co.uk), so they go by name.
 _CONSUMER_BRANDS = "gmail googlemail outlook hotmail live msn yahoo ymail aol gmx yandex protonmail"
@@ -51,9 +51,11 @@ def _without_addresses(text: pd.Series, feature: Feature) -> pd.Series:
 
 
 def _flag(text: pd.Series, feature: Feature) -> pd.Series:
+    words = {cell: as_word(cell) for cell in text.dropna().unique()}
     if feature.equals is None:
-        return text.map({cell: FLAGS.get(as_word(cell), np.nan) for cell in text.dropna().unique()})
-    return (text == feature.equals.strip().lower()).where(text.notna())
+        return text.map({cell: FLAGS.get(word, np.nan) for cell, word in words.items()})
+    wanted = as_word(feature.equals)
+    return text.map({cell: float(is_same_word(word, wanted)) for cell, word in words.items()})
 
 
 def _business(text: pd.Series, feature: Feature) -> pd.Series:

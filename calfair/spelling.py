@@ -26,6 +26,8 @@ _NO = "0|false|f|no|n|lost|loss|closed lost|closedlost|not converted|not selecte
 _NO += "|faux|nee|não"
 FLAGS = dict.fromkeys(_YES.split("|"), 1.0) | dict.fromkeys(_NO.split("|"), 0.0)
 """By `as_word`."""
+_PLAIN_FLAGS = {"1", "0", "true", "false", "yes", "no"}
+_MERGES_NAMED = 5
 _LANGUAGES = ("de", "es", "fr", "it", "nl", "pt")
 _EVERYDAY_NAMES = {
     "AE": "UAE",
@@ -79,6 +81,20 @@ class Spellings:
             return self.known[key]
         return self._by_country([key]).get(_country(key))
 
+    def notes(self, column: str) -> list[str]:
+        """Say which codes and names were merged, so that a reader finds a country under any."""
+        spelled: dict[str, list[str]] = {}
+        for key, name in self.known.items():
+            if key != name.casefold():
+                spelled.setdefault(name, []).append(key.upper() if len(key) <= 3 else key.title())
+        merges = [
+            f"{_with_country(name)} includes {', '.join(sorted(others))}"
+            for name, others in sorted(spelled.items())
+        ]
+        if len(merges) > _MERGES_NAMED:
+            merges[_MERGES_NAMED:] = [f"and {len(merges) - _MERGES_NAMED} more countries likewise"]
+        return [f"In {column}, {'; '.join(merges)}."] if merges else []
+
     def _learn(self, texts: list[str]) -> None:
         new = [text for text in texts if text.casefold() not in self.known]
         new = [text for text in new if text.casefold() not in _BLANK]
@@ -126,6 +142,11 @@ def as_word(cell: str) -> str:
     return re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", word)
 
 
+def is_same_word(one: str, other: str) -> bool:
+    """Compare two results of `as_word`. `yes` is `true`, but `won` and `yes` may be two stages."""
+    return one == other or ({one, other} <= _PLAIN_FLAGS and FLAGS[one] == FLAGS[other])
+
+
 def share_of_countries(values: Iterable[str]) -> float:
     keys = {_tidy(value).casefold() for value in values} - _BLANK
     return sum(_country(key) is not None for key in keys) / max(len(keys), 1)
@@ -144,6 +165,12 @@ def _usual_style_first(texts: list[str], keys: list[str]) -> list[str]:
     """Among `PRT` and `ESP`, a reader searches for `CHN`, even if more rows say `CN`."""
     styles = Counter(style for style, _ in {(min(len(k), 4), _country(k)) for k in keys})
     return sorted(texts, key=lambda text: -styles[min(len(text), 4)])
+
+
+def _with_country(name: str) -> str:
+    """A code with its country's name: `CHN (China)`."""
+    country = len(name) <= 3 and pycountry.countries.get(alpha_2=_country(name.casefold()) or "")
+    return f"{name} ({getattr(country, 'common_name', country.name)})" if country else name
 
 
 def _are_countries(keys: list[str]) -> bool:

@@ -39,6 +39,7 @@ def test_more_consumer_providers_can_be_named():
 
 def test_a_flag_is_one_named_value_or_else_a_yes():
     assert_reduced({"Email ": 1, "form": 0, "": BLANK}, encoding="flag", equals="email")
+    assert_reduced({"True": 1, "1.0": 1, "won": 0, "False": 0}, encoding="flag", equals="yes")
     assert_reduced({"Yes": 1, "TRUE": 1, "0": 0, "no": 0, "maybe": BLANK}, encoding="flag")
 
 

@@ -12,6 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from calfair.config import Monitor
 from calfair.config.model import Feature
@@ -26,6 +27,7 @@ from calfair.spelling import Spellings
 
 OUTCOME_ROLES = ("outcome", "outcome_time")
 _SHOWN_LENGTH = 100
+_AN_ERROR = "holds a spreadsheet's error"
 
 
 def role_columns(monitor: Monitor, features: Collection[str]) -> dict[str, str]:
@@ -96,8 +98,11 @@ class Converter:
         problems = Problems(table.index)
         problems.add(broken, "the line cannot be split into the table's columns")
         scoring = SCORING.columns(roles)
-        others = [role for role in roles if role not in scoring]
+        by_date = "outcome" in roles and roles["outcome"] == roles.get("outcome_time")
+        others = [role for role in roles if role not in [*scoring, *["outcome"] * by_date]]
         rows = {role: self.column(role, table[roles[role]], problems) for role in others}
+        if by_date:
+            rows["outcome"] = pd.Series(1.0, table.index).where(rows["outcome_time"].notna())
         otherwise_bad = table.index[problems.bad]
         rows |= {role: self.column(role, table[roles[role]], problems) for role in scoring}
         found = problems.frame()
@@ -114,18 +119,20 @@ class Converter:
             return self.feature(values, self.options.features[FEATURE.name(role)], problems)
         scale = self.options.score_range
         return {
-            "id": lambda: required(cells.to_ids(values), problems),
+            "id": lambda: required(cells.to_ids(_without_errors(values, problems)), problems),
             "time": lambda: required(self.times(values, problems), problems),
-            "outcome_time": lambda: self.times(values, problems),
+            "outcome_time": lambda: self.times(values, problems, optional=True),
             "outcome": lambda: self.outcomes(values, problems),
             "score": lambda: required(self.scores(values, scale, problems), problems),
             "decision": lambda: self.flags(values, problems),
             "model": lambda: self._names(values, problems).fillna(""),
         }[role]()
 
-    def times(self, values: pd.Series, problems: Problems) -> pd.Series:
+    def times(self, values: pd.Series, problems: Problems, *, optional: bool = False) -> pd.Series:
+        """In an `optional` column, a placeholder such as 1900-01-01 is a blank."""
         zone, order, memory = self.options.zone, self.options.date_order, self.cursor.formats
         times = cells.to_times(values, zone=zone, date_order=order, memory=memory)
+        values = cells.without_placeholders(values, times) if optional else values
         return _checked(values, times, "a date", problems)
 
     def numbers(
@@ -161,7 +168,7 @@ class Converter:
         else:
             codes, distinct = pd.factorize(values, use_na_sentinel=False)
             names = cells.to_text(pd.Series(distinct, name=column))
-        for unfit, reason in self._unfit_to_store(names):
+        for unfit, reason in self._unfit_names(names):
             problems.add(unfit[codes], reason)
             names = names.mask(unfit)
         spellings = Spellings(known.get(column))
@@ -176,10 +183,13 @@ class Converter:
             return _checked(values, numbers, "a number", problems)
         if feature.encoding == "category":
             return reduce(self._names(values, problems), feature)
-        reduced = reduce(cells.to_text(values), feature)
-        # An address that cannot be told business or private is a missing value, as in training.
-        is_flag = feature.encoding == "flag"
-        return _checked(values, reduced, "yes or no", problems) if is_flag else reduced
+        text = cells.to_text(_without_errors(values, problems))
+        reduced = reduce(text, feature)
+        if feature.encoding == "email":
+            # The cell is not shown, since it may be most of an address.
+            problems.add(cells.unreadable(text, reduced), f"{values.name} is not an email address")
+            return reduced
+        return _checked(text, reduced, "yes or no", problems)
 
     def _numbers(self, values: pd.Series, highest: float | None = None) -> pd.Series:
         decimal, memory = self.options.decimal, self.cursor.formats
@@ -187,19 +197,21 @@ class Converter:
 
     def _names(self, values: pd.Series, problems: Problems) -> pd.Series:
         text = cells.to_text(values)
-        for unfit, reason in self._unfit_to_store(text):
+        for unfit, reason in self._unfit_names(text):
             problems.add(unfit, reason)
             text = text.mask(unfit)
         return text
 
-    def _unfit_to_store(self, text: pd.Series) -> list[tuple[np.ndarray, str]]:
-        if not self.options.is_stored:
-            return []
-        faults = {
-            "holds an email address": cells.has_email(text),
-            f"is longer than {MAX_NAME_LENGTH} characters": text.str.len() > MAX_NAME_LENGTH,
-        }
-        return [(np.asarray(bad), f"{text.name} {why}") for why, bad in faults.items() if bad.any()]
+    def _unfit_names(self, text: pd.Series) -> list[tuple[np.ndarray, str]]:
+        """Which cells cannot name a group or a category, for each reason."""
+        faults: dict[str, ArrayLike] = {_AN_ERROR: cells.has_error(text)}
+        if self.options.is_stored:
+            too_long = text.str.len() > MAX_NAME_LENGTH
+            faults["holds an email address"] = cells.has_email(text)
+            faults[f"is longer than {MAX_NAME_LENGTH} characters"] = too_long
+        return [
+            (np.asarray(bad), f"{text.name} {why}") for why, bad in faults.items() if np.any(bad)
+        ]
 
 
 def to_segment(values: pd.Series) -> pd.Series:
@@ -213,6 +225,12 @@ def required(converted: pd.Series, problems: Problems) -> pd.Series:
     """Add a problem for each blank."""
     problems.add(converted.isna().to_numpy(), f"{converted.name} is blank")
     return converted
+
+
+def _without_errors(values: pd.Series, problems: Problems) -> pd.Series:
+    errors = cells.has_error(values)
+    problems.add(errors, f"{values.name} {_AN_ERROR}", values)
+    return values.mask(errors) if errors.any() else values
 
 
 def _checked(

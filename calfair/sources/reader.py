@@ -17,15 +17,13 @@ from calfair.config.source import Source
 from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError
 from calfair.memory.cursor import Cursor
-from calfair.metrics.groups import absent_members
 from calfair.schema import FEATURE
 from calfair.sources.convert import OUTCOME_ROLES, Converter, Problems, ReadingOptions, role_columns
 from calfair.sources.feed import Feed, Parts
 from calfair.sources.parsing.blocks import Reading
-from calfair.sources.parsing.cells import to_flags
 from calfair.sources.parsing.text import AmbiguousError
+from calfair.sources.unmatched import NamedValues
 from calfair.sources.validation import suite_text
-from calfair.spelling import Spellings
 
 _NOT_ABOUT_READING = {"stale_after", "overlap", "read_all_every", "part_rows", "path", "url"}
 _HINTS = {"score": " (`columns.score_range`)", "outcome": " (`outcomes.positive` names the win)"}
@@ -63,6 +61,7 @@ class _Reader:
         self._converter, self._connect, self._also = converter, connect, also
         self.cursor = converter.cursor
         self.notes: list[str] = []
+        self._named = NamedValues(monitor, source, roles, converter)
         settings = self._settings_digest(suite)
         if self.cursor.settings != settings:
             self.cursor.settings, self.cursor.position = settings, {}
@@ -75,33 +74,11 @@ class _Reader:
             for part in block.slices():
                 table = reading.frame(part.cells)
                 rows, problems, only_scoring = self._convert(table, part.broken)
-                self._record_wins(table)
+                self._named.record(table, rows)
                 rows = self._whole(rows, part.lines)
                 yield Chunk(origin, reading.name, rows, problems, only_scoring, table)
         self.cursor.position = position
-        self.notes += self._unmatched_settings() if last else []
-
-    def _unseen_wins(self) -> list[str]:
-        """Of several winning values. A single one that is wrong shows as a lack of any win."""
-        wins = self._monitor.outcomes.wins
-        wins = wins if len(wins) > 1 and "outcome" in self._roles else []
-        return [value for value in wins if f"win:{value}" not in self.cursor.formats]
-
-    def _record_wins(self, table: pd.DataFrame) -> None:
-        for value in self._unseen_wins():
-            if (to_flags(table[self._roles["outcome"]], positive=value) == 1).any():
-                self.cursor.formats[f"win:{value}"] = "seen"
-
-    def _unmatched_settings(self) -> list[str]:
-        """A value that no row has yet may still come, so a monitor says so and goes on."""
-        notes = [
-            f"`outcomes.positive` has {value!r}, which no row has in {self._roles['outcome']}."
-            for value in self._unseen_wins()
-        ]
-        if column := self._roles.get("group"):
-            spellings = Spellings(self.cursor.spellings.get(column))
-            notes += absent_members(self._monitor.fairness.regions, spellings, column)
-        return notes
+        self.notes += self._named.notes() if last else []
 
     def _whole(self, rows: pd.DataFrame, lines: np.ndarray) -> pd.DataFrame:
         return _with_outcomes(rows).assign(line=lines)

@@ -14,8 +14,9 @@ from calfair.errors import ConfigError, DataError
 from calfair.metrics.tally import PENDING
 from calfair.sources.convert import Converter, Problems, ReadingOptions
 from calfair.sources.parsing.blocks import Reading
-from calfair.sources.parsing.cells import to_flags, unreadable
+from calfair.sources.parsing.cells import has_error, to_flags, unreadable
 from calfair.sources.parsing.files import read_table
+from calfair.spelling import Spellings
 
 MAX_BAD_SHARE = 0.1
 A_FEW = 5
@@ -32,7 +33,9 @@ def load_table(
     if isinstance(source, str | Path):
         columns = named if only_named else None
         source = read_table(source, columns=columns, optional=named, **reading)
-    table = as_pandas(source).reset_index(drop=True)
+    table = as_pandas(source)
+    levels = [name for name in table.index.names if name in named and name not in table]
+    table = table.reset_index(levels).reset_index(drop=True)
     found = Reading("The table", named).positions([str(name) for name in table.columns])
     renamed = {name: table.iloc[:, at] for name, at in found.items() if name not in table}
     return table.assign(**renamed) if renamed else table
@@ -62,18 +65,21 @@ class TableReader:
             self.problems.add(empty, "the row is empty or cannot be split into cells")
 
     def groups(self, name: str) -> pd.Categorical:
-        return self.converter.groups(self.table[name], self.problems)
+        groups = self.converter.groups(self.table[name], self.problems)
+        self.notes += Spellings(self.converter.cursor.spellings[name]).notes(name)
+        return groups
 
     def features(self, features: Mapping[str, Feature]) -> pd.DataFrame:
         header = [str(name) for name in self.table]
         found = Reading("The table", list(features)).positions(header)
         convert, cells = self.converter.feature, self.table.iloc
-        return pd.DataFrame(
-            {
-                name: convert(cells[:, at], features[name], self.problems)
-                for name, at in found.items()
-            }
-        )
+        inputs = {n: convert(cells[:, at], features[n], self.problems) for n, at in found.items()}
+        self.notes += [
+            f"No row has {value!r} in {name}."
+            for name, own in inputs.items()
+            if (value := features[name].equals) and not own.any()
+        ]
+        return pd.DataFrame(inputs)
 
     def decisions(self, name: str, selected: Sequence[str]) -> np.ndarray:
         """1, 0, or -1 where blank."""
@@ -108,10 +114,10 @@ class TableReader:
         unread = unreadable(column, flags)
         tolerated = max(A_FEW, MAX_BAD_SHARE * len(column))
         if unread.any() and (flags.nunique() < 2 or unread.sum() > tolerated):
-            raise DataError(
-                f"Column {column.name!r} holds values such as {_examples(column[unread])}. "
-                f"Say which value {advice}."
-            )
+            is_damaged = wanted or has_error(column[unread]).all()
+            fix = "Correct those cells." if is_damaged else f"Say which value {advice}."
+            examples = _examples(column[unread])
+            raise DataError(f"Column {column.name!r} holds values such as {examples}. {fix}")
         matched = column[flags == 1].drop_duplicates() if wanted else column
         for value in wanted:
             if not (to_flags(matched, positive=value) == 1).any():

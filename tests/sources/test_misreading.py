@@ -1,15 +1,17 @@
 """Cells and files that invite a wrong reading are read rightly, or refused with the cause."""
 
+import zipfile
 from datetime import datetime
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from calfair.config.model import Feature
-from calfair.errors import DataError
+from calfair.errors import ConfigError, DataError
 from calfair.sources.parsing.cells import to_numbers, to_times
 from calfair.sources.parsing.files import read_table
 from calfair.spelling import Spellings
@@ -43,7 +45,10 @@ def test_an_error_in_a_workbook_is_no_blank(tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    ["2026030206", "202603020600", "20260302060000", "20260302T060000Z", "20260302060000000"],
+    [
+        *("2026030206", "202603020600", "202603020600.0", "20260302060000"),
+        *("20260302T060000Z", "20260302060000000"),
+    ],
 )
 def test_a_time_without_separators_is_not_unix_time(text):
     assert to_times(pd.Series([text, None]))[0] == pd.Timestamp("2026-03-02 06:00Z")
@@ -54,10 +59,143 @@ def test_unix_times_stay_so_when_one_looks_like_a_date():
     assert list(times) == list(pd.to_datetime([2026030206, 2026039999], unit="s", utc=True))
 
 
-def test_a_stray_byte_does_not_garble_a_utf8_file(tmp_path):
-    rows = [[*row, "NOTE" * (at == 0)] for at, row in enumerate(ROWS)]
-    save(tmp_path / "leads.csv", csv(rows, [*HEADER, "note"]).encode().replace(b"NOTE", b"\x92"))
-    Read(monitor(tmp_path)).assert_is_the_export()
+def test_twelve_digits_that_are_no_date_are_no_unix_time_either():
+    assert to_times(pd.Series(["250320260600", "202613020600"])).isna().all()
+
+
+def test_short_dates_with_the_year_first_are_refused():
+    with pytest.raises(DataError, match="year first"):
+        to_times(pd.Series([f"26-01-{day:02}" for day in range(1, 9)]))
+    month_ends = pd.Series([f"31/12/{year}" for year in range(20, 26)])
+    assert list(to_times(month_ends, date_order="dmy").dt.year) == list(range(2020, 2026))
+
+
+def test_dates_that_a_spreadsheet_half_swapped_are_refused():
+    days = pd.date_range("2026-01-01", "2026-01-31")
+
+    def opened(early):
+        return pd.Series([day.strftime("%d/%m/%Y" if day.day > 12 else early) for day in days])
+
+    with pytest.raises(DataError, match="swapped the day and month"):
+        to_times(opened("%Y-%d-%m"))
+    assert list(to_times(opened("%Y-%m-%d")).dt.tz_localize(None)) == list(days)
+
+
+def with_outcome_times(folder, times, **columns):
+    rows = [[*row, time] for row, time in zip(ROWS, times, strict=True)]
+    save(folder / "leads.csv", csv(rows, [*HEADER, "closed"]))
+    return Read(monitor(folder, columns={"outcome_time": "closed"} | columns))
+
+
+def test_a_placeholder_is_a_blank_outcome_time_and_a_typo_is_not(tmp_path):
+    times = ["2026-01-09", "1900-01-01 00:00:00", "9999-12-31", "1026-02-27"]
+    read = with_outcome_times(tmp_path, times)
+    assert list(read.rows["outcome_time"].isna()) == [False, True, True]
+    assert read.problems == [(5, "closed is not a date", "1026-02-27")]
+
+
+def test_a_date_can_be_the_win_and_is_pointed_out_where_it_has_no_effect(tmp_path):
+    times = ["2026-01-09", "", "1900-01-01", "2026-02-27"]
+    read = with_outcome_times(tmp_path, times, outcome="closed")
+    np.testing.assert_array_equal(read.rows["outcome"], [1, np.nan, np.nan, 1])
+    assert "no effect without an outcome" in with_outcome_times(tmp_path, times, outcome=None).notes
+
+
+@pytest.mark.parametrize("error", ["#REF!", "#WERT!", "#DIV/0!", "#NAME?", "#####"])
+def test_a_spreadsheets_error_is_no_id_group_or_feature(tmp_path, error):
+    features = {
+        "plan": Feature(encoding="category"),
+        "tags": Feature(encoding="count"),
+        "form": Feature(encoding="flag", equals="#1"),
+    }
+    damaged = ["lead_id", "country", *features]
+    table = pd.DataFrame([ROWS[0]] * 6, columns=HEADER).assign(**dict.fromkeys(features, "#1"))
+    for at, name in enumerate(damaged):
+        table.loc[at, name] = error
+    table.to_csv(tmp_path / "leads.csv", index=False)
+    read = Read(monitor(tmp_path), features=features)
+    assert [why for _, why, _ in read.problems] == [
+        f"{name} holds a spreadsheet's error" for name in damaged
+    ]
+    assert read.rows[["x:plan", "x:tags", "x:form"]].to_numpy().tolist() == [["#1", 1, 1]]
+
+
+def test_a_cell_that_is_no_address_is_set_aside_and_not_shown(tmp_path):
+    read = with_feature(tmp_path, "email", ["a@gmail.com", "a@example.com", "n/a", "ana at work"])
+    np.testing.assert_array_equal(read.rows["x:opt"], [0, 1, np.nan])
+    assert read.problems == [(5, "opt is not an email address", "")]
+
+
+def test_merged_cells_are_filled_and_formulas_without_a_result_are_no_blanks(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = "=1+1"
+    sheet = book.create_sheet("Leads")
+    for row in [[], HEADER, *ROWS]:
+        sheet.append([None, *row])
+    sheet.merge_cells("D3:D4")
+    sheet["E5"], sheet["G6"] = "=IF(1<2,1,0)", '=HYPERLINK("x")'
+    book.save(tmp_path / "leads.xlsx")
+    read = Read(monitor(tmp_path, {"path": "leads.xlsx"}))
+    assert list(read.rows["group"]) == ["NA", "NA", "(missing)"]
+    assert [(line, value) for line, _, value in read.problems] == [(5, "#UNCALCULATED!")]
+
+
+def test_an_archive_is_read_only_if_it_holds_one_file(tmp_path):
+    settings = monitor(tmp_path, {"path": "leads.zip"})
+    with zipfile.ZipFile(tmp_path / "leads.zip", "w") as archive:
+        archive.writestr("__MACOSX/._january.csv", "x")
+        archive.writestr("january.csv", csv())
+    Read(settings).assert_is_the_export()
+    with zipfile.ZipFile(tmp_path / "leads.zip", "a") as archive:
+        archive.writestr("february.csv", csv())
+    with pytest.raises(DataError, match="holds 2 files"):
+        Read(settings)
+
+
+@pytest.mark.parametrize("strays", [1, 50])
+def test_stray_bytes_never_garble_a_utf8_file(tmp_path, strays):
+    rows = [[*row, "NOTE" * strays * (at == 0)] for at, row in enumerate(ROWS)]
+    text = csv(rows, [*HEADER, "note"]).encode().replace(b"NOTE", b"\x92")
+    save(tmp_path / "leads.csv", text)
+    with pytest.raises(DataError, match="UTF-8 with stray bytes"):
+        Read(monitor(tmp_path))
+    Read(monitor(tmp_path, {"path": "leads.csv", "encoding": "utf-8"})).assert_is_the_export()
+    save(tmp_path / "leads.csv", text.replace("ü".encode(), b"u"))
+    assert len(Read(monitor(tmp_path)).ids) == 4
+
+
+def test_settings_that_match_nothing_are_named(tmp_path):
+    save(tmp_path / "leads.csv", csv([[*row, "a", "3"] for row in ROWS], [*HEADER, "p", "p_age"]))
+    source = {"path": "leads.csv", "rename": {"Land": "country", "Won": "won"}, "overlap": "3d"}
+    features = {
+        "p": Feature(encoding="category", categories=["a", "b", "age"]),
+        "won": Feature(encoding="flag", equals="maybe"),
+        "score": Feature(encoding="flag", equals="1.0"),
+    }
+    notes = Read(monitor(tmp_path, source), features=features).notes
+    assert all(word in notes for word in ("'Land'", "`source.overlap`", "'maybe'", "input p_age"))
+    assert not any(word in notes for word in ("'Won'", "'1.0'"))
+
+
+@pytest.mark.parametrize(
+    ("regions", "message"),
+    [
+        ({"North": ["NO"], "West": ["Norway"]}, "two regions"),
+        ({"North": ["NO"], "north": ["NA"]}, "given twice"),
+        ({"North": []}, "lists no group"),
+    ],
+)
+def test_regions_that_clash_are_refused_when_the_source_is_read(tmp_path, regions, message):
+    save(tmp_path / "leads.csv", csv())
+    with pytest.raises(ConfigError, match=message):
+        Read(monitor(tmp_path, fairness={"regions": regions}))
+
+
+def test_a_note_names_a_merged_country_under_each_spelling(tmp_path):
+    codes = ["CN", "CHN", "EL", "EL", "GR", "PT", "pt"]
+    save(tmp_path / "leads.csv", csv([[*ROWS[0][:2], code, "1", "1"] for code in codes]))
+    note = "In country, CN (China) includes CHN; EL (Greece) includes GR."
+    assert Read(monitor(tmp_path)).notes == note
 
 
 def dated(*days):

@@ -16,11 +16,15 @@ import pyarrow.compute as pc
 from calfair.dtypes import from_arrow
 from calfair.errors import DataError
 from calfair.sources.parsing.limits import MAX_CELL_BYTES, check_columns
-from calfair.sources.parsing.text import EMAIL, text_array
+from calfair.sources.parsing.text import EMAIL, matches, text_array
 
 BLOCK_ROWS = 250_000
 RECORD_ROWS = 50_000
 """Fewer where each cell is first a Python object."""
+
+# What cp1252 makes of the two or three bytes of a letter in UTF-8, such as `Ã¼` for `ü`.
+_LATER_BYTE = "[\u00a0-¿€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
+_GARBLED = f"[Â-ÅÈÎ-Ñ×-Ù]{_LATER_BYTE}|[à-ï]{_LATER_BYTE}{{2}}"
 
 T = TypeVar("T")
 
@@ -78,6 +82,8 @@ class Reading:
     """Not where errors are stored or sent: with no header, the first row is somebody's data."""
     separator: str | None = None
     ends_with_line_end: bool | None = None
+    may_be_garbled: bool = False
+    """Whether it is read as cp1252 only because it is not valid UTF-8."""
 
     def matched(self, header: Iterable[str]) -> int:
         """How many of the wanted columns a row names."""
@@ -86,6 +92,7 @@ class Reading:
 
     def positions(self, header: Sequence[str]) -> dict[str, int]:
         check_columns(len(header), self.name)
+        self._check_letters(text_array(header))
         names = self._renamed(header)
         wanted = [*(self.columns or ()), *self.optional]
         found = {name: at for name in wanted if (at := self._position(name, names)) is not None}
@@ -132,15 +139,28 @@ class Reading:
         """In a type that pandas holds without loss."""
         kind = column.type
         if pa.types.is_dictionary(kind):
-            return self._plain(name, column.cast(kind.value_type))
+            # Polars holds text as views, which Arrow cannot take from a dictionary.
+            values = pa.large_string() if kind.value_type == pa.string_view() else kind.value_type
+            coded = column.cast(pa.dictionary(kind.index_type, values))
+            return self._plain(name, coded.cast(values))
         if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
             return text_array(column.to_pylist())
         if kind in (pa.string(), pa.large_string()):
             self._check_size(name, column)
+            self._check_letters(column)
         exact = pa.types.is_integer(kind) or pa.types.is_boolean(kind)
         if (exact and column.null_count) or pa.types.is_decimal(kind) or pa.types.is_null(kind):
             return column.cast(pa.large_string())
         return column
+
+    def _check_letters(self, text: pa.Array | pa.ChunkedArray) -> None:
+        """Refuse a garbled letter, which would make `Türkiye` another group."""
+        if self.may_be_garbled and matches(text, _GARBLED).any():
+            raise DataError(
+                f"{self.name} is UTF-8 with stray bytes of another encoding. Set "
+                "`source.encoding` (or --encoding) to utf-8, which lets them pass in columns that "
+                "are not read, or export it again."
+            )
 
     def _check_size(self, name: str, column: pa.ChunkedArray) -> None:
         if (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_CELL_BYTES:

@@ -28,10 +28,11 @@ from calfair.sources.parsing.text import (
     only_where,
     text_array,
 )
-from calfair.sources.parsing.times import TimeColumn, plausible, to_utc
-from calfair.spelling import FLAGS, as_word
+from calfair.sources.parsing.times import TimeColumn, is_placeholder, plausible, to_utc
+from calfair.spelling import FLAGS, as_word, is_same_word
 
 _BOOLEANS = ("true", "false", "wahr", "falsch", "vrai", "faux")
+_ERROR = r"^(#[\p{Lu}¡¿/0 ]+[!?]|#{3,}|Err:\d{3})$"
 
 
 def to_numbers(
@@ -129,6 +130,21 @@ def has_email(cells: pa.Array | pd.Series) -> np.ndarray:
     return matches(text, EMAIL) if found.any() else found
 
 
+def has_error(values: pd.Series) -> np.ndarray:
+    """Where a cell is a spreadsheet's error in any language: `#REF!`, `#WERT!`, `####`."""
+    if values.dtype.kind != "O":
+        return np.zeros(len(values), bool)
+    text = as_text(values)
+    found = mask(pc.starts_with(text, "#")) | mask(pc.starts_with(text, "Err:"))
+    return matches(text, _ERROR) if found.any() else found
+
+
+def without_placeholders(values: pd.Series, times: pd.Series) -> pd.Series:
+    """The cells, blank where `to_times` met a date that stands for none."""
+    failed = unreadable(values, times)
+    return values.mask(failed & is_placeholder(as_text(values))) if failed.any() else values
+
+
 def _flag(word: str, positive: list[str]) -> float:
     if word in positive:
         return 1.0
@@ -136,9 +152,4 @@ def _flag(word: str, positive: list[str]) -> float:
         return np.nan
     if not positive:
         return FLAGS.get(word, np.nan)
-    # `yes` and `TRUE` are one value, but `won` and `yes` may be two stages, and `F` is no `false`.
-    return float(word in FLAGS and _plain_flag(word) in map(_plain_flag, positive))
-
-
-def _plain_flag(word: str) -> object:
-    return FLAGS[word] if word in ("1", "0", "true", "false", "yes", "no") else word
+    return float(any(is_same_word(word, wanted) for wanted in positive))

@@ -4,6 +4,7 @@ import io
 import json
 import lzma
 import math
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -23,9 +24,10 @@ from calfair.sources.failures import read_error
 from calfair.sources.parsing.blocks import Block, Reading, UnfinishedError
 from calfair.sources.parsing.cells import to_numbers, to_text, unreadable
 from calfair.sources.parsing.delimited import delimited_blocks
-from calfair.sources.parsing.formats import json_blocks, parquet_blocks, workbook_blocks
+from calfair.sources.parsing.formats import json_blocks, parquet_blocks
 from calfair.sources.parsing.layout import wrong_encoding
 from calfair.sources.parsing.limits import check_unpacked
+from calfair.sources.parsing.workbooks import workbook_blocks
 
 PIECE_BYTES = 8_000_000
 
@@ -80,7 +82,7 @@ def read_table(
 
 
 def typed(values: pd.Series, *, decimal: str | None = None) -> pd.Series:
-    """Numbers if at most 1% of the filled cells are something else, and no code such as `007`."""
+    """Numbers if at most one filled cell, or 1%, is something else, and no code such as `007`."""
     if values.dtype.kind in "biuf":
         return to_numbers(values)
     text = to_text(values)
@@ -88,7 +90,8 @@ def typed(values: pd.Series, *, decimal: str | None = None) -> pd.Series:
     if sample.str.match(r"0\d+$").any() or not sample.str.contains(r"\d").any():
         return text
     numbers = to_numbers(values, decimal=decimal)
-    return numbers if unreadable(values, numbers).sum() <= 0.01 * numbers.count() else text
+    tolerated = max(0.01 * numbers.count(), numbers.count() >= 20)
+    return numbers if unreadable(values, numbers).sum() <= tolerated else text
 
 
 def file_blocks(fs: fsspec.AbstractFileSystem, path: str, reading: Reading) -> Iterator[Block]:
@@ -125,7 +128,7 @@ def _blocks(file: IO[bytes], path: str, reading: Reading) -> Iterator[Block]:
 
 def _pieces(file: IO[bytes], path: str, reading: Reading) -> Iterator[bytes]:
     """The file's text as UTF-8. Bytes that do not decode matter only in a column that is read."""
-    unpacked, size = compr[infer_compression(path)](file, mode="rb"), 0
+    unpacked, size = _unpacked(file, path, reading), 0
     try:
         encoding = reading.encoding or _encoding(unpacked, reading)
         with io.TextIOWrapper(unpacked, encoding, "backslashreplace", "") as text:
@@ -137,22 +140,24 @@ def _pieces(file: IO[bytes], path: str, reading: Reading) -> Iterator[bytes]:
         raise wrong_encoding(reading) from None
 
 
+def _unpacked(file: IO[bytes], path: str, reading: Reading) -> IO[bytes]:
+    if (packing := infer_compression(path)) != "zip":
+        return compr[packing](file, mode="rb")
+    archive = zipfile.ZipFile(file)
+    # macOS adds a folder of its own to an archive.
+    names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
+    if len(names) != 1:
+        raise DataError(f"{reading.name} holds {len(names)} files, and not one. Unpack it.")
+    return archive.open(names[0])
+
+
 def _encoding(file: IO[bytes], reading: Reading) -> str:
-    """The first that decodes the file's start. UTF-8 is never taken for anything else."""
+    """The first that decodes the file's start, so valid UTF-8 is never taken for anything else."""
     start = file.read(PIECE_BYTES).rstrip(_PART_OF_A_CHARACTER)
     file.seek(0)
-    if _is_mostly_utf8(start):
-        return "utf_8"
     fits = from_bytes(start, cp_isolation=_ENCODINGS, threshold=math.inf)
     encoding = min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8")
     if encoding == "cp1252":
+        reading.may_be_garbled = True
         reading.notes.append(f"{reading.name} is not UTF-8, so it was read as Windows' cp1252.")
     return encoding
-
-
-def _is_mostly_utf8(start: bytes) -> bool:
-    """A stray byte does not outweigh the letters that would be garbled for its sake."""
-    text = start.decode(errors="replace")
-    return "\0" not in text[:100] and 0 < 2 * text.count("\ufffd") <= len(text) - len(
-        text.encode("ascii", "ignore")
-    )

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
+from calfair.errors import DataError
 from calfair.sources.parsing.text import (
     AmbiguousError,
     by_distinct,
@@ -32,6 +33,11 @@ _PARTS = (
 _COMPACT = r"^((?:19[7-9]|20\d)\d(?:0[1-9]|1[0-2])[0-3]\d)[T_ -]?([0-2]\d)"
 _TO_THE_MINUTE = _COMPACT + r"([0-5]\d)(Z|[+-]\d{2,4})?$"
 _TO_THE_SECOND = _COMPACT + r"([0-5]\d)([0-5]\d)(?:\.?(\d{1,6}))?(Z|[+-]\d{2,4})?$"
+# Days since 1900, or Unix time from 2001 in any unit. Other lengths are dates without separators.
+_COUNT = r"^(\d{5}([.,]\d+)?|(\d{9,10}|\d{13}|\d{16}|\d{19})(\.\d+)?)$"
+_PLACEHOLDER = (
+    r"^((0001|1753|1900|1970)-01-01|1899-12-3[01]|9999-12-31|0?1[/.]0?1[/.](1900|1970))($|[T ])"
+)
 _FEW_DATES = 4
 _YEAR_LAST = re.compile(r"(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d\d)\.?")
 _YEAR_FIRST = re.compile(r"(\d{4})([/.-]?)(\d{1,2})\2(\d{1,2})")
@@ -60,7 +66,7 @@ class TimeColumn:
 
     def _parse_distinct(self, text: pa.Array) -> np.ndarray:
         text, times = _spaced_out(text), np.full(len(text), _NO_TIME)
-        counted = matches(text, r"^(\d{5}([.,]\d+)?|\d{9,19}(\.\d+)?)$")
+        counted = matches(text, _COUNT)
         times[counted] = self._from_counts(text.filter(counted))
         times[~counted] = self._from_words(text.filter(~counted))
         return times
@@ -91,9 +97,11 @@ class TimeColumn:
         dates = [found for cell in cells if (found := _YEAR_LAST.fullmatch(cell))]
         order = self.date_order or self._order(dates)
         self._refuse_turned(dates, order)
+        self._refuse_half_swapped(dates, cells, order)
         return np.array([_day(cell, order) for cell in cells], "datetime64[us]")
 
     def _order(self, dates: list[re.Match[str]]) -> str:
+        self._refuse_year_first([found for found in dates if len(found[4]) == 2])
         readable = [(found, _day(found[0], "dmy"), _day(found[0], "mdy")) for found in dates]
         shown = Counter("dmy" if d else "mdy" for _, d, m in readable if bool(d) != bool(m))
         unclear = [found for found, d, m in readable if d and m and d != m]
@@ -120,6 +128,31 @@ class TimeColumn:
                 "as in 2025-02-28. If every file has the new order, change `source.date_order`."
             )
 
+    def _refuse_year_first(self, dates: list[re.Match[str]]) -> None:
+        """Read with the year last, `26-01-05` and its neighbours are one day of many years."""
+        firsts, lasts = ({int(found[at]) for found in dates} for at in (1, 4))
+        if len(lasts) > 2 * len(firsts) > 0 and min(firsts) > 12 and max(lasts) <= 31:
+            raise AmbiguousError(
+                f"In column {self.name!r}, {dates[0][0]} and the dates beside it seem to have the "
+                "year first. Export them as in 2025-02-28. If the year is last, set "
+                "`source.date_order` (or --date-order)."
+            )
+
+    def _refuse_half_swapped(
+        self, dates: list[re.Match[str]], cells: list[str], order: str
+    ) -> None:
+        """A spreadsheet that expects the other order swaps days up to 12, and leaves the rest."""
+        left = [day for found in dates if (day := _day(found[0], order))]
+        if len(left) < _FEW_DATES or any(day.day <= 12 for day in left):
+            return
+        typed = [day for c in cells if _YEAR_FIRST.fullmatch(c) and (day := _day(c, order))]
+        if len({day.month for day in typed}) >= _FEW_DATES and all(day.day <= 12 for day in typed):
+            raise DataError(
+                f"Column {self.name!r} has days past the 12th as text, such as {dates[0][0]}, and "
+                f"all others as dates, such as {typed[0]}. A spreadsheet has probably swapped the "
+                "day and month of those. Use the export as it was before it was opened."
+            )
+
     def _ambiguous(self, example: str, why: str) -> AmbiguousError:
         return AmbiguousError(
             f"In column {self.name!r}, {example} could be day first or month first, and {why}. "
@@ -135,6 +168,11 @@ def to_utc(local: np.ndarray, zone: tzinfo) -> np.ndarray:
     return zoned.tz_convert(None).to_numpy("datetime64[us]")
 
 
+def is_placeholder(text: pa.Array) -> np.ndarray:
+    """Where a cell is a date that databases write for none, such as 1900-01-01."""
+    return matches(text, _PLACEHOLDER)
+
+
 def plausible(times: np.ndarray) -> np.ndarray:
     times = times.astype("datetime64[us]")
     return np.where((times >= _EARLIEST) & (times < _LATEST), times, _NO_TIME)
@@ -142,6 +180,8 @@ def plausible(times: np.ndarray) -> np.ndarray:
 
 def _spaced_out(text: pa.Array) -> pa.Array:
     """Write `202603020600` as a date and a time, so that it is not taken for Unix time."""
+    # A column of such numbers is written as floats once it has a blank.
+    text = pc.replace_substring_regex(text, r"^(\d{8,14})[.,]0+$", r"\1")
     if not matches(text, _COMPACT).any():
         return text
     # Ten digits can be seconds since 1970, so they are hours only if all of them could be.

@@ -15,8 +15,11 @@ def with_arrays(table: pd.DataFrame, roles: dict[str, Any]) -> tuple[pd.DataFram
     def named(role: str, given: Any) -> Any:
         if not holds_values(given):
             return given
-        if isinstance(given, list | tuple) and not all(map(np.isscalar, given)):
-            return [named(role, each) for each in given]
+        if isinstance(given, list | tuple):
+            if not all(map(np.isscalar, given)):
+                return [named(role, each) for each in given]
+            if len(given) != len(table) and all(each in table for each in given):
+                return given  # Names after all, of which one repeats.
         name = str(getattr(given, "name", None) or role)
         while name in table or name in added:
             name += " (given)"

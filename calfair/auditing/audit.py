@@ -17,6 +17,7 @@ from calfair.auditing.options import Options
 from calfair.auditing.scores import profile
 from calfair.auditing.split import splits
 from calfair.auditing.table import AuditedTable, Decider
+from calfair.errors import ConfigError
 from calfair.metrics.assess import assess, unobserved_below_cut
 from calfair.metrics.ratios import default_reference
 from calfair.metrics.tally import UNRESOLVED, tally
@@ -115,6 +116,8 @@ def audit(
     source = Path(frame).name if isinstance(frame, str | Path) else ""
     roles = {role: given.get(role) for role in ("group", "outcome", "score", "decision")}
     reading: dict[str, Any] = {"encoding": encoding, "sheet": sheet}
+    if not source and (idle := [name for name, value in reading.items() if value]):
+        raise ConfigError(f"`{idle[0]}` has no effect on a table that is not a file.")
     if any(map(holds_values, roles.values())):
         cells = load_table(frame, (), **reading) if source else as_pandas(frame)
         frame, roles = with_arrays(cells, roles)

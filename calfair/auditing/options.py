@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, FiniteFloat, ValidationError, model
 
 from calfair.auditing.criteria import criterion_named
 from calfair.config.base import Section
-from calfair.config.fairness import Edges
+from calfair.config.fairness import Edges, NamedOnce
 from calfair.config.model import Feature
 from calfair.errors import ConfigError
 from calfair.sources.convert import ReadingOptions
@@ -68,7 +68,7 @@ class Options(Section):
     blank_means: Literal["lost", "unknown"] | None = None
     observed_for: Literal["all", "selected"] | None = None
     bunch: str | None = None
-    regions: dict[str, Several[str]] = {}
+    regions: Annotated[dict[str, Several[str]], NamedOnce] = {}
     bands: dict[str, Edges] = {}
     min_size: int = Field(0, ge=0)
     segments: Several[str] = []
@@ -135,8 +135,11 @@ class Options(Section):
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
-        if len(set(self.group)) < len(self.group):
-            raise ValueError("--group names a column twice.")
+        for option, names in {"--group": self.group, "--segment": self.segments}.items():
+            if len(set(names)) < len(names):
+                raise ValueError(f"{option} names a column twice.")
+        if len(set(self.score)) < len(self.score) and len(set(self.threshold)) < 2:
+            raise ValueError("--score names a column twice, with one threshold.")
         if twice := set(self.segments) & {self.group[0], self.outcome, self.decision}:
             raise ValueError(f"Column {twice.pop()!r} cannot split the gap that it defines.")
         if unknown := [name for name in self.bands if name not in self.group]:
@@ -162,6 +165,7 @@ class Options(Section):
             ("--selected", self.selected, "--decision", self.decision),
             ("--score-range", self.score_range, "--score", self.score or self.model),
             ("A feature's encoding", self.encodings, "--model", self.model),
+            ("--allow-pickle", self.allow_pickle, "--model", self.model),
             ("--missing", self.missing is not None, "--model", self.model),
             ("--feature", self.compared_features, "--proxies or --individual", closer_look),
         ]

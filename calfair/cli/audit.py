@@ -172,6 +172,8 @@ def _features(given: list[str] | None) -> dict[str, Any]:
     from calfair.config.loading import parse_yaml
 
     parts = [text.partition("=") for text in given or ()]
+    if len({name for name, _, _ in parts}) < len(parts):
+        raise typer.BadParameter("it names a column twice.", param_hint="--feature")
     return {
         name: parse_yaml(text, f"--feature {name}") if text else None for name, _, text in parts
     }

@@ -218,7 +218,12 @@ def _lightgbm_categories(booster: Any) -> dict[str, list[Any]]:
     # Only a model read from text reports the positions, however they were given.
     reread = lightgbm.Booster(model_str=booster.model_to_string())
     positions = reread.params.get("categorical_feature", [])
-    if len(positions) != len(listed):
+    if len(positions) > len(listed):
+        raise ModelError(
+            "This LightGBM model has both pandas categories and integers as categories, and its "
+            "file does not say which columns are which. Fit it with pandas categories in all."
+        )
+    if len(positions) < len(listed):
         raise ModelError(
             "This LightGBM model has ordered pandas categories, and its file does not say in which "
             "columns. Fit it with unordered ones, or name them all in `categorical_feature`."

@@ -38,6 +38,11 @@ class Estimator(Predictor):
     def _read_categories(self) -> None:
         """Find which inputs reach an encoder, a booster's native categories or CatBoost's text."""
         parts = list(leaves(self.estimator, self._inputs))
+        if texts := [sources[0] for step, sources in parts if hasattr(step, "build_analyzer")]:
+            raise ModelError(
+                f"It takes `{texts[0]}` as free text, which calfair does not keep. Give its scores "
+                "in a column instead, or to `calfair.audit` as an array."
+            )
         encoded = encoded_inputs(parts)
         if not self._is_named:
             if any(isinstance(input.values[0], str) for input in encoded.values()):

@@ -139,7 +139,7 @@ def explain_error(error: Exception, mismatch: str = "") -> str:
     """A library's error as one sentence, then its likely cause if versions differ."""
     # XGBoost puts the time and a source line before its message, and a stack trace after it.
     line = str(error).strip().partition("\n")[0] or type(error).__name__
-    line = re.sub(r"^\[[\d:]+\] \S+: |^catboost/\S+: ", "", line)
+    line = re.sub(r"^\[[\d:]+\] \S+: |^\S+\.(cpp|h):\d+: ", "", line)
     return f"{line.rstrip('. ')}. {mismatch}".strip()
 
 
@@ -156,7 +156,9 @@ def _read_lightgbm(text: str) -> Any:
 
     if "end of parameters" not in text:  # LightGBM would abort the whole process.
         raise ModelError("It is not a whole LightGBM model.")
-    return Booster(model_str=text)
+    # It would also abort on trees whose sizes in bytes have changed, as by Windows' line ends.
+    lines = (line.rstrip() for line in text.split("\n") if not line.startswith("tree_sizes="))
+    return Booster(model_str="\n".join(lines))
 
 
 def _read_pickle(content: bytes, allowed: bool) -> Any:

@@ -193,6 +193,22 @@ def _with_markers(model: Model, stated: float | str | None) -> Model:
 
 def _read_background(settings: ModelSettings, model: Model) -> pd.DataFrame:
     cells = pd.read_csv(
-        settings.background, usecols=list(model.features), dtype=TEXT, keep_default_na=False
+        settings.background, dtype=TEXT, keep_default_na=False, skipinitialspace=True
     )
-    return pd.DataFrame({name: reduce(cells[name], f) for name, f in model.features.items()})
+    if absent := [name for name in model.features if name not in cells]:
+        raise ModelError(
+            f"`model.background` has no column {absent[0]!r}. It must be a comma-separated file "
+            "with the features' columns."
+        )
+    leads = pd.DataFrame({name: reduce(cells[name], f) for name, f in model.features.items()})
+    for name, feature in model.features.items():
+        filled = ~cells[name].str.strip().str.lower().isin(["", "na", "n/a", "nan", "null"])
+        if feature.encoding == "number":
+            numbers = leads[name].where(leads[name].abs() < float("inf"))
+            leads[name] = numbers.fillna(reduce(cells[name], Feature(encoding="flag")))
+        if (unread := filled & leads[name].isna()).any():
+            line = int(unread.to_numpy().argmax()) + 2
+            raise ModelError(f"On line {line} of `model.background`, {name} cannot be read.")
+    if leads.dropna(subset=model.needs_values).empty:
+        raise ModelError("`model.background` has no lead that the model can score.")
+    return leads

@@ -51,7 +51,8 @@ def infer_markers(
     if len(misplaced := splits["column"][one_hot & counted]):
         raise ModelError(
             f"`{layout.columns[misplaced.iloc[0]].name}` is taken for a one-hot column, but the "
-            "model was fitted on numbers above 1 there. Check the features and their order."
+            "model was fitted on numbers above 1 there. If it is a feature of its own, declare it "
+            "as a `number`. Otherwise check the features and their order."
         )
     if (one_hot & ~from_zero_to_one).any() and 0 not in (*markers, first.missing):
         # A data frame gives its columns types, and a sparse matrix does not.

@@ -18,7 +18,10 @@ _SUFFIXES = {".xgb": ".ubj", ".lgb": ".txt", ".cb": ".cbm"}
 
 def model_file(folder: Path) -> tuple[bytes, str]:
     """The content of the library's own file in an MLflow folder, and the suffix of its format."""
-    flavors = yaml.safe_load((folder / DESCRIPTION).read_bytes())["flavors"]
+    try:
+        flavors = yaml.safe_load((folder / DESCRIPTION).read_bytes())["flavors"]
+    except (yaml.YAMLError, TypeError, KeyError):
+        raise ModelError(f"Its {DESCRIPTION} file is not YAML that lists `flavors`.") from None
     flavor = next((flavors[name] for name in _FLAVORS if name in flavors), None)
     if flavor is None:
         raise ModelError(

@@ -10,7 +10,7 @@ from calfair.dtypes import TEXT
 from calfair.errors import ModelError
 from calfair.models.layout import Column, Layout
 from calfair.models.predictor import Predictor
-from calfair.spelling import MISSING
+from calfair.spelling import MISSING, match
 
 _SEPARATORS = "_="
 _WHERE = "under `model.features` (in an audit, `--features`)"
@@ -34,6 +34,7 @@ def infer_layout(
         guessed = {n: f for name in attributes for n, f in _guess(name, names, declared).items()}
         if sample is not None:
             guessed = _one_hot_sources(sample, names, guessed | declared) | guessed
+            guessed |= _own_numbers(sample, names, guessed | declared)
         layout = _by_name(predictor, names, guessed | declared)
     for at, column in enumerate(layout.columns):
         feature = layout.features[column.feature]
@@ -90,6 +91,23 @@ def _one_hot_sources(
         for source, levels in sources.items()
         if sample[source].astype(TEXT).isin(levels).any()
     }
+
+
+def _own_numbers(
+    sample: pd.DataFrame, names: list[str], declared: dict[str, Feature]
+) -> dict[str, Feature]:
+    """The inputs that are named like a category's, such as `plan_age`, but are columns themselves.
+
+    A table may also hold the one-hot columns, whose names end in a value of the category.
+    """
+    found = {}
+    for name in set(names).intersection(sample.columns):
+        owner, level = _owner(name, declared)
+        if level and owner in sample and sample[name].nunique() > 1:
+            spellings = [level, level.replace("_", " ")]
+            if match(sample[owner], spellings).isna().all():
+                found[name] = Feature(encoding="number")
+    return found
 
 
 def _guess(attribute: str, names: list[str], declared: dict[str, Feature]) -> dict[str, Feature]:

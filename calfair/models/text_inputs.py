@@ -18,6 +18,7 @@ from calfair.spelling import MISSING
 UNSEEN = "(unseen)"
 # CatBoost refuses a blank category, so its users fill in one of these.
 _BLANKS = ["nan", "", "None", "<NA>", "missing", "Missing", "MISSING", "unknown", "Unknown"]
+_BLANKS += ["UNKNOWN", "NaN", "none", "NONE", "null", "NULL", "N/A", "n/a", "-999", "-1", "?", "-"]
 # It hashes a boolean as 1 or 0.
 _FLAGS = {1.0: ["1", "True", "true", "yes", "Yes"], 0.0: ["0", "False", "false", "no", "No"]}
 
@@ -42,7 +43,7 @@ class TextInput:
         """Each cell as it is, unless the model knows only another spelling of it."""
         flags = as_flag(cells)
         options = [_spellings(cell, flag) for cell, flag in zip(cells, flags, strict=True)]
-        doubtful = sorted({text for texts in options if len(texts) > 1 for text in texts})
+        doubtful = sorted({text for texts in options for text in texts})
         known = set().union(
             *(model.tells_apart(at, doubtful, UNSEEN) for model, at in self.readers)
         )
@@ -58,7 +59,9 @@ def _spellings(cell: str, flag: float) -> list[str]:
     """The cell, then the other ways to write the same blank, boolean, integer or country."""
     if cell == MISSING:
         return _BLANKS
-    texts = [cell, cell.removesuffix(".0"), *_FLAGS.get(flag, ())]
+    # A cell is read without its padding, which the model may have been fitted with.
+    texts = [cell, f" {cell}", f"{cell} ", cell.removesuffix(".0"), *_FLAGS.get(flag, ())]
+    texts += [f"{cell}.0"] if cell.isdigit() else []
     with suppress(LookupError):
         # A number would be looked up as a country's numeric code.
         if not cell.isdigit():

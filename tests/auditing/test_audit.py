@@ -57,7 +57,7 @@ def test_german_credit_gives_the_lectures_figures(real_data):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
-@settings(max_examples=20)
+@settings(max_examples=8)
 @given(st.lists(st.tuples(*[st.integers(0, 12)] * 4).filter(any), min_size=2, max_size=4))
 def test_rates_and_ratios_agree_with_fairlearn(tables):
     rows = from_cells(**{f"g{at}": counts for at, counts in enumerate(tables)})

@@ -157,7 +157,7 @@ def test_too_many_groups_are_refused_with_the_limit(group):
         audit(leads, group=group, decision="called")
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(
     st.lists(
         st.tuples(

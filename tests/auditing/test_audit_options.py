@@ -183,3 +183,33 @@ def test_a_gap_is_split_into_mix_and_rate(reference, tmp_path):
     rows.to_csv(tmp_path / "l.csv", index=False)
     words = f"audit {tmp_path}/l.csv --group group --outcome label --decision selected"
     assert "−24" in CliRunner().invoke(app, f"{words} --segment channel").stdout
+
+
+def test_polars_categories_and_a_named_index_are_columns_like_any_other():
+    expected = audit(LEADS, **ROLES).groups
+    coded = pl.from_pandas(LEADS).with_columns(pl.col("country").cast(pl.Categorical))
+    assert audit(coded, **ROLES).groups == expected
+    assert audit(LEADS.set_index("country"), **ROLES).groups == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"group": ["country", "country"]}, "--group names a column twice"),
+        ({"score": ["score", "score"]}, "--score names a column twice"),
+        ({"segments": ["plan", "plan"]}, "--segment names a column twice"),
+        ({"allow_pickle": True}, "no effect without --model"),
+        ({"sheet": "Leads"}, "no effect on a table"),
+    ],
+)
+def test_an_option_that_repeats_or_does_nothing_is_refused(given, message):
+    with pytest.raises(CalfairError, match=message):
+        audit(LEADS, **ROLES | given)
+
+
+def test_a_number_that_is_named_like_a_one_hot_column_is_read_as_a_number():
+    leads = LEADS.assign(plan_age=LEADS["age"], country_Risk=LEADS["score"])
+    table = pd.get_dummies(leads[["country", "plan", "plan_age", "country_Risk"]])
+    own = LogisticRegression(max_iter=500).fit(table, leads["won"])
+    expected = audit(leads, **MODELLED, score=own.predict_proba(table)).calibration.raw.brier
+    assert audit(leads, **MODELLED, model=own).calibration.raw.brier == pytest.approx(expected)

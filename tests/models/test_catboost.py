@@ -151,3 +151,9 @@ def test_a_model_that_does_not_give_the_chance_of_a_win_is_refused(own, labels, 
     for loaded in (load, load_pickled):
         with pytest.raises(ModelError, match=reason):
             loaded(own, tmp_path)
+
+
+def test_categories_that_were_fitted_with_padding_are_found_without_it(tmp_path):
+    padded = LEADS.assign(country=" " + LEADS.country)
+    own = native().fit(padded, WON)
+    assert_scores_alike(load(own, tmp_path), LEADS, own.predict_proba(padded)[:, 1], tmp_path)

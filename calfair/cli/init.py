@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -11,6 +12,7 @@ import typer
 from calfair.errors import CalfairError, DataError
 
 if TYPE_CHECKING:
+    from calfair.config import Monitor
     from calfair.config.source import Source
     from calfair.sources.infer.proposal import NotMonitorableError, Proposal
 
@@ -68,10 +70,22 @@ def init(
         advice = _single_look(error, file, formats) if file else error.guesses
         raise DataError("\n".join(map(printable, [str(error), *advice]))) from None
     out = out / "monitor.yml" if out.is_dir() else out
-    suite, runs = write(proposal, out, name=name, force=force)
+    suite, runs = write(proposal, out, partial(_trial, rows=proposal.rows), name=name, force=force)
     print(printable(f"Read {proposal.rows:,} rows. Wrote {out} and {suite}."))
     for line in [*_summary(proposal), *_next_steps(proposal, shlex.quote(str(out)), runs=runs)]:
         print(printable(line))
+
+
+def _trial(monitor: "Monitor", rows: int) -> tuple[list[str], bool]:
+    """Try the source's start and, unless it is large, all of it as `check` does."""
+    from calfair.monitor.operations.check import first_run_failure
+    from calfair.sources.infer.doubts import trial
+    from calfair.sources.infer.sample import ROWS_READ
+
+    found, runs = trial(monitor)
+    if runs and rows < ROWS_READ and (failure := first_run_failure(monitor)):
+        return [*found, f"A run would stop: {failure}"], False
+    return found, runs
 
 
 def _source(file: Path | None, database: dict[str, str]) -> "Source":

@@ -1,6 +1,7 @@
 import json
 
 import joblib
+import pandas as pd
 import pytest
 import sqlalchemy
 from sklearn.linear_model import LogisticRegression
@@ -9,9 +10,12 @@ from sklearn.preprocessing import PowerTransformer
 from typer.testing import CliRunner
 
 from calfair.cli.app import app
+from calfair.monitor.operations.deploy import rollback_model
+from calfair.monitor.operations.score import score_file
+from calfair.monitor.release import current_model
 from calfair.monitor.run import run
 from tests import servers
-from tests.models.fitted import LEADS, WON, catboost, pipeline
+from tests.models.fitted import DUMMIES, LEADS, WON, catboost, pipeline, xgboost
 from tests.models.monitored import NEW, shop_with
 from tests.sources.exports import ROWS, csv, monitor, save
 
@@ -116,3 +120,34 @@ def test_it_warns_of_a_model_saved_by_another_scikit_learn(tmp_path, monkeypatch
     shop = shop_with(tmp_path, "own.joblib")
     shop.configure(model={"allow_pickle": True})
     assert "warning model It was saved by scikit-learn 1.2.3, and" in check(shop)[1]
+
+
+def test_after_a_rollback_it_tries_the_model_that_serves(tmp_path):
+    old, shop = xgboost().fit(DUMMIES, WON), shop_with(tmp_path, "own.json")
+    old.save_model(tmp_path / "own.json")
+    shop.run(1)
+    version = current_model(shop.monitor).version
+    xgboost(n_estimators=1).fit(DUMMIES, WON).save_model(tmp_path / "own.json")
+    rollback_model(shop.monitor, version, by="ana")
+    status, output = check(shop)
+    assert status == 0
+    assert f"Version {version}, with 3 features. It serves in place of" in output
+    assert f"{old.predict_proba(pd.get_dummies(NEW))[:, 1].mean():.3g} on average" in output
+    today = save(tmp_path / "today.csv", "country,visits,logins\n,-,-\nItaly,1,1\n")
+    assert "Every feature is blank in 1 row" in score_file(shop.monitor, today).attrs["notes"][0]
+
+
+def test_it_points_out_features_that_are_blank_or_never_vary(tmp_path):
+    xgboost().fit(DUMMIES, WON).save_model(tmp_path / "own.json")
+    output = check(shop_with(tmp_path, "own.json", NEW.assign(logins=None)))[1]
+    assert "logins is blank in 400 of them" in output
+    assert "They all have the same logins" in output
+
+
+def test_it_warns_of_a_threshold_on_another_scale(tmp_path):
+    save(
+        tmp_path / "leads.csv",
+        csv([[f"L{at}", *ROWS[at % 4][1:3], "0", "0.5"] for at in range(100)]),
+    )
+    settings = monitor(tmp_path, columns={"score_range": [0, 100]}, decision={"threshold": 40})
+    assert "selects 0 of 100 leads" in check(settings)[1]

@@ -92,9 +92,8 @@ def test_where_losses_are_recorded_late_a_blank_is_lost():
 
 def test_a_column_of_stages_gets_its_winning_stage():
     leads = export().rename(columns={"Converted": "Status"})
-    leads["Status"] = leads["Status"].replace(
-        {"yes": "Closed - Converted", "": "Closed - Not Converted"}
-    )
+    lost = np.resize(["Closed - Not Converted", "Won't buy", "Former customer"], len(leads))
+    leads["Status"] = np.where(leads["Status"] == "yes", "Closed - Converted", lost)
     assert init(leads)[0].outcomes.positive == "Closed - Converted"
 
 
@@ -143,8 +142,8 @@ def test_ambiguous_dates_ask_for_the_option_and_keep_it():
 
 @pytest.mark.parametrize("name", ["a: #b", "null", "NO", "x\ny", '"q"', "größe \x1b[31m"])
 def test_any_column_name_survives_the_monitor_file(name):
-    monitor, output = init(export().rename(columns={"Land": name}), "--group", name)
-    assert len(Read(monitor).ids) == 600
+    monitor, output = init(export(40).rename(columns={"Land": name}), "--group", name)
+    assert len(Read(monitor).ids) == 40
     assert "\x1b" not in output
 
 
@@ -255,3 +254,41 @@ def test_a_password_is_not_written_to_the_monitor_file(tmp_path):
     done = calfair("init", "--table", "leads", "--url", "sqlite://ana:hunter2@/crm.db")
     assert done.exit_code == 2 and "--conn-id" in done.output and "hunter2" not in done.output
     assert not (tmp_path / "monitor.yml").exists()
+
+
+@pytest.mark.parametrize("name", ["is_lost", "not_converted"])
+def test_a_flag_that_marks_a_loss_is_not_taken_for_the_win(name):
+    leads = export(100)
+    won = leads.pop("Converted") == "yes"
+    monitor, output = init(leads.assign(**{name: ~won}))
+    assert list(Read(monitor).rows["outcome"]) == list(won)
+    assert "marks a loss" in output
+
+
+def test_the_date_of_a_win_is_proposed_as_the_outcome_where_there_is_no_other():
+    leads = export().rename(columns={"Close Date": "Became a Customer Date"})
+    won = leads.pop("Converted") == "yes"
+    monitor, output = init(leads)
+    assert list(Read(monitor).rows["outcome"] == 1) == list(won)
+    assert monitor.outcomes.matures_after.days == 21 and "counts as a win" in output
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"Created Date": "2150-01-01", "Close Date": None}, "dated in the future"),
+        ({"Lead Score": lambda t: t["Lead Score"].mask(t["Converted"] == "yes", 500)}, "give the"),
+    ],
+)
+def test_it_says_so_where_check_would_fail(change, reason):
+    output = init(export().assign(**change))[1]
+    assert reason in output.partition("A run would stop")[2]
+    assert calfair("check", "monitor.yml").exit_code == 1
+
+
+def test_a_numeric_attribute_gets_bands_and_one_bad_cell_does_not_hide_the_score():
+    leads = export(60).assign(Age=range(20, 80), Staff=[">500"] * 5 + list(range(55)))
+    leads["Lead Score"] = ["#REF!", *leads["Lead Score"][1:]]
+    monitor, output = init(leads, "--group", "Age")
+    assert (monitor.fairness.bands, monitor.columns.score) == ({"Age": [35, 50, 64]}, "Lead Score")
+    assert "Staff holds numbers, but also text such as '>500'" in output

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
@@ -24,7 +24,7 @@ from calfair.models.model import Model
 from calfair.monitor import settings
 from calfair.monitor.ingest.batch import Batch
 from calfair.monitor.operations.leads import trial_pull, try_next_pull
-from calfair.monitor.release import current_model
+from calfair.monitor.release import current_model, model_to_serve
 from calfair.notify import sender
 from calfair.notify.routing import routed, unheard
 from calfair.schedule import now, period_around
@@ -32,14 +32,15 @@ from calfair.scoring.decide import reaches
 from calfair.scoring.predict import model_inputs
 from calfair.sources.validation import Suite
 from calfair.store import parquet
-from calfair.store.damage import check_folder
+from calfair.store.damage import check_folder, ledger_failure
 from calfair.store.database import open_engine, stored_format
 from calfair.store.files import Files
 from calfair.store.schema import FORMAT
 from calfair.store.store import Store
+from calfair.words import listing
 
 _SCORED, _EXPLAINED = 1_000, 5
-_LISTED = 6
+_LISTED, _MANY = 6, 100
 
 PartState = Literal["ok", "warning", "FAILED"]
 Said = Iterator[tuple[PartState, list[str]]]
@@ -91,9 +92,18 @@ class _Trial:
         yield "ok", [f"{self.monitor.name} is next due on {due:%Y-%m-%d at %H:%M %Z}."]
 
     def load_model(self) -> Said:
-        self.model = current_model(self.monitor)
+        """Load the model that a run would serve, which after a rollback is a stored one."""
+        rolled_back = []
+        if self.monitor.model and self.has_history:
+            with Store.open(self.monitor, self.connect) as store:
+                self.model, release = model_to_serve(store)
+                if not release and (replaced := store.timeline.live("model").in_place_of):
+                    rolled_back = [f"It serves in place of {replaced}, which is at `model.path`."]
+        else:
+            self.model = current_model(self.monitor)
         if self.model:
-            yield "ok", [f"Version {self.model.version}, with {len(self.features)} features."]
+            about = f"Version {self.model.version}, with {len(self.features)} features."
+            yield "ok", [about, *rolled_back]
             if self.model.mismatch:
                 yield "warning", [self.model.mismatch, "Until then, its scores may not be its own."]
 
@@ -108,13 +118,16 @@ class _Trial:
         if not self.suite_works:
             validation = monitor.validation.model_copy(update={"suite": None})
             monitor = monitor.model_copy(update={"validation": validation})
-        if has_history := self._has_history():
+        if self.has_history:
             try_next_pull(monitor, self.features, self.connect)
-        trial = trial_pull(monitor, self.features, self.connect, needed, doubts=not has_history)
+        trial = trial_pull(
+            monitor, self.features, self.connect, needed, doubts=not self.has_history
+        )
         with trial as (store, batch):
             yield from self._pulled(store, batch)
 
-    def _has_history(self) -> bool:
+    @cached_property
+    def has_history(self) -> bool:
         """Whether a run would go on from stored leads. `store` reports a faulty store."""
         with suppress(CalfairError):
             if _format_of_ledger(self.monitor, self.connect) == FORMAT:
@@ -126,9 +139,9 @@ class _Trial:
 
     def _pulled(self, store: Store, batch: Batch) -> Said:
         if batch.stopped or not batch.parts:
-            raise DataError(batch.stopped or " ".join(["It has no leads yet.", *batch.notes]))
+            raise DataError(_why_none(batch))
         names = [batch.file("part", part) for part in range(batch.parts)]
-        columns = ["time", "group", "outcome"]
+        columns = ["time", "group", "outcome", *["score"] * bool(self.monitor.columns.score)]
         leads = parquet.to_frame(
             [parquet.read(store.files, name).select(columns) for name in names]
         )
@@ -161,9 +174,19 @@ class _Trial:
         if copy.cut is not None:
             share = reaches(own, copy.cut).mean()
             lines.append(f"The model's own cut, {copy.cut:.3g}, selects {share:.1%} of them.")
+        lines += [
+            f"{name} is blank in {blanks:,} of them. If your own code fills blanks before it "
+            "scores, fill them in the source too."
+            for name, blanks in leads.isna().sum().items()
+            if blanks
+        ]
         yield "ok", lines
         if len(own) > 1 and np.ptp(own) == 0:
             yield "warning", ["They all get the same score. Check the features' columns."]
+        elif len(own) >= _MANY and (
+            fixed := leads.columns[leads.nunique(dropna=False) < 2].tolist()
+        ):
+            yield "warning", [f"They all have the same {listing(fixed)}. Check the encodings."]
         for name, count in copy.unseen(leads).items():
             text = f"{count:,} of {len(own):,} recent leads have a {name} that is new to the model."
             yield "warning", [text]
@@ -210,6 +233,22 @@ class _Trial:
             yield "warning", [f"No channel gets these: {', '.join(kinds)}."]
 
 
+def first_run_failure(monitor: Monitor) -> str | None:
+    """Why the source would stop a first run, with the declared features and no model yet."""
+    features = monitor.model.features if monitor.model else {}
+    try:
+        with trial_pull(monitor, features, from_environment) as (_, batch):
+            return _why_none(batch) if batch.stopped or not batch.parts else None
+    except CalfairError as error:
+        return str(error)
+
+
+def _why_none(batch: Batch) -> str:
+    if early := not batch.stopped and batch.intake.rows.not_yet_due:
+        return f"All {early:,} leads are dated in the future. Check how their times are written."
+    return batch.stopped or " ".join(["It has no leads yet.", *batch.notes])
+
+
 def _summary(leads: pd.DataFrame) -> list[str]:
     sizes, outcomes = leads["group"].value_counts(), leads["outcome"]
     largest = ", ".join(f"{group} {size:,}" for group, size in sizes.head(_LISTED).items())
@@ -233,6 +272,14 @@ def _concerns(monitor: Monitor, batch: Batch, leads: pd.DataFrame) -> Iterator[s
         yield "No lead is won. Check `outcomes.positive`, and that both tables share their ids."
     if leads["group"].nunique() < 2:
         yield "There is one group, so nothing to compare."
+    cut, scores = monitor.decision.threshold, leads.get("score")
+    if cut is not None and scores is not None and monitor.applies_to == "score":
+        selected = np.count_nonzero(reaches(scores.to_numpy(), cut))
+        if len(leads) >= _MANY and not 0 < selected <= 0.99 * len(leads):
+            yield (
+                f"Scores run from {scores.min():g} to {scores.max():g}, so `decision.threshold` "
+                f"selects {selected:,} of {len(leads):,} leads. Check that it is on their scale."
+            )
     newest, limit = leads["time"].max(), monitor.source.stale_after
     if limit and now() - newest > limit:
         yield (
@@ -264,6 +311,6 @@ def _format_of_ledger(monitor: Monitor, connect: Connect) -> str | None:
         with engine.connect() as connection:
             return stored_format(connection)
     except DBAPIError as error:
-        raise StoreError(f"Cannot open the ledger: {' '.join(str(error.orig).split())}") from None
+        raise ledger_failure(monitor.name, error) from None
     finally:
         engine.dispose()

@@ -1,4 +1,4 @@
-"""Scoring a file of leads with what is live now. The store is only read."""
+"""Score a file of leads with what is live now. The store is only read."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +11,7 @@ from calfair.errors import DataError
 from calfair.metrics.tally import UNDECIDED
 from calfair.monitor.release import model_to_serve
 from calfair.schedule import now
+from calfair.schema import FEATURE
 from calfair.scoring.decide import Capacity
 from calfair.scoring.predict import blank_features, model_versions, predict, unseen_values
 from calfair.scoring.scorer import as_notes
@@ -18,6 +19,7 @@ from calfair.scoring.stated import follow_settings
 from calfair.sources.parsing.files import read_table
 from calfair.sources.reader import to_leads
 from calfair.store.store import Store
+from calfair.words import plural
 
 _ADDED = ("probability", "selected", "problem")
 _AFTER_EVERY_DEPLOYMENT = datetime(9999, 1, 1, tzinfo=UTC)
@@ -37,6 +39,9 @@ def score_file(
         leads, problems = _read(store, table)
         scored = _serve(store, leads)
         notes = as_notes(unseen_values(store.scorer, scored)) if monitor.model else []
+        features = leads[FEATURE.columns(leads)]
+        if monitor.scores_leads and (empty := int(features.isna().all(axis="columns").sum())):
+            notes.append(f"Every feature is blank in {plural(empty, 'row')}, scored all the same.")
     selected = scored["selected"].astype("Int8").mask(scored["selected"] == UNDECIDED)
     table = table.rename(columns={name: f"{name} (input)" for name in _ADDED})
     table = table.assign(probability=scored["probability"], selected=selected)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from calfair.config.model import Feature
 from calfair.sources.infer.profile import ColumnProfile
-from calfair.sources.parsing.cells import to_text
+from calfair.sources.parsing.cells import to_numbers, to_text
 from calfair.sources.parsing.text import EMAIL
 
 DATE = "holds dates"
@@ -30,7 +30,16 @@ def judge(column: ColumnProfile) -> Feature | str:
         return DATE
     if column.numbers is not None:
         return _judge_numbers(filled)
+    if distinct > _FEW_VALUES and (word := _among_numbers(filled)):
+        return f"holds numbers, but also text such as {word[:40]!r}"
     return Feature(encoding="email") if column.is_email else _judge_text(filled, distinct)
+
+
+def _among_numbers(text: pd.Series) -> str | None:
+    """The commonest other cell, if most are numbers."""
+    others = text[to_numbers(text, decimal=".").isna()]
+    shown = others[~others.str.contains(EMAIL)]
+    return str(shown.mode().iloc[0]) if len(shown) and len(others) < 0.2 * len(text) else None
 
 
 def _judge_numbers(numbers: pd.Series) -> Feature | str:

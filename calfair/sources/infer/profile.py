@@ -15,7 +15,8 @@ from calfair.spelling import share_of_countries
 _SAMPLE = 2_000
 _MOST = 0.9
 _DATE_WORDS = "date|time|timestamp|at|on|created|closed|day|datum"
-_WON = re.compile(r"(?i)(?<!not )(?<!non-)\b(won|converted|customer|gewonnen)\b")
+_WON = re.compile(r"(?i)\b(won|converted|customer|gewonnen)\b(?!['’]t)")
+_NEGATED = re.compile(r"(?i)\b(not?|non|never|nicht|lost|former|ex|potential|prospective)\b")
 _QUALIFIED = re.compile(r"(?i)^qualifi(ed|ziert)$")
 """The last stage of a lead in Dynamics, though elsewhere a step on the way."""
 
@@ -81,11 +82,17 @@ class ColumnProfile:
     def wins(self) -> list[str]:
         """The stages of a status column that read as a win."""
         stages = cells.to_text(self.filled).unique() if len(self.levels) <= 30 else []
+        words = {s: s.replace("_", " ") for s in stages if not _NEGATED.search(s.replace("_", " "))}
         for pattern in (_WON, _QUALIFIED):
-            found = {s.casefold(): s for s in stages if pattern.search(s.replace("_", " "))}
+            found = {s.casefold(): s for s, text in words.items() if pattern.search(text)}
             if found:
                 return sorted(found.values())
         return []
+
+    @property
+    def noes(self) -> list[str]:
+        """How a flag spells its 0."""
+        return cells.to_text(self.values[cells.to_flags(self.values) == 0]).unique().tolist()
 
     @property
     def has_data_for_a_name(self) -> bool:

@@ -116,7 +116,9 @@ def _single_look(own: Roles) -> dict[str, Any]:
     roles = ("group", "outcome", "score", "decision")
     options: dict[str, Any] = {role: own.roles[role].name for role in roles if role in own.roles}
     numbers = own.roles["score"].numbers if "score" in own.roles else None
-    if numbers is not None and "decision" not in options:
+    if own.wins_by_date:
+        del options["outcome"]
+    if numbers is not None and "group" in options and "decision" not in options:
         is_even = numbers.min() < 0.5 < numbers.max() <= 1
         options["threshold"] = 0.5 if is_even else float(f"{numbers.median():g}")
         own.doubts.append("The threshold is a guess. Give the cut that is in use.")
@@ -137,8 +139,11 @@ def _choose_settings(proposal: Proposal, own: Roles, second: Roles) -> None:
             proposal.doubts += doubts.about_training(leads, maturity.value)
     if positive := _positive(second):
         why = "a guess from the stages' names; any other stage counts as not won"
+        why = "a guess, as the column's name says that it marks a loss" if second.inverted else why
         value = positive if len(positive) > 1 else positive[0]
         choices["outcomes.positive"] = InferredSetting(value, why, doubtful=True)
+    if bands := inferred.bands(own.roles["group"].name, own.roles["group"].numbers):
+        choices["fairness.bands"] = bands
     if second.unfavourable:
         why = "the name suggests that this outcome is a bad one"
         choices["outcomes.favourable"] = InferredSetting(False, why, doubtful=True)
@@ -162,7 +167,9 @@ def _in_days(choice: InferredSetting) -> InferredSetting:
 
 def _positive(found: Roles) -> list[str]:
     outcome = found.roles.get("outcome")
-    return outcome.wins if outcome and not outcome.is_flag else []
+    if not outcome or found.wins_by_date:
+        return []
+    return outcome.noes if found.inverted else [] if outcome.is_flag else outcome.wins
 
 
 def _scores(column: ColumnProfile) -> pd.Series:
@@ -195,6 +202,8 @@ def _converted(proposal: Proposal, found: Roles, section: str) -> pd.DataFrame:
     for role, positive in {"outcome": _positive(found), "decision": None}.items():
         if role in roles:
             columns[role] = cells.to_flags(roles[role].values, positive=positive)
+    if found.wins_by_date:
+        columns["outcome"] = columns["outcome_time"].notna().map({True: 1.0})
     return pd.DataFrame(columns)
 
 
@@ -227,7 +236,8 @@ def _choose_segments(proposal: Proposal, own: Roles) -> None:
 
 
 def _choose_features(proposal: Proposal, own: Roles) -> None:
-    proposal.features[own.roles["group"].name] = "category"
+    is_banded = "fairness.bands" in proposal.choices
+    proposal.features[own.roles["group"].name] = "number" if is_banded else "category"
     for column in own.spare:
         if isinstance(verdict := judge(column), str):
             proposal.left_out[column.name] = verdict

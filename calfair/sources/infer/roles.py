@@ -9,7 +9,9 @@ from calfair.sources.parsing import cells
 
 _ID = "id|uuid|guid|key|identifier|ref|reference|number|nr|no"
 _CREATED = "created|create|creation|submitted|received|booked|signup|scored|erstellt"
-_CLOSED = "outcome|won|win|converted|conversion|closed|close|resolved|signed|cancel*"
+_WON_AT = "won|win|converted|conversion|customer|purchased|signed"
+_CLOSED = "outcome|won|win|converted|conversion|closed|close|resolved|signed|cancel*|became"
+_NEGATED = "not|non|lost|loss|unconverted|unqualified|disqualified|rejected"
 _TOUCHED = "updated|modified|last|birth|dob|export*|sync*"
 _GROUP = "country|nationality|race|ethnicity|sex|gender|marital|region|language|religion|age"
 _SCORE = "score|probability|proba|prob|propensity|likelihood|prediction|pred|risk|rating"
@@ -88,6 +90,16 @@ class Roles:
     def unfavourable(self) -> bool:
         return "outcome" in self.roles and self.roles["outcome"].is_named(_UNFAVOURABLE)
 
+    @property
+    def inverted(self) -> bool:
+        """Whether the outcome is a flag that is set for a loss, such as `is_lost`."""
+        outcome = self.roles.get("outcome")
+        return bool(outcome and outcome.is_flag and outcome.is_named(_NEGATED) and not outcome.wins)
+
+    @property
+    def wins_by_date(self) -> bool:
+        return "outcome" in self.roles and self.roles["outcome"] is self.roles.get("outcome_time")
+
     def _categories(self) -> list[ColumnProfile]:
         few = [column for column in self.spare if 0 < len(column.levels) <= _MAX_LEVELS]
         return [column for column in few if not (column.is_time or column.is_email)]
@@ -101,6 +113,8 @@ class Roles:
             if len(full) > 1 and not named:
                 self._guessed("time", full)
         if with_outcomes:
+            if (given := self.roles.get("outcome")) and given.is_time:
+                self.assign("outcome_time", given)
             self.assign("outcome_time", best_named([c for c in dated if c in self.spare], _CLOSED))
 
     def _id(self) -> None:
@@ -146,10 +160,16 @@ class Roles:
 
     def _named_outcome(self) -> ColumnProfile | None:
         possible = [column for column in self.spare if column.is_flag or column.wins]
-        return best_named(possible, _OUTCOME) or _first([c for c in possible if c.wins])
+        plain = [column for column in possible if not column.is_named(_NEGATED)]
+        named = best_named(plain, _OUTCOME) or best_named(possible, _OUTCOME)
+        return named or _first([column for column in possible if column.wins])
 
     def _unnamed_outcome(self) -> None:
         flags = [column for column in self.spare if column.is_flag]
+        dated = self.roles.get("outcome_time")
+        if "outcome" not in self.roles and dated and dated.is_named(_WON_AT):
+            self.assign("outcome", dated)
+            self.doubts.append(f"The outcome is a guess: a date in {dated.name!r} counts as a win.")
         if "outcome" not in self.roles and flags:
             self.assign("outcome", max(reversed(flags), key=self._goes_with_score))
             self._guessed("outcome", flags)

@@ -11,7 +11,7 @@ from calfair.connections import from_environment
 from calfair.sources.feed import Feed
 from calfair.sources.parsing.files import read_table
 
-_ROWS_READ = 500_000
+ROWS_READ = 500_000
 
 
 class _EveryColumn(Feed):
@@ -27,7 +27,7 @@ def name_of(source: Source) -> str:
 def read_sample(source: Source, encoding: str | None, sheet: str | None) -> pd.DataFrame:
     """`attrs["notes"]` says what was skipped."""
     if source.path and not Path(source.path).is_dir():
-        return read_table(source.path, encoding=encoding, sheet=sheet, limit=_ROWS_READ)
+        return read_table(source.path, encoding=encoding, sheet=sheet, limit=ROWS_READ)
     from calfair.sources.database import database_parts
     from calfair.sources.folder import folder_parts
 
@@ -35,7 +35,7 @@ def read_sample(source: Source, encoding: str | None, sheet: str | None) -> pd.D
     feed, frames = _EveryColumn(source, Path.cwd(), (), {}, from_environment), []
     for reading, block in (folder_parts if source.path else database_parts)(feed):
         frames.append(reading.frame(block.cells))
-        if sum(map(len, frames)) >= _ROWS_READ:
+        if sum(map(len, frames)) >= ROWS_READ:
             break
     table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
     table.attrs["notes"] = feed.notes

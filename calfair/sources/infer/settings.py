@@ -10,6 +10,7 @@ _DAY = pd.Timedelta(days=1)
 _COVERED = 0.9
 _FEW = 0.02
 _ENOUGH_WINS = 10
+_MOST_GROUPS = 20
 _USUAL_MATURITY = 30
 _SHORTEST_SILENCE = 14
 """Two runs of the weekly schedule, so that one late export is no incident."""
@@ -86,3 +87,12 @@ def score_range(scores: pd.Series) -> InferredSetting:
             ends, f"{seen}; set the lowest and highest that are possible", doubtful=True
         )
     return InferredSetting([0, top], seen)
+
+
+def bands(column: str, numbers: pd.Series | None) -> InferredSetting | None:
+    """Quartiles for a numeric attribute, if its values are too many to be groups."""
+    if numbers is None or numbers.nunique() <= _MOST_GROUPS:
+        return None
+    edges = sorted({float(f"{edge:.2g}") for edge in numbers.quantile([0.25, 0.5, 0.75])})
+    why = f"a guess from the quartiles, as {column} has {numbers.nunique():,} values"
+    return InferredSetting({column: edges}, f"{why}; remove it if they are codes", doubtful=True)

@@ -3,14 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from calfair.bundled import bundled
-from calfair.config import load_monitor
+from calfair.config import Monitor, load_monitor
 from calfair.config.source import Source
 from calfair.errors import ConfigError
-from calfair.sources.infer.doubts import trial
 from calfair.sources.infer.proposal import Proposal
 from calfair.sources.infer.sample import name_of
 from calfair.words import printable
@@ -31,10 +30,17 @@ _CHANNELS = """\
 #   - {type: slack, conn_id: slack_default}"""
 
 
-def write(proposal: Proposal, file: Path, *, name: str | None, force: bool) -> tuple[Path, bool]:
+def write(
+    proposal: Proposal,
+    file: Path,
+    trial: Callable[[Monitor], tuple[list[str], bool]],
+    *,
+    name: str | None,
+    force: bool,
+) -> tuple[Path, bool]:
     """Write the files and try them. Returns the suite's path, and whether a run could read them.
 
-    What the trial finds is added to the proposal's doubts.
+    What `trial` finds is added to the proposal's doubts.
     """
     stem = "leads" if proposal.leads.query else name_of(proposal.leads)
     stem = re.sub(
@@ -133,6 +139,7 @@ def _fairness(proposal: Proposal) -> Iterator[str]:
     yield "\nfairness:"
     yield _line("  band", 0.8, "the four-fifths rule")
     yield _line("  # reference", "highest", "or a group's name; by default the largest group")
+    yield from _chosen(proposal, "fairness")
     if proposal.other_attributes:
         yield _line("  # also", proposal.other_attributes, "more columns to compare by")
 

@@ -140,6 +140,17 @@ def test_merged_cells_are_filled_and_formulas_without_a_result_are_no_blanks(tmp
     assert [(line, value) for line, _, value in read.problems] == [(5, "#UNCALCULATED!")]
 
 
+def test_an_ods_sheet_is_read_though_its_merged_cells_cannot_be(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = ("".join(map(cell.format, row)) for row in [HEADER, *ROWS])
+    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(tmp_path / "leads.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="Leads">{table}</table:table>')
+    Read(monitor(tmp_path, {"path": "leads.ods"})).assert_is_the_export()
+
+
 def test_an_archive_is_read_only_if_it_holds_one_file(tmp_path):
     settings = monitor(tmp_path, {"path": "leads.zip"})
     with zipfile.ZipFile(tmp_path / "leads.zip", "w") as archive:

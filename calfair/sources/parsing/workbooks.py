@@ -11,6 +11,7 @@ from typing import IO, Any
 from xml.etree import ElementTree
 
 import pyarrow as pa
+from python_calamine import CalamineWorkbook, MergedCellsNotSupported
 
 from calfair.errors import DataError
 from calfair.sources.parsing.blocks import (
@@ -52,8 +53,6 @@ def workbook_blocks(file: IO[bytes], reading: Reading) -> Iterator[Block]:
 
 
 def _workbook(packed: io.BytesIO, reading: Reading) -> Any:
-    from python_calamine import CalamineWorkbook
-
     if zipfile.is_zipfile(packed):
         unpacked = sum(member.file_size for member in zipfile.ZipFile(packed).infolist())
         check_unpacked(unpacked, len(packed.getbuffer()), reading.name)
@@ -89,12 +88,17 @@ def _sheet(workbook: Any, reading: Reading) -> Any:
 
 
 def _loaded(workbook: Any, name: str) -> Any:
-    from python_calamine import MergedCellsNotSupported
-
     try:
         return workbook.get_sheet_by_name(name, load_merged_cells=True)
     except MergedCellsNotSupported:  # In an .ods file.
         return workbook.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _merged_ranges(sheet: Any) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    try:
+        return sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        return []
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
@@ -108,7 +112,7 @@ def _shown_rows(sheet: Any, packed: io.BytesIO, header: int) -> Iterator[list[An
     for line, column in _uncalculated(packed, sheet.name):
         errors[line].append(column)
     merged: dict[int, list[int]] = defaultdict(list)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in _merged_ranges(sheet):
         if top > header and left == right:
             for line in range(top + 1, min(bottom, sheet.end[0]) + 1):
                 merged[line].append(left)

@@ -18,17 +18,16 @@ def current_run(ledger: Ledger) -> Run:
 
 def _serving(ledger: Ledger, run: Run) -> Serving:
     """What is live, with any `approve`, `rollback` or `cut` since the run."""
-    serving = run.serving
-    for each in ledger.deployments():
-        if each.model != (serving.model or "") or not each.live_from or each.live_from <= run.as_of:
-            continue
-        if each.what == "calibrator":
-            serving = serving.model_copy(update={"calibrator": each.calibrator})
-        elif each.what == "cut":
-            decided_by = "log" if serving.decided_by == "log" else each.decided_by
-            cut = {"cut": each.cut, "applies_to": each.applies_to, "decided_by": decided_by}
-            serving = serving.model_copy(update=cut | {"held": each.is_held})
-    return serving
+    deployments = ledger.deployments()
+    dated = [(each.live_from, each) for each in deployments if each.live_from]
+    # A restored model serves from the last run on, so it is dated no later than that run.
+    restored = [each.model for at, each in dated if at >= run.as_of and each.in_place_of]
+    if not restored and all(at <= run.as_of for at, _ in dated):
+        return run.serving
+    from calfair.scoring.timeline import Timeline  # It brings pandas, which `status` spares.
+
+    model = restored[-1] if restored else run.serving.model or ""
+    return Timeline(deployments, ledger).serving(ledger.monitor, model)
 
 
 def _status(run: Run, now: list[Incident]) -> Status:

@@ -10,11 +10,14 @@ from calfair.cli.app import app
 from calfair.config import load_monitor
 from calfair.demo.leads import generate
 from calfair.errors import CalfairError
+from calfair.monitor.current import current_run
 from calfair.monitor.run import replay
+from calfair.results.deployments import Deployment
+from calfair.results.serving import Serving
 from calfair.schedule import now
 from calfair.store.ledger import Ledger
 from tests.monitor import shop
-from tests.notify.scenes import commit, incident, monitor_with, run_in
+from tests.notify.scenes import commit, incident, monitor_with, run_in, week
 from tests.report.samples import downloads, words_of
 
 MONITOR = """
@@ -117,6 +120,27 @@ def test_an_ok_lasts_only_until_the_next_run_is_overdue(tmp_path, days, assets, 
     file.write_text(f"{MONITOR}store: {{path: state}}\nairflow: {{assets: {assets}}}")
     shown = CliRunner().invoke(app, ["status", str(file), "--json", "--fail-on", "no_data"])
     assert (json.loads(shown.stdout)["status"], shown.exit_code) == (status, 3 * (status != "ok"))
+
+
+@pytest.mark.parametrize(
+    ("since", "live"),
+    [
+        ({"what": "calibrator", "model": "b", "calibrator": 4, "live_from": week(1)}, ("b", 4)),
+        ({"what": "model", "model": "a", "in_place_of": "b", "live_from": week(0)}, ("a", 2)),
+    ],
+)
+def test_a_rollback_since_the_last_run_shows_at_once(tmp_path, since, live):
+    settings = monitor_with(tmp_path)
+    commit(settings, run_in(0, serving=Serving(model="b", calibrator=5)))
+    earlier = [
+        Deployment(what="calibrator", model=model, calibrator=version, live_from=week(-1))
+        for model, version in (("a", 2), ("b", 5))
+    ]
+    with Ledger.open(settings) as ledger:
+        with ledger.change(ledger.state()) as change:
+            change.add(*earlier, Deployment(**since))
+        serving = current_run(ledger).serving
+    assert (serving.model, serving.calibrator) == live
 
 
 def test_an_acceptance_and_its_undoing_show_at_once(tmp_path):

@@ -1,11 +1,15 @@
 """A running Airflow, used through its REST API as a person or a script would."""
 
+import time
 from dataclasses import dataclass
 from urllib.parse import quote
 
 import httpx
 
 from calfair.demo.processes import Services
+
+_PAUSE = 1
+"""Seconds added between looks, each of which costs the site some CPU."""
 
 
 @dataclass
@@ -33,7 +37,13 @@ class Site:
     def wait(self, find):
         """The first truthy answer of `find`."""
         found = []
-        self.services.wait_until(lambda: found.append(find()) or found[-1], patience=900)
+
+        def look():
+            time.sleep(_PAUSE * bool(found))
+            found.append(find())
+            return found[-1]
+
+        self.services.wait_until(look, patience=900)
         return found[-1]
 
     def wait_for_dags(self, *dag_ids):

@@ -89,13 +89,14 @@ class Decide(ApprovalOperator):
 def evidence(monitor: Monitor, refit: "Refit") -> str:
     """The case for the calibrator in Markdown, which Airflow shows above the two buttons."""
     from calfair.report.serving import share_line
-    from calfair.words import count, decimal
+    from calfair.words import count, decimal, win
 
     effect = (
         "Its probabilities are live already. If you approve, the cut applies to them."
         if refit.held
         else "If you approve, it goes live and is published for scoring services."
     )
+    wins = f"{win(monitor.outcomes.favourable).capitalize()}s"
     rival = "as served" if refit.live is None else f"of calibrator {refit.live}, live at the refit"
     return "\n".join(
         [
@@ -104,7 +105,7 @@ def evidence(monitor: Monitor, refit: "Refit") -> str:
             "| Evidence | |",
             "|---|--:|",
             f"| Mature leads in the hold-out | {count(refit.leads)} |",
-            f"| Wins among them | {count(refit.wins)} |",
+            f"| {wins} among them | {count(refit.wins)} |",
             f"| Log loss {rival} | {decimal(refit.log_loss_live, 5)} |",
             f"| Log loss of the new one | {decimal(refit.log_loss_candidate, 5)} |",
             "",

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from calfair.airflow import names
+from calfair.airflow.frame import frame_context
 from calfair.config import Monitor, load_monitor
 from calfair.config.notify import Channel
 from calfair.connections import Connect
 from calfair.errors import CalfairError
 from calfair.monitor.current import current_run
+from calfair.monitor.operations.waive import can_be_accepted
 from calfair.monitor.overdue import overdue
 from calfair.monitor.reports import report_context
 from calfair.notify.sender import probe
@@ -20,6 +22,7 @@ from calfair.report.page import run_context
 from calfair.report.rendering import render
 from calfair.report.verdict import SIGNS, STATUSES, Summary, run_verdict, superseded
 from calfair.results.run import Run
+from calfair.schedule import now
 from calfair.store.ledger import Ledger
 from calfair.store.outbox import Outbox
 from calfair.words import plural, sentence
@@ -86,7 +89,7 @@ def index_html(monitors: Iterable[Listed], broken: list[str], connect: Connect, 
         if standing.is_readable or not any(standing.listed.file in each for each in broken)
     ]
     standings.sort(key=lambda standing: _TONES.index(standing.verdict.tone))
-    return render("airflow_index.html", standings=standings, broken=broken, **_paths(page))
+    return render("airflow_index.html", standings=standings, broken=broken, **frame_context(page))
 
 
 def monitor_html(listed: Listed, connect: Connect, page: str, token: str | None = None) -> str:
@@ -94,10 +97,15 @@ def monitor_html(listed: Listed, connect: Connect, page: str, token: str | None 
     standing = _standing(listed, connect)
     context: dict[str, Any] = {"run": None}
     if standing.run:
-        with Ledger.open(load_monitor(listed.file), connect) as ledger:
+        monitor = load_monitor(listed.file)
+        with Ledger.open(monitor, connect) as ledger:
             context = run_context(standing.run, ledger.history())
+        context |= {
+            "today": now().astimezone(monitor.zone).date(),
+            "can_be_accepted": can_be_accepted,
+        }
     context |= {"monitor": standing, "statuses": STATUSES, "signs": SIGNS, "token": token}
-    return render("airflow_monitor.html", **context, **_paths(page))
+    return render("airflow_monitor.html", **context, **frame_context(page))
 
 
 def framed_report(
@@ -105,16 +113,13 @@ def framed_report(
 ) -> str:
     """A report with the way back to the Fairness page, in Airflow's light or dark colours."""
     context = report_context(monitor, as_of, connect, status)
-    return render("airflow_report.html", templates=monitor.report.templates, page=page, **context)
+    context |= frame_context(page)
+    return render("airflow_report.html", templates=monitor.report.templates, **context)
 
 
 def latest_run(monitor: Monitor, connect: Connect) -> Run | None:
     with Ledger.open(monitor, connect) as ledger:
         return current_run(ledger) if ledger.latest() else None
-
-
-def _paths(page: str) -> dict[str, str]:
-    return {"page": page, "site": page.removesuffix(names.PAGE)}
 
 
 def _standing(listed: Listed, connect: Connect) -> Standing:

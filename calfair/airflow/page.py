@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 from calfair.airflow import catalogue, forms, names, overview
 from calfair.airflow.connections import from_airflow
+from calfair.airflow.frame import frame_context
 from calfair.airflow.links import page_url, report_url
 from calfair.config import load_monitor
 from calfair.errors import CalfairError, ConfigError, StoreError
@@ -146,8 +147,9 @@ def refuse(request: Request, error: HTTPException) -> HTMLResponse:
     back = request.url if request.method == "GET" else f"{_PAGE}/"
     login = f"{_LOGIN}?{urlencode({'next': back})}"
     anonymous = error.status_code == 401
+    context = frame_context(_PAGE)
     page = render(
-        "airflow_problem.html", problem=error.detail, login=anonymous and login, page=_PAGE
+        "airflow_problem.html", problem=error.detail, login=anonymous and login, **context
     )
     headers = {"Refresh": f"0; url={login}"} if anonymous else None
     return HTMLResponse(page, error.status_code, headers)

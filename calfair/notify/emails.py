@@ -12,8 +12,10 @@ from calfair.errors import StoreError
 from calfair.notify.channels.mail import EmailContent
 from calfair.notify.routing import takes
 from calfair.notify.wording import MessageContext, is_web
+from calfair.report.clock import local
 from calfair.report.incident_chart import Series
 from calfair.report.rendering import render
+from calfair.report.verdict import Summary, verdict_without_faults
 from calfair.results.run import History, Run
 from calfair.store.files import Files
 from calfair.store.ledger import Ledger
@@ -24,7 +26,7 @@ _LARGEST_ATTACHMENT = 7_000_000
 
 
 def write_email(context: MessageContext, channel: Channel, connect: Connect) -> EmailContent:
-    """A channel that asks for data faults or failures is on call, and is given commands."""
+    """Write the email. A channel that asks for data faults or failures is given commands."""
     message, monitor = context.message, context.monitor
     context = replace(context, on_call=any(topic in channel.topics for topic in OPERATIONAL))
     if not (message.digest or (message.report and channel.attach)):
@@ -34,9 +36,11 @@ def write_email(context: MessageContext, channel: Channel, connect: Connect) -> 
     attach = channel.attach and (hears_of_data or not run.stopped)
     attachments = _report(context, run, history, series) if attach else {}
     context = replace(context, attached=bool(attachments))
+    verdict = None
     if not hears_of_data:
+        verdict = verdict_without_faults(local(run, run))
         run, history = _without_data_incidents(run), _without_data_incidents(history)
-    content = _digest(context, run, history, series) if message.digest else _alert(context)
+    content = _digest(context, run, history, series, verdict) if message.digest else _alert(context)
     return replace(content, attachments=attachments)
 
 
@@ -58,7 +62,9 @@ def _alert(context: MessageContext) -> EmailContent:
     return EmailContent(context.message.key, context.subject, text, html)
 
 
-def _digest(context: MessageContext, run: Run, history: History, series: Series) -> EmailContent:
+def _digest(
+    context: MessageContext, run: Run, history: History, series: Series, verdict: Summary | None
+) -> EmailContent:
     from calfair.report.mail import render_digest
 
     write = partial(
@@ -70,6 +76,8 @@ def _digest(context: MessageContext, run: Run, history: History, series: Series)
         since=context.message.last_digest,
         series=series,
         attached=context.attached,
+        on_call=context.on_call,
+        verdict=verdict,
     )
     digest = write()
     content = EmailContent(

@@ -6,8 +6,9 @@ from typing import get_args
 
 from calfair.config import Monitor
 from calfair.notify.message import Change, Message, Notice
-from calfair.report.incidents import advice, certainty, incident_title, reasons
+from calfair.report.incidents import advice, certainty, incident_title, plain_summary, reasons
 from calfair.results.incidents import Alert, Kind
+from calfair.words import day, upper_first
 
 _CHANGES: dict[Change, str] = {
     "opened": "New",
@@ -141,17 +142,26 @@ class MessageContext:
             return [
                 f"It was: {alert.summary}" if unchanged or alert.kind == "data" else alert.summary
             ]
-        if self.beside and _bare(alert.summary) in _bare(self.beside):
+        if self.beside and _bare(self._summary(alert)) in _bare(self.beside):
             return []
         return list(filter(None, self._for_on_call(alert) if self.on_call else self._plain(alert)))
 
+    def _summary(self, alert: Alert) -> str:
+        if self.on_call:
+            return alert.summary
+        dated = alert.model_copy(
+            update={"since": alert.since and alert.since.astimezone(self.monitor.zone)}
+        )
+        return plain_summary(dated, self.monitor.outcomes.favourable)
+
     def _for_on_call(self, alert: Alert) -> list[str | None]:
         opened = alert.opened_at.astimezone(self.monitor.zone)
+        since = f", open since {day(opened)}" * (alert.opened_at < self.message.as_of)
         return [
             alert.summary,
             *_explanation(alert),
-            f"Open since {opened:%d %b %Y}." if alert.opened_at < self.message.as_of else None,
-            f"What to do: {advice(alert)}" if alert.diagnosis else None,
+            advice(alert) and f"What to do: {advice(alert)}",
+            f"{upper_first(alert.severity)} {alert.key}{since}" if alert.kind != "test" else None,
         ]
 
     def _plain(self, alert: Alert) -> list[str | None]:
@@ -160,7 +170,7 @@ class MessageContext:
             return [alert.summary]
         return [
             f"{incident_title(alert, self.monitor.outcomes.favourable)}.",
-            alert.summary,
+            self._summary(alert),
             certainty(alert) and f"How sure: {certainty(alert)}.",
             *_explanation(alert),
             f"What to do: {advice(alert)}",

@@ -2,7 +2,7 @@
 
 import math
 
-from calfair.report.ranking import WATCHED, proven_gap, rank, with_verdict
+from calfair.report.ranking import featured, proven_gap, rank, with_verdict
 from calfair.results.assessment import Group
 from calfair.results.run import Run
 from calfair.words import day, decimal, interval, listing, metric_name, plural, upper_first
@@ -41,7 +41,7 @@ def lagging(run: Run) -> str:
 
 def outside(run: Run) -> str:
     groups = rank(run, most=len(run.groups)).shown
-    breached = {m: [group.group for group in with_verdict(groups, "breach", [m])] for m in WATCHED}
+    breached = {m: [g.group for g in with_verdict(groups, "breach", [m])] for m in featured(run)}
     return " ".join(
         f"{upper_first(metric_name(metric))} is outside the band for {listing(names)}."
         for metric, names in breached.items()

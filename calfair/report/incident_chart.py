@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
-from calfair.report.plots import Plot, ratio_axis, time_axis
+from calfair.report.plots import Plot, history_axis, time_axis
 from calfair.results.incidents import Incident
 from calfair.results.run import Run
 
@@ -58,7 +58,8 @@ class IncidentChart:
         return max(round((each.end - each.start) / timedelta(weeks=1)) for each in self.periods)
 
     def plot(self, **size: int) -> Plot:
-        return Plot(time_axis(self.start, self.end), ratio_axis(self.band), **size)
+        levels = [level.ratio for level in (self.before, self.now) if level]
+        return Plot(time_axis(self.start, self.end), history_axis(self.band, levels), **size)
 
 
 def incident_chart(run: Run, incident: Incident, series: Series) -> IncidentChart | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from calfair.report.ranking import open_first
 from calfair.results.incidents import Incident
 from calfair.results.run import Run
-from calfair.words import day, metric_name, percent
+from calfair.words import day, listing, metric_name, percent, plural, win
 
 FIRST_STEPS = {
     "drift": "Find what changed for this group or in the model at that time, and undo or fix it.",
@@ -24,6 +24,15 @@ _DATA_TITLES = {
     "absent": "Leads have stopped arriving",
     "outcomes": "Wins have stopped arriving",
     "losses": "Losses have stopped arriving",
+    "score_gap": "The logged scores are not the model's",
+}
+_DATA_STEPS = {
+    "volume": "Look for a new filter or row limit in the export. If this is normal, accept it.",
+    "selection": "Check the scores, the decisions and the model's features in the export.",
+    "absent": "Look for a filter or a new spelling in the export. If the group left, accept it.",
+    "outcomes": "Ask whoever records the outcomes what changed, such as the name of a stage.",
+    "losses": "Ask whoever records the outcomes what changed, such as the name of a stage.",
+    "score_gap": "Check that the model file is production's, and that both see the same features.",
 }
 _UNFAVOURABLE_TITLES = {
     "outcomes": "Positive outcomes have stopped arriving",
@@ -31,12 +40,13 @@ _UNFAVOURABLE_TITLES = {
 }
 _MOST_CAUSES = 3
 _ALMOST_NEVER = 0.1
-_SLOWER, _EARLY = "are slower, not worse", "are late or missing"
-"""How a summary says that late wins account for its gap, or that it rests on wins so far."""
+_FOUR_FIFTHS = 0.8
+_SLOWER, _EARLY, _BETTER = "are slower, not worse", "are late or missing", "It looks better"
+"""How a summary says that late wins explain its gap, that it is a forecast, or that it recedes."""
 
 
 def by_group(run: Run) -> list[list[Incident]]:
-    """The open incidents, the most urgent first, with those about one group together.
+    """Sort the open incidents, the most urgent first, with those about one group together.
 
     Faults of the data lead when they decide the run's status.
     """
@@ -50,7 +60,7 @@ def by_group(run: Run) -> list[list[Incident]]:
 
 
 def incident_title(incident: Incident, favourable: bool = True) -> str:
-    """What is wrong and for whom, without figures or the field's terms."""
+    """Say what is wrong and for whom, without figures or the field's terms."""
     if incident.kind == "data":
         titles = _DATA_TITLES if favourable else _DATA_TITLES | _UNFAVOURABLE_TITLES
         title = titles.get(incident.cause, "The data failed validation")
@@ -59,7 +69,31 @@ def incident_title(incident: Incident, favourable: bool = True) -> str:
         return "A change in who is selected waits for approval"
     if incident.kind == "performance":
         return "The model has got worse for everyone"
-    return f"{who(incident)}: {_finding(incident, favourable)}"
+    return f"{_everyone(incident)}: {_finding(incident, favourable)}"
+
+
+def plain_summary(incident: Incident, favourable: bool) -> str:
+    """Say how large it is and since when, with one figure and without the field's terms.
+
+    An incident that takes more than a ratio to tell keeps its own summary.
+    """
+    shares = {
+        "ppv": f"selected leads that {_succeed(favourable)}",
+        "selection_rate": "leads that are selected",
+        "tpr": f"{win(favourable)}s that had been selected",
+    }
+    share, ratio = shares.get(incident.metric or ""), incident.ratio
+    is_qualified = any(words in incident.summary for words in (_SLOWER, _EARLY, _BETTER))
+    if not (share and incident.group and incident.since) or ratio is None or is_qualified:
+        return incident.summary
+    than = "than" if gap(ratio).endswith(("lower", "higher")) else "as"
+    when = f"It shows in leads since {day(incident.since)}."
+    if incident.kind == "drift" and incident.baseline:
+        when += f" Before, it was {gap(incident.baseline)}."
+    if incident.joined:
+        when += f" There are such gaps for {listing(incident.groups[1:])} too."
+    size = f"{gap(ratio)} for {who(incident)} {than} for {comparator(incident)}"
+    return f"The share of {share} is {size}. {when}"
 
 
 def incident_name(incident: Incident) -> str:
@@ -71,11 +105,16 @@ def incident_name(incident: Incident) -> str:
     if incident.kind == "performance":
         return "decline of the model"
     what = f"{metric_name(incident.metric or '')} {incident.kind}"
-    return f"{'model influence' if incident.kind == 'model' else what} for {who(incident)}"
+    return f"{'model influence' if incident.kind == 'model' else what} for {_everyone(incident)}"
 
 
 def who(incident: Incident) -> str:
     return f"{incident.group} ({incident.view})" if incident.view else str(incident.group)
+
+
+def _everyone(incident: Incident) -> str:
+    others = f" and {plural(len(incident.joined), 'other group')}" if incident.joined else ""
+    return who(incident) + others
 
 
 def comparator(incident: Incident) -> str:
@@ -86,7 +125,7 @@ def comparator(incident: Incident) -> str:
 
 
 def gap(ratio: float) -> str:
-    """A ratio as a difference, such as "60% lower"."""
+    """Write a ratio as a difference, such as "60% lower"."""
     if ratio >= 3:
         return f"{ratio:,.1f} times as high"
     if abs(ratio - 1) < 0.05:
@@ -121,7 +160,10 @@ def reasons(incident: Incident) -> list[str]:
 def advice(incident: Incident) -> str:
     """What to do: the diagnosis's advice, or else the first step for the incident's kind."""
     own = incident.diagnosis.advice if incident.diagnosis else ""
-    return own or FIRST_STEPS.get(incident.kind, "")
+    step = own or _DATA_STEPS.get(incident.cause) or FIRST_STEPS.get(incident.kind, "")
+    if incident.verification and incident.verification.verdict == "too_early":
+        return f"If the new model is the fix, wait for its verdict. If not: {step}"
+    return step
 
 
 def shares_diagnosis(incident: Incident, together: Sequence[Incident]) -> bool:
@@ -141,14 +183,31 @@ def standing(incident: Incident) -> str:
     return f"{verb} by {waiver.by} on {day(waiver.at)}{until}: {waiver.reason}"
 
 
-def in_trouble(incidents: Sequence[Incident], metric: str) -> set[str | None]:
+def in_trouble(incidents: Sequence[Incident], metric: str) -> set[str]:
     """The main attribute's groups that have an open incident on this metric."""
     own = (each for each in incidents if each.state == "open" and not each.view)
-    return {each.group for each in own if each.metric == metric}
+    return {name for each in own if each.metric == metric for name in each.groups}
+
+
+def _succeed(favourable: bool) -> str:
+    return "convert" if favourable else "turn out positive"
+
+
+def _is_a_new_gap(drift: Incident, lower: bool) -> bool:
+    """Whether a drift has put its group on one side of the others, where it was not before.
+
+    Otherwise it has moved towards parity or widened an old gap, and only the move is news.
+    """
+    ratio, was = drift.ratio, drift.baseline or 1
+    if ratio is None:
+        return True
+    spans_parity = (drift.ratio_low or ratio) < 1 < (drift.ratio_high or ratio)
+    was_there = was < _FOUR_FIFTHS if lower else was > 1 / _FOUR_FIFTHS
+    return lower == (ratio < 1) and not spans_parity and not was_there
 
 
 def _finding(incident: Incident, favourable: bool) -> str:
-    wins = "wins" if favourable else "positive outcomes"
+    wins = f"{win(favourable)}s"
     if _SLOWER in incident.summary:
         return f"{wins} take longer to come than for others"
     if is_early(incident):
@@ -159,13 +218,9 @@ def _finding(incident: Incident, favourable: bool) -> str:
         lower = incident.ratio < (incident.baseline or 1)
     else:
         return f"{metric_name(incident.metric or '')} differs from the others'"
-    now, succeed = (
-        "now " * (incident.kind == "drift"),
-        "convert" if favourable else "turn out positive",
-    )
+    now, succeed = "now " * (incident.kind == "drift"), _succeed(favourable)
     rival = f"those of {incident.compared_with}" if incident.compared_with else "others"
-    # A drift towards parity is a fall from the group's own past, and not yet below the others.
-    if incident.ratio is not None and lower != (incident.ratio < 1):
+    if incident.kind == "drift" and not _is_a_new_gap(incident, lower):
         rival = f"before, next to {incident.compared_with or 'others'}"
     way, opposite = ("less", "more") if lower else ("more", "less")
     if incident.metric == "influence":
@@ -175,6 +230,7 @@ def _finding(incident: Incident, favourable: bool) -> str:
         return f"leads that {succeed} are {now}missed {opposite} often than {rival}"
     if incident.metric == "ppv":
         return f"selected leads {now}{succeed} {way} often than {rival}"
-    if incident.kind == "breach" and lower and (incident.ratio or 0) < _ALMOST_NEVER:
+    highest = max(each.ratio or 0 for each in (incident, *incident.joined))
+    if incident.kind == "breach" and lower and highest < _ALMOST_NEVER:
         return "leads are almost never selected"
     return f"leads are {now}selected {way} often than {rival}"

@@ -10,7 +10,7 @@ from calfair.report.page import run_context
 from calfair.report.png import HEIGHT, WIDTH, incident_png, trend_png
 from calfair.report.ranking import WATCHED, measured, rank
 from calfair.report.rendering import render
-from calfair.report.verdict import headline
+from calfair.report.verdict import Summary
 from calfair.results.run import History, Run
 
 _MOST_GROUPS = 6
@@ -38,13 +38,16 @@ def render_digest(
     alerts: str = "",
     series: Series | None = None,
     attached: bool = False,
+    on_call: bool = False,
+    verdict: Summary | None = None,
 ) -> Mail:
     """Write the digest. Changes are told from `since`, or from the run before.
 
     The full report is at `link`, or `attached`, or both.
+    A reader who is `on_call` gets each incident's own summary, and others get plain words.
     `alerts` is HTML, already escaped, that follows the verdict and its charts.
     """
-    context = run_context(run, history, since, series)
+    context = run_context(run, history, since, series, verdict)
     trends, told = context["trends"], by_group(context["run"])[:_MOST_TOLD]
     drawn = [incident_chart(context["run"], together[0], context["series"]) for together in told]
     claims = {f"incident-{i}@calfair": c for i, c in enumerate(drawn[:_MOST_CHARTS]) if c}
@@ -55,6 +58,7 @@ def render_digest(
         "told": told,
         "link": link,
         "attached": attached,
+        "on_call": on_call,
         "alerts": alerts,
         "charts": charts,
         "incident_charts": claims,
@@ -63,8 +67,9 @@ def render_digest(
     images = {cid: trend_png(trends, *subject, run.band) for cid, subject in charts.items()}
     images |= {cid: incident_png(chart) for cid, chart in claims.items()}
     html = render("digest.html", templates=templates, **context)
+    subject = f"[{run.monitor}] {context['verdict'].line}".rstrip(".")
     return Mail(
-        subject=shorten(f"[{run.monitor}] {headline(run)}".rstrip("."), 200, placeholder="…"),
+        subject=shorten(subject, 200, placeholder="…"),
         text=render("digest.txt", templates=templates, **context),
         html=html,
         images={cid: png for cid, png in images.items() if cid in html},

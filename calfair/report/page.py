@@ -13,7 +13,7 @@ from calfair.report.reading import unused_lines
 from calfair.report.rendering import render
 from calfair.report.serving import calibration_story, decision_rule, share_selected
 from calfair.report.trends import Trends
-from calfair.report.verdict import audit_verdict, run_verdict
+from calfair.report.verdict import Summary, audit_verdict, run_verdict
 from calfair.results.audit import Audit, Density
 from calfair.results.run import History, Run
 
@@ -45,15 +45,22 @@ def positive_part(audit: Audit, density: Density) -> list[float]:
 
 
 def run_context(
-    run: Run, history: History, since: datetime | None = None, series: Series | None = None
+    run: Run,
+    history: History,
+    since: datetime | None = None,
+    series: Series | None = None,
+    verdict: Summary | None = None,
 ) -> dict[str, Any]:
-    """The variables of the report's and the digest's templates."""
+    """Gather the variables of the report's and the digest's templates.
+
+    A `verdict` replaces the run's own, for a reader who is not shown all of its incidents.
+    """
     run, history = local(run, run), local(history, run)
     return {
         "run": run,
         "history": history,
         "note": run.settings.get("report", {}).get("note"),
-        "verdict": run_verdict(run),
+        "verdict": verdict or run_verdict(run),
         "changes": changes(run, history, since),
         "ranking": rank(run, run.incidents),
         "trends": Trends(run, history),

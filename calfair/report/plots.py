@@ -12,6 +12,7 @@ from calfair.results.assessment import Bin, Group
 from calfair.words import percent
 
 Values = Sequence[float | None]
+_FURTHEST = 100
 
 
 class Tick(NamedTuple):
@@ -59,6 +60,20 @@ def ratio_axis(
     reach = max(3 if near else 5, 1.5 / band)
     ticks = [Tick(v, f"{v:g}") for v in (0.25, 0.5, 1, 2, 4) if 1 / reach < v < reach]
     return Axis(1 / reach, reach, ticks, math.log)
+
+
+def history_axis(band: float, ratios: Iterable[float | None]) -> Axis:
+    """A ratio axis that is stretched to hold `ratios`, or their chart would be a flat line."""
+    usual = ratio_axis(band)
+    known = [min(max(ratio, 1 / _FURTHEST), _FURTHEST) for ratio in ratios if ratio]
+    low, high = (
+        min([usual.low, *(r / 1.5 for r in known)]),
+        max([usual.high, *(r * 1.5 for r in known)]),
+    )
+    if (low, high) == (usual.low, usual.high):
+        return usual
+    marks = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
+    return Axis(low, high, [Tick(v, f"{v:g}") for v in marks if low < v < high], math.log)
 
 
 def probability_axis(values: Iterable[float]) -> Axis:

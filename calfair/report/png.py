@@ -22,7 +22,7 @@ _INCIDENT, _MODEL, _CALIBRATOR = "#b3261e", "#6b3fa0", "#0b5cad"
 
 
 def trend_png(trends: Trends, group: str, metric: str, band: float) -> bytes:
-    plot = trends.plot(**_SIZE)
+    plot = trends.plot([group], metric, **_SIZE)
     image, pen = _canvas(plot, band)
     _marks(pen, plot, trends.marks(plot, ["model"]), trends.marks(plot, ["calibrator"]))
     _trend(pen, plot, trends.of(group, metric))

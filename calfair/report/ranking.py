@@ -7,7 +7,7 @@ from typing import NamedTuple
 from calfair.results.assessment import Assessment, Group, Metric
 from calfair.results.incidents import Incident
 
-WATCHED = ("ppv", "selection_rate", "influence")
+WATCHED = ("ppv", "selection_rate", "tpr", "influence")
 """The ratios that a monitor opens incidents for."""
 CHECKED = ("ppv", "selection_rate", "tpr", "fpr", "accuracy")
 """The ratios of an audit, which make up total loss."""
@@ -39,6 +39,18 @@ def measured(assessment: Assessment, metrics: Sequence[str]) -> list[str]:
     return [name for name in metrics if any(metric_of(g, name).value is not None for g in groups)]
 
 
+def featured(assessment: Assessment, incidents: Sequence[Incident] = ()) -> list[str]:
+    """Choose the watched ratios that get a table.
+
+    TPR mostly repeats selection rate, so it needs an incident, or a breach that only it shows.
+    """
+    breaches = with_verdict(assessment.groups, "breach", ["tpr"])
+    is_news = any(each.metric == "tpr" and each.state == "open" for each in incidents) or any(
+        metric_of(group, "selection_rate").verdict != "breach" for group in breaches
+    )
+    return [name for name in WATCHED if name != "tpr" or is_news]
+
+
 def with_verdict(groups: Sequence[Group], verdict: str, metrics: Sequence[str]) -> list[Group]:
     return [g for g in groups if any(metric_of(g, name).verdict == verdict for name in metrics)]
 
@@ -56,7 +68,7 @@ def rank(
     reference comes last.
     """
     own = [each for each in open_first(incidents) if each.state == "open" and not each.view]
-    severity = {incident.group: incident.severity for incident in reversed(own)}
+    severity = {name: each.severity for each in reversed(own) for name in each.groups}
 
     def concern(group: Group) -> tuple[float, ...]:
         gap = max((proven_gap(metric_of(group, name)) for name in metrics), default=0)

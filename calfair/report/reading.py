@@ -1,7 +1,7 @@
 """What a run saw in its source and left unused, besides the rows that it set aside."""
 
 from calfair.results.run import Run
-from calfair.words import plural
+from calfair.words import plural, win
 
 
 def unused_lines(run: Run) -> list[str]:
@@ -11,6 +11,6 @@ def unused_lines(run: Run) -> list[str]:
         if number
     ]
     if run.unmatched_wins:
-        what = "new win" if run.favourable else "new positive outcome"
+        what = f"new {win(run.favourable)}"
         lines.append(f"{plural(run.unmatched_wins, what)} matched no lead.")
     return lines

@@ -41,6 +41,7 @@ _FUNCTIONS = (
     incidents.comparator,
     incidents.in_trouble,
     incidents.is_early,
+    incidents.plain_summary,
     incidents.reasons,
     incidents.shares_diagnosis,
     incidents.standing,
@@ -52,6 +53,7 @@ _FUNCTIONS = (
     plots.probability_axis,
     plots.ratio_axis,
     plots.spokes,
+    ranking.featured,
     ranking.is_reference,
     ranking.measured,
     ranking.metric_of,
@@ -60,6 +62,7 @@ _FUNCTIONS = (
     ranking.with_verdict,
     sheets.group_sheet,
     words.interval,
+    words.win,
     zip,
 )
 

@@ -11,16 +11,16 @@ from calfair.words import ABSENT, decimal, interval, plural
 
 SIGNS = {"held": ("pass", "✓"), "not held": ("breach", "✕"), "unclear": ("inconclusive", "?")}
 MEASURES = {
-    "ece": ("ECE", 4),
-    "brier_positive": ("Brier, positives", 4),
-    "brier_negative": ("Brier, negatives", 4),
-    "log_loss": ("Log loss", 4),
-    "f2": ("F2", 3),
-    "ppv_gap": ("PPV gap", 2),
-    "delta_p_fp": ("|ΔP|, false positives", 4),
-    "delta_p_fn": ("|ΔP|, false negatives", 4),
+    "ece": ("ECE", 4, 1),
+    "brier_positive": ("Brier, positives", 4, 1),
+    "brier_negative": ("Brier, negatives", 4, 1),
+    "log_loss": ("Log loss", 4, 1),
+    "f2": ("F2", 3, 1),
+    "ppv_gap": ("PPV gap", 2, 1),
+    "delta_p_fp": ("|ΔP| in points, false positives", 2, 100),
+    "delta_p_fn": ("|ΔP| in points, false negatives", 2, 100),
 }
-"""Each one's name and decimal places."""
+"""Each one's name, its decimal places, and the factor that gives its unit."""
 
 
 def render_study(study: Study) -> str:

@@ -13,7 +13,7 @@ from calfair.report.clock import local
 from calfair.report.incidents import advice, by_group, reasons, standing
 from calfair.report.ranking import (
     CHECKED,
-    WATCHED,
+    featured,
     is_reference,
     measured,
     metric_of,
@@ -30,6 +30,7 @@ from calfair.results.run import Point, Rows, Run
 _STYLES = {"good": "green", "bad": "red", "warn": "yellow", "pass": "green", "breach": "red"}
 _MOST_GROUPS = 12
 _MOST_INCIDENTS = 6
+_MOST_INTERVALS = 3
 _MOST_PROXIES = 5
 _MOST_REASONS = 5
 
@@ -59,7 +60,7 @@ def show_run(run: Run) -> None:
         say(note, "dim")
     _show_verdict(run_verdict(run))
     _show_incidents(run)
-    _show_groups(run, WATCHED, run.incidents)
+    _show_groups(run, featured(run, run.incidents), run.incidents)
     say()
     _show_rows(run.rows, run.set_aside, run.caught_up)
     for line in filter(None, [*unused_lines(run), share_selected(run)]):
@@ -100,7 +101,7 @@ def show_history(points: Sequence[Point]) -> None:
     if not points:
         say("There are no runs yet.")
         return
-    headings = ["As of (UTC)", "Status", "New leads", "Calibrator", "Open incidents"]
+    headings = ["As of (UTC)", "Status", "Leads", "Calibrator", "Open incidents"]
     show_table(headings, map(_history_row, points))
 
 
@@ -183,7 +184,7 @@ def _incident_lines(incident: Incident) -> list[str]:
     ]
     if waiver := standing(incident):
         return [*facts, waiver]
-    todo = f"What to do: {advice(incident)}" if incident.diagnosis else ""
+    todo = f"What to do: {advice(incident)}"
     return [*facts, todo, incident.next_step and f"Next: {incident.next_step}"]
 
 
@@ -220,7 +221,7 @@ def _group_row(assessment: Assessment, group: Group, metrics: Sequence[str]) -> 
             cell.append(words.ABSENT)
         else:
             cell.append(f"{words.decimal(metric.ratio)} {words.VERDICTS[metric.verdict][0]}")
-            if len(metrics) <= len(WATCHED):
+            if len(metrics) <= _MOST_INTERVALS:
                 ends = words.interval(metric.ratio_low, metric.ratio_high).replace(" to ", "–")
                 cell.append(f" {ends}", "dim")
         cells.append(cell)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from calfair.report.plots import Plot, ratio_axis, time_axis
+from calfair.report.plots import Plot, history_axis, time_axis
+from calfair.report.ranking import measured
 from calfair.results.run import History, Run
 from calfair.words import reference_name
 
@@ -41,9 +42,16 @@ class Trends:
             return reference_name(self._run.reference)
         return max(self._groups, key=lambda name: (name != group, self._groups[name].n))
 
-    def plot(self, **size: int) -> Plot:
+    @property
+    def metrics(self) -> list[str]:
+        """Those whose ratios each run keeps, and that are defined now."""
+        return measured(self._run, list(self._now.ratios))
+
+    def plot(self, groups: Sequence[str] = (), metric: str = "", **size: int) -> Plot:
+        """A plot whose axis holds these groups' present ratios."""
         when = time_axis(self._earlier[0].as_of, self._run.as_of)
-        return Plot(when, ratio_axis(self._run.band), **size)
+        now = (self.of(group, metric, most=2).ratios[-1] for group in groups)
+        return Plot(when, history_axis(self._run.band, now), **size)
 
     def of(self, group: str, metric: str, most: int = _MOST_POINTS) -> Trend:
         points = self._earlier
@@ -66,8 +74,9 @@ class Trends:
 
     def _open_spans(self, group: str, metric: str) -> list[tuple[float, float]]:
         return [
-            (i.opened_at.timestamp(), (i.resolved_at or self._run.as_of).timestamp())
-            for i in self._incidents
+            (i.opened_at.timestamp(), (ticket.resolved_at or self._run.as_of).timestamp())
+            for ticket in self._incidents
+            for i in (ticket, *ticket.joined)
             if (i.view, i.group, i.metric) == (None, group, metric)
         ]
 

@@ -42,6 +42,7 @@ _UNDECIDED = {
     "no_data": ("There are no rows to judge.", "Without them there is no evidence either way."),
     "invalid_data": ("Too many rows could not be read.", "The reasons are given with the rows."),
 }
+_NOT_JUDGED = "What is missing cannot be judged."
 _MOST_NAMED = 2
 _UNSEEN_SHARE = 0.1
 """With more of the leads than this in groups too small to watch, a report is never green."""
@@ -57,11 +58,14 @@ class Summary(NamedTuple):
     def sign(self) -> str:
         return SIGNS[self.tone]
 
+    @property
+    def line(self) -> str:
+        """The verdict on one line, fit for a subject or a list."""
+        return printable(f"{self.label}. {self.sentence}")
+
 
 def headline(run: Run) -> str:
-    """The verdict on one line, fit for a subject or a list."""
-    verdict = run_verdict(run)
-    return printable(f"{verdict.label}. {verdict.sentence}")
+    return run_verdict(run).line
 
 
 def run_verdict(run: Run) -> Summary:
@@ -77,11 +81,29 @@ def run_verdict(run: Run) -> Summary:
         more = _joined(_also_open(others), lagging(run))
         if first.kind == "approval":
             return Summary("warn", "Needs approval", _title(first, run), more)
-        return Summary(*STATUSES["alert"], _title(first, run), more)
+        status = STATUSES["no_data" if first.kind == "data" else "alert"]
+        return Summary(*status, _title(first, run), more)
     if known:
         detail = _joined(sentence(standing(known[0])), outside(run), too_small(run))
         return Summary("warn", "Known issue", _title(known[0], run), detail)
     return _without_incident(run)
+
+
+def verdict_without_faults(run: Run) -> Summary:
+    """The verdict for a reader who is told that the data has a fault, but not what it is."""
+    faults = [each for each in run.incidents if (each.kind, each.state) == ("data", "open")]
+    is_stale = run.status == "no_data" and any(each.cause == "stale" for each in faults)
+    if not faults or run.stopped or is_stale:
+        return run_verdict(run)
+    groups = list(dict.fromkeys(each.group or "" for each in faults))
+    is_missing = any(each.cause not in ("score_gap", "selection") for each in faults)
+    whose = f" for {listing(groups)}" if all(groups) else ""
+    gap = f"Some of the data is {'missing' if is_missing else 'in doubt'}{whose}."
+    if run.status == "no_data":
+        return Summary(*STATUSES["no_data"], gap, lagging(run) or _NOT_JUDGED)
+    others = [each for each in run.incidents if each.kind != "data"]
+    verdict = run_verdict(run.model_copy(update={"incidents": others}))
+    return verdict._replace(detail=_joined(verdict.detail, gap))
 
 
 def superseded(verdict: Summary, tone: Tone, label: str, finding: str, cause: str = "") -> Summary:
@@ -116,6 +138,8 @@ def _breach_story(audit: Audit) -> tuple[str, str]:
         f"{upper_first(metric_name(name))} is {METRICS[name].meaning}. The whole 95% interval "
         f"of the ratio, {interval(metric.ratio_low, metric.ratio_high)}, is outside the band."
     )
+    if metric.disadvantaged is False and not audit.favourable:
+        detail = f"The gap is against {reference_name(table.reference)}. {detail}"
     others = list(dict.fromkeys(name for _, name, *_ in found if name != group))
     return finding, detail + f" There are also breaches for {listing(others)}." * bool(others)
 
@@ -148,7 +172,9 @@ def _also_open(incidents: list[Incident]) -> str:
     if len(incidents) <= _MOST_NAMED:
         names = listing([*map(incident_name, incidents)])
         return f"Also open: {names}." if incidents else ""
-    groups = list(dict.fromkeys(who(each) for each in incidents if each.group))
+    groups = list(
+        dict.fromkeys(who(i) for each in incidents for i in (each, *each.joined) if i.group)
+    )
     whose = f", for {listing(groups)}" if groups else ""
     return f"Also open: {plural(len(incidents), 'incident')}{whose}."
 
@@ -158,13 +184,9 @@ def _without_data(run: Run, faults: list[Incident]) -> Summary:
     if run.stopped and faults:
         first = [each for each in run.incidents if each.kind == "data"][-1]
         return Summary(*STATUSES["no_data"], _title(first, run), "No rows were taken in.")
-    if not faults and run.rows.used:
-        # Leads came, and this reader is not told of data incidents.
-        detail = lagging(run) or "What is missing cannot be judged."
-        return Summary(*STATUSES["no_data"], "Some of the data is missing.", detail)
     if not faults or any(incident.cause == "stale" for incident in faults):
         return Summary(*STATUSES["no_data"], *_nothing_new(run))
-    detail = _joined(_also_open(faults[1:]), lagging(run) or "What is missing cannot be judged.")
+    detail = _joined(_also_open(faults[1:]), lagging(run) or _NOT_JUDGED)
     return Summary(*STATUSES["no_data"], _title(faults[0], run), detail)
 
 

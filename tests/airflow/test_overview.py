@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
@@ -6,6 +7,7 @@ from calfair.airflow.overview import Failure, Listed, framed_report, index_html,
 from calfair.connections import from_environment
 from calfair.errors import ConfigError, DeliveryError
 from calfair.monitor.run import run
+from calfair.store.ledger import Ledger
 from tests import servers
 from tests.airflow.monitors import TICK, WEEK, leads, results, write_monitor
 from tests.notify import scenes
@@ -149,3 +151,15 @@ def test_the_pages_follow_a_dark_theme_and_fit_a_phone(monitors):
             page.set_content(html)
             assert page.evaluate("getComputedStyle(document.body).background").startswith("rgb(16,")
             assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+@pytest.mark.parametrize(("cause", "forms"), [("stale", 1), ("volume", 2)])
+def test_the_page_offers_to_accept_only_what_can_be_accepted(tmp_path, cause, forms):
+    monitor = write_monitor(tmp_path / "leads.yml", "leads")
+    fault = scenes.incident("data", None, key=f"leads/data/{cause}")
+    scenes.commit(monitor, scenes.run_in(0, fault, status="no_data"))
+    with Ledger.open(monitor) as ledger, ledger.change(ledger.state()) as change:
+        change.put_incidents([fault])
+    page = monitor_html(listed(monitor), from_environment, PAGE, token="t")
+    assert page.count("<form") == forms
+    assert f'min="{datetime.now(UTC).date()}"' in page

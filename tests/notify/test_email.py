@@ -72,6 +72,40 @@ def test_a_data_error_is_in_no_body_sent_to_compliance(tmp_path, box):
     assert sorted(told) == [("ops@example.com", True)] * 2 + [("sales@example.com", False)]
 
 
+@pytest.mark.parametrize(
+    ("status", "others", "subject"),
+    [
+        ("no_data", [], "No data. Some of the data is missing for Italy"),
+        ("alert", [incident()], "Alert. Serbia"),
+    ],
+)
+def test_sales_hears_that_data_is_missing_and_on_call_hears_why(
+    tmp_path, box, status, others, subject
+):
+    absent = incident("data", "Italy", key="leads/data/absent/Italy", summary="No rows in x.csv.")
+    operations = EMAIL | {"to": "ops@example.com", "kinds": "data", "digest": "never"}
+    tell(monitor_with(tmp_path, EMAIL, operations), run_in(1, absent, *others, status=status))
+    on_call, sales = sorted(box.messages, key=lambda each: each["To"])
+    assert subject in sales["Subject"]
+    for kind in "plain", "html":
+        assert "Some of the data is missing for Italy." in body(sales, kind)
+        assert "x.csv" not in body(sales, kind)
+        for fact in "x.csv", "new spelling", "Ticket leads/data/absent/Italy, open since 5 Jan":
+            assert fact in body(on_call, kind)
+
+
+def test_sales_gets_an_incident_once_in_plain_words_and_on_call_gets_its_figures(tmp_path, box):
+    figures = {"ratio": 0.41, "since": week(-4).replace(hour=23)}
+    operations = EMAIL | {"to": "ops@example.com", "kinds": ["drift", "data"]}
+    monitor = monitor_with(tmp_path, EMAIL, operations, timezone="Europe/Belgrade")
+    tell(monitor, run_in(0, incident(**figures), settings={"timezone": "Europe/Belgrade"}))
+    on_call, sales = sorted(box.messages, key=lambda each: each["To"])
+    for kind in "plain", "html":
+        counts = [body(sales, kind).count(each) for each in ("59% lower", "9 Dec", "fell to 0.41")]
+        assert counts == [1, 1, 0]
+        assert body(on_call, kind).count("fell to 0.41") == 1
+
+
 def test_an_alert_does_not_wait_for_a_monthly_digest(tmp_path, box):
     channel = EMAIL | {"digest": "monthly", "attach": False, "sender": "fair@example.com"}
     monitor = monitor_with(tmp_path, channel)

@@ -142,6 +142,7 @@ def test_printing_unfolds_the_counts_and_every_small_group_within_the_sheet(visi
     page.emulate_media(media="print")
     assert is_shown(counts)
     assert is_shown(small)
+    assert not is_shown(page.locator("summary", has_text="Settings"))
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
 
 
@@ -176,3 +177,18 @@ def test_the_cards_chart_steps_from_the_baseline_to_the_incidents_ratio_where_it
     assert 1.25 * 0.64 ** ((after - top) / band) == pytest.approx(0.4, rel=0.08)
     assert box(".before")[0] + box(".before")[2] == box(".onset")[0] == box(".after")[0]
     assert "29 Dec 2025" in chart.text_content()
+
+
+def test_ratios_far_from_parity_are_drawn_apart_and_not_along_the_edge(visit):
+    far = samples.incident(ratio=0.03, ratio_low=0.02, ratio_high=0.05, baseline=0.1)
+    page = visit(report(samples.run(ratio=0.05, incidents=[far])))
+
+    def height(selector):
+        return page.locator(selector).first.evaluate("e => e.getBBox().y")
+
+    def tick(chart, label):
+        return float(page.locator(f"{chart} .end text", has_text=label).last.get_attribute("y")) - 4
+
+    assert height(".claim .before") == pytest.approx(tick(".claim", "0.1"), abs=1)
+    assert height(".claim .after") == pytest.approx(tick(".claim", "0.03"), abs=1)
+    assert height("#trends .now") > tick("#trend-ppv", "0.1")

@@ -44,9 +44,11 @@ def test_an_incident_has_one_figure_and_one_date_and_says_how_sure_why_and_what_
     mail, ppv = digest(run), run.groups[1].metrics["ppv"]
     for part in (mail.text, words_of(mail.html)):
         assert f"{ppv.ratio_low:.2f} to {ppv.ratio_high:.2f}" not in part
+        assert "is 60% lower for Serbia" in part
+        assert (part.count("29 Dec 2025"), part.count("0.40")) == (1, 0)
         assert "Open since" not in part
         assert "ratio went" not in part
-        for answer in ("How sure: Unlikely", "Why: Most of it", "What to do: Ask marketing."):
+        for answer in ("How sure: Unlikely", "Why: Most of it", "Ask marketing."):
             assert answer in part
 
 

@@ -16,7 +16,7 @@ from calfair.report.page import positive_part, render_audit, render_run
 from calfair.report.sheets import csv_link
 from calfair.report.verdict import audit_verdict
 from calfair.results.incidents import Kind
-from calfair.results.run import History, Run, Status
+from calfair.results.run import History, Run, Status, WinsByAge
 from calfair.results.serving import Serving
 from tests.report import samples
 from tests.report.samples import AS_OF, downloads, words_of
@@ -59,6 +59,21 @@ def test_a_group_with_no_leads_in_the_window_is_still_named():
     earlier, run = samples.run(), samples.run(samples.COUNTRIES[:-1])
     page = render_run(run, samples.history(earlier))
     assert "No leads in this window: Slovenia." in page
+
+
+def test_a_report_on_an_unfavourable_outcome_speaks_of_no_wins():
+    curves = {"days": [7, 14], "recent": [0.1, 0.2], "usual": [0.2, 0.4], "weeks": 8}
+    early = WinsByAge(
+        group="Serbia", against="baseline", selected=500, wins=90, expected=200, **curves
+    )
+    text = words_of(page_of(samples.run(favourable=False, wins_by_age=[early], unmatched_wins=3)))
+    assert "Positives are late or missing." in text
+    assert not re.findall(r".{20}\b(?:wins?|won|converts?)\b", text, re.I)
+
+
+def test_an_accepted_incident_is_tagged_as_such_in_the_table():
+    run = samples.run(incidents=[samples.incident(accepted=samples.WAIVER)])
+    assert re.findall(r'class="pill">(\w+)', page_of(run)) == ["accepted"]
 
 
 def test_delta_p_has_the_same_unit_on_the_page_and_in_its_files():

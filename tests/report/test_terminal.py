@@ -23,7 +23,7 @@ def test_an_incident_is_shown_with_its_cause_and_history_names_it(capsys, monkey
     show_run(run)
     show_history([run.point()])
     out = capsys.readouterr().out
-    for answer in ("Why: Most of it", "Paid leads convert", "What to do: Ask marketing."):
+    for answer in ("Why: Most of it", "Paid leads convert", "What to do: If the new model"):
         assert answer in out
     assert out.splitlines()[-1].split()[-1] == "drift/ppv/Serbia"
 

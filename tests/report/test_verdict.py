@@ -4,8 +4,8 @@ import pytest
 
 from calfair.monitor.incidents.summaries import Figures, describe, describe_early
 from calfair.report.changes import changes
-from calfair.report.incidents import by_group, incident_title
-from calfair.report.ranking import rank
+from calfair.report.incidents import advice, by_group, incident_title, plain_summary
+from calfair.report.ranking import featured, rank
 from calfair.report.verdict import audit_verdict, headline, run_verdict
 from calfair.results.run import Event, History, Run, Status
 from tests.report import samples
@@ -73,6 +73,18 @@ def test_a_first_run_on_an_old_file_does_not_deny_its_leads_and_points_to_the_pa
             {"ratio": 1.1, "baseline": 2.0},
             "Serbia: selected leads now convert less often than before, next to others",
         ),
+        (
+            {"ratio": 1.02, "ratio_low": 0.67, "ratio_high": 1.31, "baseline": 0.56},
+            "Serbia: selected leads now convert more often than before, next to others",
+        ),
+        (
+            {"ratio": 0.2, "baseline": 0.5},
+            "Serbia: selected leads now convert less often than before, next to others",
+        ),
+        (
+            {"kind": "data", "key": "leads/data/score_gap", "group": None},
+            "The logged scores are not the model's",
+        ),
         ({"kind": "approval"}, "A change in who is selected waits for approval"),
         ({"ratio": None, "marks": None}, "Serbia: PPV differs from the others'"),
     ],
@@ -103,6 +115,59 @@ def test_an_accepted_incident_is_neither_green_nor_an_alert():
     verdict = run_verdict(samples.run(status="ok", incidents=[incident(accepted=samples.WAIVER)]))
     assert (verdict.tone, verdict.label) == ("warn", "Known issue")
     assert "Accepted by compliance" in verdict.detail
+
+
+def test_with_its_drift_silenced_a_fault_of_the_data_is_no_red_alert():
+    absent = incident("Italy", kind="data", key="leads/data/absent/Italy", severity="ticket")
+    verdict = run_verdict(samples.run(incidents=[incident(silenced=samples.WAIVER), absent]))
+    assert verdict[:3] == ("warn", "No data", "Italy: leads have stopped arriving.")
+    assert "new spelling" in advice(absent)
+
+
+@pytest.mark.parametrize(
+    ("fields", "text"),
+    [
+        ({}, "selected leads that convert is 60% lower for Serbia than for the other groups."),
+        ({"ratio": 1.02, "baseline": 0.56}, "the same for Serbia as for the other groups."),
+        ({"ratio": 1.02, "baseline": 0.56}, "since 29 Dec 2025. Before, it was 44% lower."),
+        (BREACH | {"ratio": 9, "compared_with": "Italy"}, "as high for Serbia as for Italy."),
+        ({"summary": "Wins are late or missing."}, "Wins are late or missing."),
+        ({"ratio": None}, "has been 0.40 times"),
+    ],
+)
+def test_a_plain_summary_gives_the_ratio_as_a_difference_or_else_the_whole_summary(fields, text):
+    assert text in plain_summary(incident(**fields), favourable=True)
+
+
+def test_a_ticket_for_many_groups_names_them_and_claims_only_what_holds_for_all():
+    joined = [incident(name, **BREACH) for name in ("Slovenia", "Montenegro")]
+    ticket = incident(ratio=0.02, joined=joined, **BREACH)
+    title = "Serbia and 2 other groups: leads are selected less often than others"
+    assert incident_title(ticket) == title
+    assert "for Slovenia and Montenegro too" in plain_summary(ticket, favourable=True)
+    first = rank(samples.run(ratio=1), [ticket]).shown[:3]
+    assert {group.group for group in first} == set(ticket.groups)
+
+
+def test_while_a_new_model_is_being_judged_the_first_advice_is_to_wait():
+    assert advice(incident(**samples.explained())).startswith("If the new model is the fix, wait")
+
+
+def test_tpr_gets_a_table_and_a_rank_when_it_alone_shows_a_gap():
+    run = samples.run(ratio=1)
+    assert "tpr" not in featured(run)
+    assert "tpr" in featured(run, [incident(metric="tpr")])
+    *others, last = run.groups
+    breach = samples.run().groups[1].metrics["ppv"]
+    missed = last.model_copy(update={"metrics": last.metrics | {"tpr": breach}})
+    run = run.model_copy(update={"groups": [*others, missed]})
+    assert rank(run).shown[0] == missed
+    assert f"TPR is outside the band for {last.group}" in run_verdict(run).detail
+
+
+def test_an_audit_of_a_harmful_flag_says_when_the_reference_is_the_one_harmed():
+    assert "against Germany." in audit_verdict(samples.audited(favourable=False)).detail
+    assert "against Germany." not in audit_verdict(samples.audited()).detail
 
 
 def test_an_audit_leads_with_its_surest_breach():

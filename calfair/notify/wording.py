@@ -8,7 +8,7 @@ from calfair.config import Monitor
 from calfair.notify.message import Change, Message, Notice
 from calfair.report.incidents import advice, certainty, incident_title, plain_summary, reasons
 from calfair.results.incidents import Alert, Kind
-from calfair.words import day, upper_first
+from calfair.words import day, plural, upper_first
 
 _CHANGES: dict[Change, str] = {
     "opened": "New",
@@ -25,6 +25,8 @@ _KINDS = {
     "failure": "failed run",
 }
 _IN_SUBJECT = 3
+_MOST_IN_FULL = 6
+"""With more notices, those that a digest leaves out are told briefly, and fully in the report."""
 _NEED_A_SHELL = ("data", "approval", "failure", "test")
 """Whoever hears of one of these has to act on it, so every reader gets its command."""
 
@@ -101,7 +103,7 @@ class MessageContext:
 
     @property
     def subject(self) -> str:
-        titles = [entry.title for entry in self.entries]
+        titles = list(dict.fromkeys(entry.title for entry in self.entries))
         more = f"; and {len(titles) - _IN_SUBJECT} more" if len(titles) > _IN_SUBJECT else ""
         return line(f"[{self.message.monitor}] {'; '.join(titles[:_IN_SUBJECT])}{more}", 250)
 
@@ -122,6 +124,7 @@ class MessageContext:
     def _entry(self, notice: Notice) -> Entry:
         alert = notice.alert
         where = f" in {alert.group}" if alert.group else ""
+        where += f" and {plural(len(alert.joined), 'other group')}" * bool(alert.joined)
         what = f"{_KINDS.get(alert.kind, alert.kind)}{where}"
         is_from_a_replay = notice.change == "opened" and alert.opened_at < self.message.as_of
         change = _CHANGES["ongoing" if is_from_a_replay else notice.change]
@@ -168,6 +171,9 @@ class MessageContext:
         """The facts for a reader who does not know the field's terms, with one date."""
         if alert.kind not in get_args(Kind):
             return [alert.summary]
+        has_report = self.attached or is_web(self.report)
+        if self.beside and has_report and len(self.message.notices) > _MOST_IN_FULL:
+            return [self._summary(alert)]
         return [
             f"{incident_title(alert, self.monitor.outcomes.favourable)}.",
             self._summary(alert),

@@ -144,6 +144,8 @@ def certainty(incident: Incident) -> str:
         return "Not chance: it is a property of this model"
     if is_early(incident):
         return "Unlikely to be chance, but the outcomes may still come"
+    if incident.kind == "breach" and _spans_parity(incident):
+        return "Unlikely to be chance when it was raised, but the newest leads leave it unsure"
     is_short_lived = (incident.kind, incident.severity) == ("drift", "ticket")
     if is_short_lived and incident.metric in ("ppv", "selection_rate"):
         return "Unlikely to be chance, but it could be a campaign"
@@ -160,6 +162,8 @@ def reasons(incident: Incident) -> list[str]:
 def advice(incident: Incident) -> str:
     """What to do: the diagnosis's advice, or else the first step for the incident's kind."""
     own = incident.diagnosis.advice if incident.diagnosis else ""
+    if incident.joined:
+        own = "Look for one cause of all these gaps, such as the model's use of the attribute."
     step = own or _DATA_STEPS.get(incident.cause) or FIRST_STEPS.get(incident.kind, "")
     if incident.verification and incident.verification.verdict == "too_early":
         return f"If the new model is the fix, wait for its verdict. If not: {step}"
@@ -169,8 +173,8 @@ def advice(incident: Incident) -> str:
 def shares_diagnosis(incident: Incident, together: Sequence[Incident]) -> bool:
     """Whether the first of its group's incidents, which has been told, has the same diagnosis."""
     first = together[0]
-    is_told = incident is not first and not standing(first)
-    return is_told and incident.diagnosis is not None and incident.diagnosis == first.diagnosis
+    is_told = incident is not first and not standing(first) and incident.diagnosis is not None
+    return is_told and (reasons(incident), advice(incident)) == (reasons(first), advice(first))
 
 
 def standing(incident: Incident) -> str:
@@ -193,17 +197,21 @@ def _succeed(favourable: bool) -> str:
     return "convert" if favourable else "turn out positive"
 
 
-def _is_a_new_gap(drift: Incident, lower: bool) -> bool:
-    """Whether a drift has put its group on one side of the others, where it was not before.
+def _spans_parity(incident: Incident) -> bool:
+    low, high = incident.ratio_low, incident.ratio_high
+    return low is not None and low < 1 and (high is None or high > 1)
 
-    Otherwise it has moved towards parity or widened an old gap, and only the move is news.
-    """
-    ratio, was = drift.ratio, drift.baseline or 1
-    if ratio is None:
-        return True
-    spans_parity = (drift.ratio_low or ratio) < 1 < (drift.ratio_high or ratio)
-    was_there = was < _FOUR_FIFTHS if lower else was > 1 / _FOUR_FIFTHS
-    return lower == (ratio < 1) and not spans_parity and not was_there
+
+def _rival(incident: Incident, lower: bool) -> str:
+    """Whom the group is set beside. A drift may narrow a gap or widen one, and not open one."""
+    rival = f"those of {incident.compared_with}" if incident.compared_with else "others"
+    if incident.kind != "drift" or incident.ratio is None:
+        return rival
+    if _spans_parity(incident) or lower != (incident.ratio < 1):
+        return f"before, next to {incident.compared_with or 'others'}"
+    was = incident.baseline or 1
+    has_widened = was < _FOUR_FIFTHS if lower else was > 1 / _FOUR_FIFTHS
+    return rival + ", by a wider gap than before" * has_widened
 
 
 def _finding(incident: Incident, favourable: bool) -> str:
@@ -219,9 +227,7 @@ def _finding(incident: Incident, favourable: bool) -> str:
     else:
         return f"{metric_name(incident.metric or '')} differs from the others'"
     now, succeed = "now " * (incident.kind == "drift"), _succeed(favourable)
-    rival = f"those of {incident.compared_with}" if incident.compared_with else "others"
-    if incident.kind == "drift" and not _is_a_new_gap(incident, lower):
-        rival = f"before, next to {incident.compared_with or 'others'}"
+    rival = _rival(incident, lower)
     way, opposite = ("less", "more") if lower else ("more", "less")
     if incident.metric == "influence":
         scores = "lower" if lower else "higher"

@@ -70,9 +70,8 @@ def history_axis(band: float, ratios: Iterable[float | None]) -> Axis:
         min([usual.low, *(r / 1.5 for r in known)]),
         max([usual.high, *(r * 1.5 for r in known)]),
     )
-    if (low, high) == (usual.low, usual.high):
-        return usual
-    marks = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
+    fine, coarse = (0.1, 0.25, 0.5, 1, 2, 4, 10), (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
+    marks = fine if high / low <= _FURTHEST else coarse
     return Axis(low, high, [Tick(v, f"{v:g}") for v in marks if low < v < high], math.log)
 
 

@@ -172,9 +172,10 @@ def _also_open(incidents: list[Incident]) -> str:
     if len(incidents) <= _MOST_NAMED:
         names = listing([*map(incident_name, incidents)])
         return f"Also open: {names}." if incidents else ""
-    groups = list(
-        dict.fromkeys(who(i) for each in incidents for i in (each, *each.joined) if i.group)
-    )
+    if shared := next((each for each in incidents if each.joined), None):
+        more = plural(len(incidents) - 1, "more incident")
+        return f"Also open: {incident_name(shared)}, and {more}."
+    groups = list(dict.fromkeys(who(each) for each in incidents if each.group))
     whose = f", for {listing(groups)}" if groups else ""
     return f"Also open: {plural(len(incidents), 'incident')}{whose}."
 

@@ -106,6 +106,16 @@ def test_sales_gets_an_incident_once_in_plain_words_and_on_call_gets_its_figures
         assert body(on_call, kind).count("fell to 0.41") == 1
 
 
+def test_of_many_incidents_sales_gets_the_first_in_full_and_each_of_the_rest_in_brief(
+    tmp_path, box
+):
+    many = [incident(group=name, **samples.explained()) for name in samples.many(9)]
+    tell(monitor_with(tmp_path, EMAIL), run_in(0, *many))
+    for kind in "plain", "html":
+        text = body(box.messages[0], kind)
+        assert (text.count("fell to 0.41"), text.count("Ask marketing.")) == (9, 3)
+
+
 def test_an_alert_does_not_wait_for_a_monthly_digest(tmp_path, box):
     channel = EMAIL | {"digest": "monthly", "attach": False, "sender": "fair@example.com"}
     monitor = monitor_with(tmp_path, channel)

@@ -51,6 +51,8 @@ def test_the_top_gives_the_cause_its_advice_and_whether_a_fix_worked():
 
 def test_a_diagnosis_that_a_groups_incidents_share_is_given_once():
     both = [samples.incident(key=m, metric=m, **samples.explained()) for m in ("ppv", "tpr")]
+    later = both[1].diagnosis.model_copy(update={"at": AS_OF})
+    both[1] = both[1].model_copy(update={"diagnosis": later})
     page = page_of(samples.run(incidents=both))
     assert (page.count("Ask marketing."), page.count("As above.")) == (1, 1)
 

@@ -4,7 +4,7 @@ import pytest
 
 from calfair.monitor.incidents.summaries import Figures, describe, describe_early
 from calfair.report.changes import changes
-from calfair.report.incidents import advice, by_group, incident_title, plain_summary
+from calfair.report.incidents import advice, by_group, certainty, incident_title, plain_summary
 from calfair.report.ranking import featured, rank
 from calfair.report.verdict import audit_verdict, headline, run_verdict
 from calfair.results.run import Event, History, Run, Status
@@ -79,7 +79,7 @@ def test_a_first_run_on_an_old_file_does_not_deny_its_leads_and_points_to_the_pa
         ),
         (
             {"ratio": 0.2, "baseline": 0.5},
-            "Serbia: selected leads now convert less often than before, next to others",
+            "Serbia: selected leads now convert less often than others, by a wider gap than before",
         ),
         (
             {"kind": "data", "key": "leads/data/score_gap", "group": None},
@@ -145,8 +145,18 @@ def test_a_ticket_for_many_groups_names_them_and_claims_only_what_holds_for_all(
     title = "Serbia and 2 other groups: leads are selected less often than others"
     assert incident_title(ticket) == title
     assert "for Slovenia and Montenegro too" in plain_summary(ticket, favourable=True)
+    assert advice(ticket).startswith("Look for one cause")
+    run = samples.run(
+        incidents=[incident("Italy"), incident("Croatia"), incident("Germany"), ticket]
+    )
+    assert "breach for Serbia and 2 other groups, and 2 more" in run_verdict(run).detail
     first = rank(samples.run(ratio=1), [ticket]).shown[:3]
     assert {group.group for group in first} == set(ticket.groups)
+
+
+def test_a_breach_whose_interval_has_come_to_span_parity_is_no_longer_called_sure():
+    assert certainty(incident(**BREACH)) == "Unlikely to be chance"
+    assert "unsure" in certainty(incident(ratio=0.8, ratio_low=0.6, ratio_high=1.3, **BREACH))
 
 
 def test_while_a_new_model_is_being_judged_the_first_advice_is_to_wait():

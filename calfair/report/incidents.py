@@ -177,6 +177,12 @@ def shares_diagnosis(incident: Incident, together: Sequence[Incident]) -> bool:
     return is_told and (reasons(incident), advice(incident)) == (reasons(first), advice(first))
 
 
+def covered(incident: Incident) -> str:
+    """Name, from A to Z, every group of a ticket that has several. Its waivers hold for all."""
+    names = sorted(incident.groups, key=str.casefold)
+    return f"It covers {listing(names, len(names))}." if incident.joined else ""
+
+
 def standing(incident: Incident) -> str:
     """Who accepted or silenced it, if anyone."""
     waiver = incident.accepted or incident.silenced

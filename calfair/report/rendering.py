@@ -39,6 +39,7 @@ _FUNCTIONS = (
     incidents.by_group,
     incidents.certainty,
     incidents.comparator,
+    incidents.covered,
     incidents.in_trouble,
     incidents.is_early,
     incidents.plain_summary,

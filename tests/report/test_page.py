@@ -73,6 +73,12 @@ def test_a_report_on_an_unfavourable_outcome_speaks_of_no_wins():
     assert not re.findall(r".{20}\b(?:wins?|won|converts?)\b", text, re.I)
 
 
+def test_a_ticket_for_many_groups_names_them_all():
+    ticket = samples.incident(joined=[samples.incident(name) for name in samples.COUNTRIES[2:]])
+    page = page_of(samples.run(incidents=[ticket]))
+    assert "It covers Croatia, Italy, Montenegro, Serbia and Slovenia." in page
+
+
 def test_an_accepted_incident_is_tagged_as_such_in_the_table():
     run = samples.run(incidents=[samples.incident(accepted=samples.WAIVER)])
     assert re.findall(r'class="pill">(\w+)', page_of(run)) == ["accepted"]

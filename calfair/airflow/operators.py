@@ -13,7 +13,7 @@ from calfair.airflow import tasks
 from calfair.airflow.connections import from_airflow
 from calfair.airflow.links import ReportLink
 from calfair.config import Monitor
-from calfair.connections import storage_options
+from calfair.connections import options_for
 from calfair.errors import ConfigError
 from calfair.results.audit import AuditGate
 from calfair.results.comparison import ComparisonGate
@@ -179,4 +179,4 @@ def _locate(location: str | Path, storage_conn_id: str | None) -> tuple["Files",
 
     folder, name = posixpath.split(location)
     conn_id = storage_conn_id if "://" in folder else None
-    return Files(folder or ".", storage_options(from_airflow(conn_id)) if conn_id else {}), name
+    return Files(folder or ".", options_for(folder, conn_id, from_airflow)), name

@@ -2,7 +2,7 @@
 
 from calfair.connections.databases import database_engine, database_url
 from calfair.connections.record import Connect, Connection, from_environment
-from calfair.connections.storage import locate, storage_options
+from calfair.connections.storage import locate, options_for, storage_options
 
 __all__ = [
     "Connect",
@@ -11,5 +11,6 @@ __all__ = [
     "database_url",
     "from_environment",
     "locate",
+    "options_for",
     "storage_options",
 ]

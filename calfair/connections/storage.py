@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from calfair.connections.providers import provided, provider_errors
-from calfair.connections.record import Connection
+from calfair.connections.record import Connect, Connection
 from calfair.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -17,11 +17,32 @@ _FILE_SYSTEMS = {
     "google_cloud_platform": ("google", "cloud.fs.gcs:get_fs"),
     **dict.fromkeys(("wasb", "adls", "azure", "azure_data_lake"), _AZURE),
 }
+_SCHEMES = {
+    **dict.fromkeys(("aws", "s3"), ("s3", "s3a")),
+    "google_cloud_platform": ("gs", "gcs"),
+    **dict.fromkeys(("wasb", "adls", "azure", "azure_data_lake"), ("abfs", "abfss", "az", "adl")),
+    **dict.fromkeys(("sftp", "ssh"), ("sftp", "ssh")),
+    "ftp": ("ftp",),
+    "smb": ("smb",),
+}
 _PLAIN_AWS = {
     *("aws_access_key_id", "aws_secret_access_key", "aws_session_token"),
     *("endpoint_url", "region_name", "verify"),
 }
 """The extras of an `aws` connection that need no provider."""
+
+
+def options_for(location: str, conn_id: str | None, connect: Connect) -> dict[str, Any]:
+    """The options for `locate`, from a connection that must be of the location's kind."""
+    if not conn_id:
+        return {}
+    connection = connect(conn_id)
+    schemes = _SCHEMES.get(connection.conn_type)
+    # fsspec chains URLs, as in `zip://*.csv::s3://bucket/a.zip`.
+    if schemes and urlsplit(location.rpartition("::")[2]).scheme not in schemes:
+        kind = connection.conn_type
+        raise connection.refusal(f"its type {kind} needs a path that starts with {schemes[0]}://")
+    return storage_options(connection)
 
 
 def storage_options(connection: Connection) -> dict[str, Any]:
@@ -56,8 +77,6 @@ def locate(location: str, options: dict[str, Any]) -> tuple["AbstractFileSystem"
     if "ssh_client" in options:
         from calfair.connections.sftp import OpenSFTP
 
-        if urlsplit(location).scheme not in ("sftp", "ssh"):
-            raise ConfigError("An SFTP connection needs a path such as sftp://host/folder.")
         return OpenSFTP(options["ssh_client"]), OpenSFTP._strip_protocol(location)
     try:
         return fsspec.url_to_fs(location, **options)

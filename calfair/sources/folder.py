@@ -14,7 +14,7 @@ import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 from fsspec.utils import glob_translate, tokenize
 
-from calfair.connections import locate, storage_options
+from calfair.connections import locate, options_for
 from calfair.errors import CalfairError, ConfigError, MissingSourceError
 from calfair.sources.failures import emptied, read_error
 from calfair.sources.feed import Feed, Parts
@@ -62,7 +62,7 @@ def folder_parts(feed: Feed) -> Parts:
 class _Folder:
     def __init__(self, feed: Feed) -> None:
         source, self.feed = feed.source, feed
-        options = storage_options(feed.connect(source.conn_id)) if source.conn_id else {}
+        options = options_for(source.path or "", source.conn_id, feed.connect)
         self.fs, self.pattern = locate(source.path or "", options)
         self.root = re.sub(r"[^/]*([*?].*)?$", "", self.pattern, count=1)
         self.fs.invalidate_cache()

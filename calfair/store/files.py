@@ -10,7 +10,7 @@ from uuid import uuid4
 from fsspec.implementations.local import LocalFileSystem
 
 from calfair.config import Monitor
-from calfair.connections import Connect, from_environment, locate, storage_options
+from calfair.connections import Connect, from_environment, locate, options_for
 from calfair.errors import ConfigError
 
 REACHED = "revision"
@@ -41,8 +41,8 @@ class Files:
 
     @classmethod
     def open(cls, monitor: Monitor, connect: Connect = from_environment) -> Self:
-        conn_id = monitor.store.storage_conn_id
-        return cls(monitor.store_path, storage_options(connect(conn_id)) if conn_id else {})
+        path = monitor.store_path
+        return cls(path, options_for(path, monitor.store.storage_conn_id, connect))
 
     def url(self, name: str) -> str:
         return f"{self.location}/{name}"

@@ -6,7 +6,7 @@ from threading import Thread
 
 import pytest
 
-from calfair.connections import locate, storage_options
+from calfair.connections import locate, options_for, storage_options
 from calfair.demo.receivers import Reply
 from calfair.errors import ConfigError
 from tests import servers
@@ -37,6 +37,14 @@ def signers(define, **extra):
 
 def test_s3_requests_are_signed_with_the_keys_in_the_extras(define):
     assert signers(define, **KEYS) == ["our-key"]
+
+
+@pytest.mark.parametrize("path", ["gs://lake/leads.csv", "lake/leads.csv"])
+def test_a_connection_for_another_kind_of_path_is_refused(define, path):
+    connection = define(conn_type="aws", extra=KEYS)
+    assert options_for("s3://lake/leads.csv", "lake", lambda _: connection)["key"] == "our-key"
+    with pytest.raises(ConfigError, match="starts with s3://"):
+        options_for(path, "lake", lambda _: connection)
 
 
 def test_s3_requests_are_signed_as_the_role(define):

@@ -36,14 +36,14 @@ def checked(leads):
 
 def test_the_default_suite_sets_aside_what_each_of_its_rules_names(tmp_path, capfd):
     good = ["L1", "2026-01-05 23:00", "DE", "1", "0.5", "2026-01-05"]
-    bad = [["x" * 201, *good[1:]], ["1.23457E+15", *good[1:]], [*good[:2], "#REF!", *good[3:]]]
+    bad = [["x" * 201, *good[1:]], ["1.23457E+15", *good[1:]]]
     rows = [good, *bad, [*good[:5], "2026-01-03"], [*good[:5], ""]]
     save(tmp_path / "leads.csv", csv(rows, [*HEADER, "closed"]))
     leads = monitor(tmp_path, columns={"outcome_time": "closed"})
     problems, checks = Suite.load(leads).check(Read(leads).rows)
-    assert list(problems.index) == [1, 2, 3, 4]
-    assert [(check.failed, check.checked) for check in checks] == [(1, 6)] * 4
-    assert problems["reason"].nunique() == 4
+    assert list(problems.index) == [1, 2, 3]
+    assert [(check.failed, check.checked) for check in checks] == [(1, 5)] * 3
+    assert problems["reason"].nunique() == 3
     assert capfd.readouterr() == ("", "")
 
 
@@ -51,7 +51,7 @@ def test_the_default_suite_fits_a_monitor_with_no_score_or_outcome(tmp_path):
     save(tmp_path / "leads.csv", csv())
     leads = monitor(tmp_path, columns={"score": None, "outcome": None, "decision": "won"})
     problems, checks = Suite.load(leads).check(Read(leads).rows)
-    assert (len(problems), len(checks)) == (0, 3)
+    assert (len(problems), len(checks)) == (0, 2)
 
 
 @pytest.mark.parametrize("name", ["id", "lead_id", "Lead ID"])

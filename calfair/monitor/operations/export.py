@@ -12,7 +12,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
 from calfair.config import Monitor
 from calfair.config.export import ExportSettings
-from calfair.connections import Connect, database_engine, from_environment, storage_options
+from calfair.connections import Connect, database_engine, from_environment, options_for
 from calfair.errors import CalfairError, ConfigError, StoreError
 from calfair.monitor.operations.tables import TIME, tidy_tables
 from calfair.report.export import write_csv
@@ -73,7 +73,7 @@ def _to_files(
     tables: dict[str, pd.DataFrame], path: str, to: ExportSettings, connect: Connect
 ) -> None:
     """Write a file for each table, in a folder that is named for the monitor."""
-    options = storage_options(connect(to.conn_id)) if to.conn_id else {}
+    options = options_for(path, to.conn_id, connect)
     monitor = tables["runs"]["monitor"].iloc[0]
     try:
         folder = Files(f"{path.rstrip('/')}/{monitor}", options, setting="export.path")

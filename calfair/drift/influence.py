@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from calfair.drift.weeks import Floats, opposite, over, share
 
-_FEWEST_LEADS = 100
+FEWEST_LEADS = 100
 _FEWEST_WEEKS = 4
 _LEAST_NOISE = 0.3
 """No lead's influence is taken to be known better than to this, in logs."""
@@ -32,10 +32,10 @@ class InfluenceWeeks:
         pool = np.ones(self.leads.shape[1], bool)
         return InfluenceWeeks(*(opposite(each, reference, pool) for each in vars(self).values()))
 
-    def log_influence(self, spans: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+    def log_influence(self, spans: NDArray[np.bool_], fewest: int) -> tuple[Floats, Floats]:
         """Its estimate over each span of weeks, and the variance, which is infinite if unknown."""
         leads, served, without = (over(spans, each) for each in vars(self).values())
-        known = (leads >= _FEWEST_LEADS) & (served > 0) & (without > 0)
+        known = (leads >= fewest) & (served > 0) & (without > 0)
         value = np.log(np.where(known, share(served, without), 1))
         return value, np.where(known, share(self._noise(), leads), np.inf)
 
@@ -60,9 +60,11 @@ class InfluenceRatio:
     variance: Floats
 
     @classmethod
-    def of(cls, weeks: InfluenceWeeks, reference: int | None, spans: NDArray[np.bool_]) -> Self:
-        own, own_variance = weeks.log_influence(spans)
-        other, other_variance = weeks.comparators(reference).log_influence(spans)
+    def of(
+        cls, weeks: InfluenceWeeks, reference: int | None, spans: NDArray[np.bool_], fewest: int
+    ) -> Self:
+        own, own_variance = weeks.log_influence(spans, fewest)
+        other, other_variance = weeks.comparators(reference).log_influence(spans, fewest)
         return cls(own, own - other, own_variance + other_variance)
 
     def __getitem__(self, index: Any) -> "InfluenceRatio":

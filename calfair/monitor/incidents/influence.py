@@ -11,7 +11,13 @@ from calfair import words
 from calfair.config import Monitor
 from calfair.drift.course import has_lasted, recovered_for
 from calfair.drift.evidence import CHOSEN_WINDOW
-from calfair.drift.influence import InfluenceRatio, InfluenceWeeks, drift, has_baseline
+from calfair.drift.influence import (
+    FEWEST_LEADS,
+    InfluenceRatio,
+    InfluenceWeeks,
+    drift,
+    has_baseline,
+)
 from calfair.drift.weeks import YEAR, between, by_week
 from calfair.drift.windows import EVERY
 from calfair.memory.drift import Episode
@@ -52,8 +58,11 @@ class InfluenceIncidents:
         z, past_half = drift(now, before, self.monitor.fairness.band)
         z *= (past_half > _PROVEN) & has_baseline(self._weeks, earlier)
         for group in np.flatnonzero(z.any(0)).tolist():
-            if self.view.groups[group] not in known:
-                best = int(z[:, group].argmax())
+            # A start that was moved back to gather enough leads would dilute the figure for good.
+            any_size = self._ratio(self.reference, between(0, EVERY), fewest=1)
+            dating = drift(any_size, before, self.monitor.fairness.band)[0]
+            best = int((dating * has_baseline(self._weeks, earlier))[:, group].argmax())
+            if self.view.groups[group] not in known and z[best, group]:
                 opened = self._open(group, best + 1, now[best, group], before[best, group])
                 incidents += [each for each in [self._follow(opened)] if each.state == "open"]
         return incidents
@@ -134,8 +143,10 @@ class InfluenceIncidents:
         figures = {"ratio": ratio, "ratio_low": low, "ratio_high": high, "summary": summary}
         return incident.model_copy(update=figures)
 
-    def _ratio(self, reference: int | None, spans: NDArray[np.bool_]) -> InfluenceRatio:
-        return InfluenceRatio.of(self._weeks, reference, spans)
+    def _ratio(
+        self, reference: int | None, spans: NDArray[np.bool_], fewest: int = FEWEST_LEADS
+    ) -> InfluenceRatio:
+        return InfluenceRatio.of(self._weeks, reference, spans, fewest)
 
     @cached_property
     def _weeks(self) -> InfluenceWeeks:

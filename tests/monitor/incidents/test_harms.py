@@ -164,7 +164,7 @@ def test_the_largest_group_comes_first_with_all_its_incidents():
 
 @pytest.mark.parametrize(("factor", "severity"), [(0.5, "page"), (0.7, "ticket")])
 def test_a_drift_in_influence_within_a_version_states_the_new_level(factor, severity):
-    (incident,) = with_influence(factor).through(29, 32)
+    (incident,) = with_influence(factor, selected=50).through(29, 33)
 
     assert told([incident]) == [("drift/influence/Serbia", severity)]
     assert (incident.since, incident.ratio) == (moment(30), pytest.approx(factor, abs=0.03))

@@ -21,6 +21,11 @@ class WatchedRate:
     """The factor on its part of the budget."""
     follows: tuple[str, ...] = ()
     """The rates whose gaps cause one in this rate, which then need not be told again."""
+    shares_bunching: bool = False
+    """Whether each group counts as at least as bunched as everyone.
+
+    Where hits come in bunches, a group that by chance got none has a low rate and looks precise.
+    """
 
 
 PPV = WatchedRate("ppv", ("tp",), ("tp", "fp"), ("bunch_selected",), needs_outcomes=True)
@@ -43,5 +48,6 @@ TPR = WatchedRate(
     leans=True,
     weight=0.3,
     follows=("ppv", "selection_rate"),
+    shares_bunching=True,
 )
 WATCHED = {rate.name: rate for rate in (PPV, SELECTION, TPR)}

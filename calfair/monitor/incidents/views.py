@@ -32,6 +32,9 @@ class View:
 
     def weekly(self, rate: WatchedRate, last_day: int) -> Weekly:
         columns = [self.total(names) for names in (rate.hits, rate.trials, rate.bunched)]
+        if rate.shares_bunching:
+            _, trials, bunched = columns
+            columns[2] = np.maximum(bunched, trials * bunched.sum() / max(trials.sum(), 1))
         return Weekly.from_days(last_day - self.days, self.codes, len(self.groups), columns)
 
     def weekly_leads(self, last_day: int) -> Floats:

@@ -33,6 +33,15 @@ def test_a_gap_in_selection_is_one_ticket(missed):
     assert told(found) == [("breach/selection_rate/Serbia", "ticket")]
 
 
+def test_a_group_that_got_no_bunch_of_selected_wins_has_no_tpr_gap():
+    table = counts(9, changes=[("missed", "Serbia", 0, 99, 3.8)], missed=MISSED, selected=100)
+    bunched = table.assign(bunch_tp=table["tp"] * np.where(table["group"] == "Serbia", 1, 12))
+    bunched["bunch_fn"] = table["fn"]
+
+    assert told(Watcher(table).run(9).incidents) == [("breach/tpr/Serbia", "ticket")]
+    assert Watcher(bunched).run(9).incidents == []
+
+
 def test_a_tpr_gap_in_the_leads_of_a_resolved_drift_opens_nothing():
     broken = [(what, "Serbia", 30, 34, by) for what, by in (("selection", 0.2), ("missed", 2.4))]
     found = Watcher(counts(48, changes=broken, missed=MISSED), lag=70).through(32, 48, step=2)

@@ -14,6 +14,7 @@ from calfair.notify.routing import takes
 from calfair.notify.wording import MessageContext, is_web
 from calfair.report.clock import local
 from calfair.report.incident_chart import Series
+from calfair.report.ranking import is_waived
 from calfair.report.rendering import render
 from calfair.report.verdict import Summary, verdict_without_faults
 from calfair.results.run import History, Run
@@ -102,9 +103,10 @@ def _without_data_incidents(record: _Record) -> _Record:
 
 
 def _verdict_is_the_news(context: MessageContext, run: Run) -> bool:
-    """Whether every incident is new. Otherwise the verdict would be last week's subject again."""
+    """Whether every incident that is not waived is new, or the verdict would be an old subject."""
     news = {notice.alert.key for notice in context.message.notices if notice.change == "opened"}
-    return run.status == "alert" and news == {incident.key for incident in run.incidents}
+    active = {incident.key for incident in run.incidents if not is_waived(incident)}
+    return run.status == "alert" and news == active
 
 
 def _report(context: MessageContext, run: Run, history: History, series: Series) -> dict[str, str]:

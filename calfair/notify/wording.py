@@ -6,7 +6,14 @@ from typing import get_args
 
 from calfair.config import Monitor
 from calfair.notify.message import Change, Message, Notice
-from calfair.report.incidents import advice, certainty, incident_title, plain_summary, reasons
+from calfair.report.incidents import (
+    advice,
+    certainty,
+    fixed_by,
+    incident_title,
+    plain_summary,
+    reasons,
+)
 from calfair.results.incidents import Alert, Kind
 from calfair.words import day, plural, upper_first
 
@@ -142,9 +149,8 @@ class MessageContext:
         alert = notice.alert
         if notice.closes:
             unchanged = notice.previous and notice.previous.summary == alert.summary
-            return [
-                f"It was: {alert.summary}" if unchanged or alert.kind == "data" else alert.summary
-            ]
+            is_past = unchanged or alert.kind == "data"
+            return [f"It was: {alert.summary}" if is_past else alert.summary, *fixed_by(alert)]
         if self.beside and _bare(self._summary(alert)) in _bare(self.beside):
             return []
         return list(filter(None, self._for_on_call(alert) if self.on_call else self._plain(alert)))

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from calfair.report.incidents import in_trouble, incident_name
+from calfair.report.incidents import fixed_by, in_trouble, incident_name, who
 from calfair.report.ranking import rank
 from calfair.results.incidents import Incident
 from calfair.results.run import Event, History, Point, Run
@@ -47,6 +47,7 @@ def _incident_lines(incidents: list[Incident], after: datetime, until: datetime)
         for verb, found in (("Opened", opened), ("Resolved", resolved), ("Still open", lasting))
         if found
     ]
+    lines += [f"{who(each)}: {fix}" for each in resolved[:_MOST] for fix in fixed_by(each)]
     return lines or ["No incident opened or resolved."]
 
 

@@ -177,6 +177,12 @@ def shares_diagnosis(incident: Incident, together: Sequence[Incident]) -> bool:
     return is_told and (reasons(incident), advice(incident)) == (reasons(first), advice(first))
 
 
+def fixed_by(incident: Incident) -> list[str]:
+    """Say that a release fixed it, if it has resolved and the new model's leads show that."""
+    verification = incident.verification
+    return [verification.summary] if verification and verification.verdict == "fixed" else []
+
+
 def covered(incident: Incident) -> str:
     """Name, from A to Z, every group of a ticket that has several. Its waivers hold for all."""
     names = sorted(incident.groups, key=str.casefold)

@@ -40,6 +40,7 @@ _FUNCTIONS = (
     incidents.certainty,
     incidents.comparator,
     incidents.covered,
+    incidents.fixed_by,
     incidents.in_trouble,
     incidents.is_early,
     incidents.plain_summary,

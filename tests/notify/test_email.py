@@ -4,6 +4,7 @@ import pytest
 from calfair.connections import Connection
 from calfair.notify import emails
 from calfair.notify.channels import mail
+from calfair.results.verification import Verification
 from tests import servers
 from tests.notify.scenes import incident, monitor_with, run_in, tell, week
 from tests.report import samples
@@ -114,6 +115,17 @@ def test_of_many_incidents_sales_gets_the_first_in_full_and_each_of_the_rest_in_
     for kind in "plain", "html":
         text = body(box.messages[0], kind)
         assert (text.count("fell to 0.41"), text.count("Ask marketing.")) == (9, 3)
+
+
+def test_a_verified_fix_is_told_in_the_mail_and_the_report(tmp_path, box):
+    fixed = Verification(model="b", released_at=week(0), verdict="fixed", summary="Fixed by b.")
+    over = incident(state="resolved", resolved_at=week(1), verification=fixed)
+    monitor = monitor_with(tmp_path, EMAIL | {"digest": "never"})
+    tell(monitor, run_in(0, incident()))
+    tell(monitor, run_in(1, over, status="ok"))
+    (report,) = box.messages[1].iter_attachments()
+    assert "Fixed by b." in body(box.messages[1], "plain")
+    assert "Serbia: Fixed by b." in report.get_content()
 
 
 def test_an_alert_does_not_wait_for_a_monthly_digest(tmp_path, box):

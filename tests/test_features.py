@@ -4,13 +4,14 @@ import pytest
 from pydantic import ValidationError
 
 from calfair.config.model import Feature
+from calfair.dtypes import TEXT
 from calfair.features import reduce
 
 BLANK = np.nan
 
 
 def assert_reduced(expected, **feature):
-    cells = pd.Series(list(expected), dtype="str", index=np.zeros(len(expected), int))
+    cells = pd.Series(list(expected), dtype=TEXT, index=np.zeros(len(expected), int))
     reduced = reduce(cells, Feature(**feature))
     assert reduced.index.equals(cells.index)
     assert reduced.dtype == "float64"

@@ -4,6 +4,7 @@ import pytest
 
 from calfair.diagnosis.segments import to_segments
 from calfair.diagnosis.split import split_gap
+from calfair.dtypes import TEXT
 
 
 def table(*cells):
@@ -34,7 +35,7 @@ def test_equal_shares_with_one_lower_rate_are_all_that_segments_rate():
 def test_the_parts_add_up_with_blanks_and_segments_that_one_side_lacks(seed):
     rng = np.random.default_rng(seed)
     numbers = pd.Series(rng.integers(0, rng.choice([3, 20, 500]), 60)).mask(rng.random(60) < 0.1)
-    values = numbers if seed % 2 else "v" + numbers.astype("str")
+    values = numbers if seed % 2 else "v" + numbers.astype(TEXT)
     rows = pd.DataFrame({"value": values, "hit": rng.random(60) < 0.4, "own": np.arange(60) < 20})
     found = split(rows)
     assert found.mix + found.rate == pytest.approx(rows.hit[:20].mean() - rows.hit[20:].mean())
@@ -43,7 +44,7 @@ def test_the_parts_add_up_with_blanks_and_segments_that_one_side_lacks(seed):
 
 def test_numbers_go_in_bands_whether_or_not_they_are_text():
     numbers = pd.Series([*range(1, 101), None], dtype=float)
-    for values in numbers, numbers.astype("str"):
+    for values in numbers, numbers.astype(TEXT):
         assert to_segments(values).value_counts().to_dict() == {
             "up to 25": 25,
             "over 25 and up to 50": 25,

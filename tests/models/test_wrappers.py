@@ -23,6 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder
 from sklearn.svm import SVC, LinearSVC
 
+from calfair.dtypes import TEXT
 from calfair.errors import ModelError
 from calfair.models.loading import from_fitted
 from calfair.scoring.decide import reaches
@@ -94,7 +95,7 @@ GENERAL = {
 @pytest.mark.parametrize("kind", EXACT | GENERAL)
 def test_a_wrapped_model_scores_as_at_home(kind, tmp_path):
     make, table = (EXACT | GENERAL)[kind]
-    own, leads = make().fit(table, WON), table.astype({"country": "str"})
+    own, leads = make().fit(table, WON), table.astype({"country": TEXT})
     model = load(own, tmp_path)
     assert_scores_alike(model, leads, own.predict_proba(table)[:, 1], tmp_path)
     assert model.lacks_background == (kind in GENERAL)

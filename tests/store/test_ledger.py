@@ -7,6 +7,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from calfair.dtypes import TEXT
 from calfair.errors import LedgerMovedError, StoreError
 from calfair.results.run import Event
 from calfair.store import database, schema
@@ -91,7 +92,7 @@ def test_a_commit_that_fails_leaves_nothing(tmp_path):
 
 
 def test_the_hash_of_an_id_is_the_one_that_stores_hold():
-    assert keys_of(pd.Series(["007", "Müller"], dtype="str")).tolist() == [
+    assert keys_of(pd.Series(["007", "Müller"], dtype=TEXT)).tolist() == [
         4175678020806771434,
         -6071847559381105560,
     ]

@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from calfair.dtypes import TEXT
 from calfair.study.bootstrap import recounts, resamples
 from calfair.study.robustness import corrupted, with_blanks, with_noise
 
 RNG = np.random.default_rng(0)
 VISITS = pd.Series(RNG.exponential(5, 20_000))
 FLAGS = pd.Series(RNG.integers(2, size=20_000), dtype=float)
-COUNTRIES = pd.Series(RNG.choice(["DE", "RS", "IT"], 20_000), dtype="str")
+COUNTRIES = pd.Series(RNG.choice(["DE", "RS", "IT"], 20_000), dtype=TEXT)
 
 
 def disturbed(disturb, values):

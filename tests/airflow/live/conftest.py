@@ -133,6 +133,7 @@ def monitors(home):
             "airflow": unscheduled,
         },
         "rewritten": {"source": {"path": "rewritten.csv"}, "airflow": unscheduled},
+        "parked": {"source": {"conn_id": "absent", "table": "leads"}, "airflow": unscheduled},
         "marked": {"airflow": unscheduled},
         "careful": {
             "source": {"path": str(home / "overconfident.csv")},

@@ -7,7 +7,7 @@ import pytest
 from calfair.monitor.run import replay, run
 from calfair.store.ledger import Ledger
 from tests.airflow.live.outcomes import HOSTILE, stored, told
-from tests.airflow.monitors import TICK, differences, leads, results, write_monitor
+from tests.airflow.monitors import TICK, WEEK, differences, leads, results, write_monitor
 from tests.airflow.site import path_of
 from tests.report.samples import words_of
 
@@ -95,6 +95,15 @@ def test_a_store_inside_a_versioned_bundle_is_refused_with_an_alert(site, receiv
     _, (alert,) = told(receivers, "bundled")
     assert "Set `store.path`" in alert["incidents"][0]["summary"]
     assert results(monitors["bundled"]) == []
+
+
+def test_a_run_with_a_future_logical_date_holds_up_no_other(site):
+    site.unpause("calfair_parked")
+    later = (TICK + 3 * WEEK).isoformat()
+    site.api("POST", "/dags/calfair_parked/dagRuns", logical_date=later)
+    site.trigger("calfair_parked")
+    (dag_run,) = site.finished("calfair_parked")
+    assert dag_run["logical_date"] is None
 
 
 def test_a_manual_run_accepts_changes_under_its_users_name(site, monitors):

@@ -99,11 +99,10 @@ def test_a_store_inside_a_versioned_bundle_is_refused_with_an_alert(site, receiv
 
 def test_a_run_with_a_future_logical_date_holds_up_no_other(site):
     site.unpause("calfair_parked")
-    later = (TICK + 3 * WEEK).isoformat()
-    site.api("POST", "/dags/calfair_parked/dagRuns", logical_date=later)
+    site.trigger("calfair_parked", TICK + 3 * WEEK)
     site.trigger("calfair_parked")
-    (dag_run,) = site.finished("calfair_parked")
-    assert dag_run["logical_date"] is None
+    site.finished("calfair_parked", logical_date=None)
+    assert [bool(each["end_date"]) for each in site.runs("calfair_parked")] == [False, True]
 
 
 def test_a_manual_run_accepts_changes_under_its_users_name(site, monitors):

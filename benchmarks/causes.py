@@ -1,7 +1,7 @@
-"""How often a page names its true cause, and a wrong one: python -m benchmarks.causes [MONITORS]
+"""How often a page names its true cause, and a wrong one: python -m benchmarks.causes [PAGES]
 
 Six countries are fair for a year, then Serbia changes. The monitor's own test runs weekly, and
-the first page about Serbia is diagnosed over the leads that it announces. All data is generated.
+the first page about Serbia is diagnosed as a monitor would. All data is generated.
 """
 
 import sys
@@ -16,14 +16,17 @@ from scipy.special import expit
 from calfair.demo.leads import COUNTRIES
 from calfair.diagnosis.diagnose import diagnose
 from calfair.diagnosis.gap import Gap, Trials
-from calfair.diagnosis.leads import hits_and_trials, sides
+from calfair.diagnosis.leads import RATES, hits_and_trials, sides
 from calfair.diagnosis.releases import Release
+from calfair.drift.evidence import RatePair
+from calfair.dtypes import TEXT
 from calfair.metrics.labels import instant
 from calfair.metrics.tally import tally
+from calfair.monitor.incidents.causes import days_for_enough, is_due
 from calfair.results.incidents import Incident
 from tests.monitor.incidents.world import FIRST_DAY, Watcher, moment
 
-FAIR, WEEKS, SEED = 52, 104, 2
+FAIR, WEEKS, SEED = 52, 104, 4
 CHANNELS = [0.3, 0.2, 0.15, 0.1, 0.1, 0.05, 0.05, 0.05]
 FEATURES = frozenset({"visits", "logins", "age"})
 Random = np.random.Generator
@@ -65,19 +68,58 @@ def scored(rng: Random, fault: str) -> pd.DataFrame:
     )
 
 
-def first_page(leads: pd.DataFrame) -> tuple[Incident, int] | None:
+def first_week(leads: pd.DataFrame) -> int:
+    """Skip the runs before Serbia is even near a finding, which would be most of the cost.
+
+    Near is 2.5 standard errors beyond a ratio of 0.9 to Germany, in any rate and window.
+    """
+    ends = np.arange(FAIR + 1, WEEKS + 1)
+    starts, week = ends[:, None] - np.arange(1, 53), (leads.day.to_numpy() - FIRST_DAY) // 7
+    near = np.zeros(len(ends), bool)
+    for metric in RATES:
+        hit, tried = hits_and_trials(metric, leads.selected.to_numpy(), leads.label.to_numpy())
+        figures = []
+        for group in "Serbia", "Germany":
+            own = (leads.group == group).to_numpy()
+            sums = (np.r_[0, np.bincount(week, own & x, WEEKS).cumsum()] for x in (hit, tried))
+            hits, trials = (each[ends, None] - each[starts] for each in sums)
+            figures += [hits / np.maximum(trials, 1), trials]
+        rates = RatePair(*figures)
+        near |= ((rates.z(0.9) < -2.5) | (rates.z(1 / 0.9) > 2.5)).any(axis=1)
+    return int(ends[near.argmax()]) if near.any() else WEEKS + 1
+
+
+def first_page(leads: pd.DataFrame, release: Release) -> Incident | None:
+    """Serbia's first page, diagnosed when a monitor would have done so since it was a ticket."""
     counts = tally(leads[["day", "group", "selected", "label"]], by=["day", "group"])
-    watcher = Watcher(counts.astype({"group": "str"}).assign(model=""))
-    for week in range(FAIR + 1, WEEKS + 1):
+    watcher = Watcher(counts.astype({"group": TEXT}).assign(model=""))
+    known: dict[str, Incident] = {}
+    for week in range(first_week(leads), WEEKS + 1):
         for each in watcher.run(week).incidents:
-            if (each.kind, each.group) == ("drift", "Serbia"):
-                return each, week
+            if (each.kind, each.group, each.state) != ("drift", "Serbia", "open"):
+                continue
+            before = known.get(each.key)
+            found = {"causes": before.causes, "diagnosis": before.diagnosis} if before else {}
+            if is_due(each.model_copy(update=found), before, moment(week)):
+                gap = gap_of(leads, each, week)
+                is_within = gap.time.min() < instant(release.at) < gap.time.max()
+                causes, diagnosis = diagnose(gap, [release] if is_within else [])
+                dated = diagnosis.model_copy(update={"at": moment(week)})
+                found = {"causes": causes, "diagnosis": dated}
+            known[each.key] = each.model_copy(update=found)
+            if each.severity == "page":
+                return known[each.key]
     return None
 
 
 def gap_of(leads: pd.DataFrame, page: Incident, week: int) -> Gap:
     assert page.metric and page.since
     leads = leads[leads.day < FIRST_DAY + 7 * week]
+    own, since = leads[leads.group == "Serbia"], instant(page.since).astype("datetime64[D]")
+    age = own.day.to_numpy() - since.astype(int)
+    hits = (own.selected * (own.label if page.metric == "tpr" else 1)).to_numpy(float)
+    span = -days_for_enough(-1 - age, hits), days_for_enough(age, hits)
+    leads = leads[(leads.day - since.astype(int)).between(*span, inclusive="left")]
     time = leads.day.to_numpy().astype("datetime64[D]") + np.timedelta64(43_200_000_000, "us")
     hit, tried = hits_and_trials(page.metric, leads.selected.to_numpy(), leads.label.to_numpy())
     columns = dict(leads.drop(columns=["day", "group", "raw", "selected", "label"]).items())
@@ -97,41 +139,38 @@ def gap_of(leads: pd.DataFrame, page: Incident, week: int) -> Gap:
 
 
 def measure(
-    title: str, world: Callable[[Random], pd.DataFrame], truth: tuple, released: int, monitors: int
+    title: str, world: Callable[[Random], pd.DataFrame], truth: tuple, released: int, pages: int
 ) -> None:
     """A model ships in week `released`, whether or not it is to blame."""
     seen: Counter[str] = Counter()
-    for seed in range(monitors):
-        leads = world(np.random.default_rng([SEED, seed]))
-        if page := first_page(leads):
-            release = Release(moment(released), "model", "new")
-            causes, diagnosis = diagnose(gap_of(leads, *page), [release])
-            named = [(each.kind, each.column, each.value) for each in causes]
+    while seen["pages"] < pages:
+        leads = world(np.random.default_rng([SEED, seen["monitors"]]))
+        seen["monitors"] += 1
+        if page := first_page(leads, Release(moment(released), "model", "new")):
+            named = [(each.kind, each.column, each.value) for each in page.causes]
             seen.update(
                 pages=1,
                 first=named[:1] == [truth],
                 wrong=any(each != truth for each in named),
-                even="is even" in diagnosis.summary,
+                even=bool(page.diagnosis and "is even" in page.diagnosis.summary),
             )
     shares = (f"{name} {seen[name]:4}" for name in ("first", "wrong", "even"))
-    print(f"{title:<32} {seen['pages']:4} pages  {'  '.join(shares)}", flush=True)
+    print(f"{title:<32} {pages} pages in {seen['monitors']:4}  {'  '.join(shares)}", flush=True)
 
 
-def main(monitors: int = 200) -> None:
+def main(pages: int = 100) -> None:
     for size in (50, 250):
         segment = partial(falling, selected=size, paid=0.2, rest=1)
-        measure(
-            f"one channel × 0.2, S = {size}", segment, ("rate", "channel", "paid"), 30, monitors
-        )
+        measure(f"one channel × 0.2, S = {size}", segment, ("rate", "channel", "paid"), 30, pages)
         even = partial(falling, selected=size, paid=0.4, rest=0.4)
-        measure(f"everything × 0.4, S = {size}", even, (), 30, monitors)
+        measure(f"everything × 0.4, S = {size}", even, (), 30, pages)
     for title, fault, truth, released in (
         ("a feature turns blank", "blank", ("feature", "visits", "blank"), 30),
         ("a feature changes unit", "unit", ("feature", "visits", "values"), 30),
         ("a new model ships", "model", ("release", "model", "new"), FAIR),
         ("everything × 0.3, with features", "even", (), 30),
     ):
-        measure(title, partial(scored, fault=fault), truth, released, monitors // 2)
+        measure(title, partial(scored, fault=fault), truth, released, pages)
 
 
 if __name__ == "__main__":

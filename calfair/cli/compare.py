@@ -60,6 +60,3 @@ def compare(
         show_comparison(result)
     if result.fails(gates):
         raise typer.Exit(FINDING)
-
-
-COMMANDS: list[Any] = [compare]

@@ -13,6 +13,8 @@ from calfair.words import listing, percent
 SHOWS = 2.0
 """With a smaller z the leads do not show the gap, and nothing is named."""
 _EVEN, _SURELY_EVEN = 0.8, 0.98
+_FOR_EVEN, _FOR_SURELY_EVEN = 30, 60
+"""The trials needed. An incident on fewer was opened by a run of bad luck too, which looks even."""
 _NEARLY_ALL = 0.8
 _EARLY = "Leads that are not mature yet count at equal age, so these figures can still change."
 _TRY = "Compare a candidate with the live model before you ship it."
@@ -78,10 +80,13 @@ def explained_by(cause: Cause, gap: Gap) -> Diagnosis:
     return Diagnosis(summary=summary, advice=advice)
 
 
-def _too_few(gap: Gap, suspect: Cause | None = None) -> Diagnosis:
+def _too_few(gap: Gap, suspects: Sequence[Cause] = ()) -> Diagnosis:
     summary = "The leads so far do not single out a cause. It is looked for again as more come."
+    if suspects:
+        places = [f"where {c.column} is {c.value} ({percent(c.share)})" for c in suspects]
+        summary += f" Much of the gap lies {listing(places)}, but that may be chance."
     return Diagnosis(
-        summary=f"{summary} This may be chance. {suspect.summary}" if suspect else summary,
+        summary=summary,
         advice=f"Ask whoever handles the {gap.leads} what is different.",
         settled=False,
     )
@@ -103,10 +108,11 @@ def _unexplained(gap: Gap, slices: Slices) -> Diagnosis:
             advice=f"Ask whoever handles the {gap.leads} what is different. List columns "
             "such as the channel or the owner as segments, so that the next gap is explained.",
         )
-    if (even := math.exp(slices.log_even)) < _EVEN:
-        return _too_few(gap, slices.suspect)
+    even, size = math.exp(slices.log_even), gap.trials.size(gap.now)
+    if even < _EVEN or size < _FOR_EVEN:
+        return _too_few(gap, slices.suspects)
     move = "gap" if not gap.is_change else "fall" if gap.size < 0 else "rise"
-    settled = even >= _SURELY_EVEN and not gap.is_early
+    settled = even >= _SURELY_EVEN and size >= _FOR_SURELY_EVEN and not gap.is_early
     return Diagnosis(
         summary=f"{'The' if settled else 'So far the'} {move} is even: nothing stands out by "
         f"{listing(list(gap.columns), 5)}.",

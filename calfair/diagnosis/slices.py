@@ -5,6 +5,7 @@ against "all moved alike", with half of the prior each, split by column and then
 values of one column can also be the segment.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import comb
 from typing import NamedTuple
@@ -42,8 +43,8 @@ class Slices(NamedTuple):
     causes: list[Cause]
     log_even: float
     """The log of the posterior probability that the gap is even."""
-    suspect: Cause | None = None
-    """Where the gap is most concentrated, which may be chance."""
+    suspects: Sequence[Cause] = ()
+    """Where the gap is most concentrated, one segment a column, which may be chance."""
 
 
 class _Counts(NamedTuple):
@@ -84,6 +85,7 @@ class _Column:
     """The factor by which the comparator's own change of mix would move the rate."""
     expected: np.ndarray
     """Each segment's recent hits, had there been no gap."""
+    is_merged: bool = False
 
     def merged(self, members: np.ndarray) -> "_Column":
         """Two segments: these together, and the rest."""
@@ -100,6 +102,7 @@ class _Column:
             base=base,
             usual=base.rates,
             expected=np.bincount(outside, self.expected),
+            is_merged=True,
         )
 
 
@@ -117,7 +120,7 @@ def find_slices(gap: Gap) -> Slices:
         return slices
     since = f" These are the leads since about {day(pd.Timestamp(best.time[best.now].min()))}."
     dated = [each.model_copy(update={"summary": each.summary + since}) for each in slices.causes]
-    return Slices(dated, slices.log_even, found[0][1].suspect)
+    return Slices(dated, slices.log_even, found[0][1].suspects)
 
 
 def _slices(gap: Gap) -> Slices:
@@ -128,8 +131,11 @@ def _slices(gap: Gap) -> Slices:
     mixes = [cause for column in columns if (cause := _mix_cause(gap, column))]
     mixes.sort(key=lambda cause: -(cause.share or 0))
     mix_first = mixes and rates and (mixes[0].share or 0) > (rates[0].share or 0)
-    suspect = next((_rate_cause(gap, *each) for each in _concentrations(gap, columns)), None)
-    return Slices((mixes + rates if mix_first else rates + mixes)[:_MOST], even, suspect)
+    densest: dict[str, tuple[_Column, int]] = {}
+    for column, at in _concentrations(gap, columns):
+        densest.setdefault(column.name, (column, at))
+    suspects = [_rate_cause(gap, *each) for each in list(densest.values())[:_MOST]]
+    return Slices((mixes + rates if mix_first else rates + mixes)[:_MOST], even, suspects)
 
 
 def _column(gap: Gap, name: str) -> _Column | None:
@@ -218,9 +224,12 @@ def _rate_causes(gap: Gap, columns: list[_Column]) -> tuple[list[Cause], float]:
     if sum(chance for chance, _, _ in alike) < _SURE:
         return [], even
     named: dict[str, tuple[_Column, int]] = {}
-    for chance, column, at in alike:
-        if chance > _RIVAL and _share(gap, column, at) >= _LEAST_SHARE:
-            named.setdefault(column.name, (column, at))
+    for name in dict.fromkeys(column.name for _, column, _ in alike):
+        own = [each for each in alike if each[1].name == name]
+        # A value is named with others only if it is sure that they moved too.
+        _, column, at = min(own, key=lambda each: each[1].is_merged and each[0] < _SURE)
+        if sum(each[0] for each in own) > _RIVAL and _share(gap, column, at) >= _LEAST_SHARE:
+            named[name] = column, at
     found = [_rate_cause(gap, *each) for each in named.values()]
     used = {cause.column for cause in found}
     within = [

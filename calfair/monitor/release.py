@@ -39,9 +39,11 @@ def release_of(store: Store, model: Model) -> Deployment | None:
             and trained > judged_after
             and len(store.leads.between(judged_after, trained, ["key"]))
         ):
+            is_first = store.timeline.deployments("model")[0].model == model.version
+            way = "run `calfair rebuild`" if is_first else "set a new `store.path`"
             raise ConfigError(
                 f"`trained_through` is now {trained:%Y-%m-%d}, but the stored history judges model "
-                f"{model.version} on leads before that. Restore it, or set a new `store.path`."
+                f"{model.version} on leads before that. Restore it, or {way}."
             )
         return None
     moments = [each for each in (store.state.head, trained) if each]

@@ -74,6 +74,15 @@ def test_a_young_lead_counts_by_the_share_of_wins_that_come_by_its_age():
     assert follow_up(np.array([0, 5, 30]), np.array([20, 2, 5, 9])).tolist() == [0, 0.5, 1]
 
 
+def test_a_few_leads_that_all_lost_do_not_settle_that_a_fall_is_even():
+    rng = np.random.default_rng(0)
+    last = np.arange(N) >= N - 60
+    found = gap(rng, np.where(OWN & last, 0, 0.6), {"channel": rng.choice(list("abc"), N)})
+    _, diagnosis = diagnose(replace(found, recent=last))
+    assert not diagnosis.settled
+    assert "even" not in diagnosis.summary
+
+
 def test_a_slow_win_is_less_visible_in_young_leads():
     assert visibility(np.array([1, 10]), np.array([2, 4, 6, 12])).tolist() == [1.6, 0.4]
 

@@ -50,8 +50,8 @@ def with_causes(
     """Give each incident that has opened or escalated its `causes` and `diagnosis`."""
     if not measured.views:
         return incidents
-    as_of, escalations = measured.span.end, {each.key: each.escalations for each in before}
-    due = [each for each in incidents if _is_due(each, escalations.get(each.key), as_of)]
+    as_of, known = measured.span.end, {each.key: each for each in before}
+    due = [each for each in incidents if is_due(each, known.get(each.key), as_of)]
     found = _diagnoses(store, measured, due, journal) if due else {}
     news = {
         key: {"causes": causes, "diagnosis": diagnosis.model_copy(update={"at": as_of})}
@@ -80,14 +80,18 @@ def _diagnoses(
     return found
 
 
-def _is_due(incident: Incident, escalations: int | None, as_of: datetime) -> bool:
-    """An unsettled diagnosis is made again each time the incident's age has doubled."""
+def is_due(incident: Incident, before: Incident | None, as_of: datetime) -> bool:
+    """Whether to diagnose an incident, given how the last run left it.
+
+    An unsettled diagnosis is made again for a page, and each time the incident's age has doubled.
+    """
     known = incident.diagnosis
     if incident.state != "open":
         return False
-    if known is None or known.at is None or escalations != incident.escalations:
+    if not (known and known.at and before) or before.escalations != incident.escalations:
         return True
-    return not known.settled and as_of - known.at >= known.at - incident.opened_at + timedelta(6)
+    has_doubled = as_of - known.at >= known.at - incident.opened_at + timedelta(6)
+    return not known.settled and (has_doubled or incident.severity != before.severity)
 
 
 def _with_possible_step(measured: Measurement, incident: Incident) -> Incident:
@@ -134,17 +138,18 @@ def _span(
     column = {"tpr": "tp", "influence": INFLUENCE("leads")}.get(incident.metric, "selected")
     hits, day = counts[column].to_numpy()[own], counts["day"].to_numpy()[own]
     since = day_of(monitor, incident.since)
-
-    def days_for_enough(distance: np.ndarray) -> int:
-        by_day = np.bincount(distance[distance >= 0], hits[distance >= 0], _LONGEST)
-        return int(np.clip(np.searchsorted(by_day.cumsum(), _ENOUGH) + 1, _SHORTEST, _LONGEST))
-
-    first = since - (0 if incident.kind == "breach" else days_for_enough(since - 1 - day))
+    first = since - (0 if incident.kind == "breach" else days_for_enough(since - 1 - day, hits))
     # What escalated it may lie in the newest leads, and what follows a fix no longer shows it.
-    last = start_of(monitor, since + days_for_enough(day - since))
+    last = start_of(monitor, since + days_for_enough(day - since, hits))
     fixes = [each.at for each in shipped if each.at >= incident.opened_at]
     ends = [] if incident.escalations else [last, *fixes]
     return start_of(monitor, first), min([measured.span.end, *ends])
+
+
+def days_for_enough(distance: np.ndarray, hits: np.ndarray) -> int:
+    """How many days from a gap's start hold enough of the `hits`, each `distance` days from it."""
+    by_day = np.bincount(distance[distance >= 0], hits[distance >= 0], _LONGEST)
+    return int(np.clip(np.searchsorted(by_day.cumsum(), _ENOUGH) + 1, _SHORTEST, _LONGEST))
 
 
 @dataclass

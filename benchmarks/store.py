@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -21,15 +22,15 @@ from calfair.store.files import Files
 from calfair.store.rows import RowLog
 
 START = pd.Timestamp("2020-01-06T06:00Z")
-HOUR, DAY, WEEK = (pd.Timedelta(**{unit: 1}) for unit in ("hours", "days", "weeks"))
+SECOND, HOUR, DAY, WEEK = (pd.Timedelta(1, unit) for unit in ("s", "h", "D", "W"))
 
 
 def write_leads(file: Path, size: int, after: pd.Timestamp, span: pd.Timedelta) -> None:
     rng = np.random.default_rng([size, after.value])
     score = rng.beta(1, 4, size).round(6)
     leads = {
-        "id": np.char.mod("%016x", rng.integers(2**62, size=size)),
-        "time": (after + span * np.sort(rng.uniform(1e-4, 1, size))).floor("s"),
+        "id": [str(UUID(bytes=rng.bytes(16), version=4)) for _ in range(size)],
+        "time": after + pd.to_timedelta(np.sort(rng.integers(1, span // SECOND, size)), unit="s"),
         "country": rng.choice(["DE", "FR", "IT", "RS"], size),
         "score": score,
         "won": (rng.random(size) < score).astype(int),
@@ -70,31 +71,40 @@ def hourly(folder: Path) -> None:
 
 
 def random_ids(folder: Path) -> None:
-    for weeks in (10, 50):
-        monitor = monitor_in(folder / str(weeks), calibration={"holdout": "28d"})
-        write_leads(monitor.file.with_name("old.parquet"), 20_000 * weeks, START, weeks * WEEK)
-        load = cpu_seconds(run, monitor, as_of=START + weeks * WEEK)
-        write_leads(monitor.file.with_name("new.parquet"), 20_000, START + weeks * WEEK, WEEK)
+    """One history grows by 10,000 leads a week, and one new week is measured at each length."""
+    monitor, loaded = monitor_in(folder / "weekly", calibration={"holdout": "28d"}), 0
+
+    def add(weeks: int) -> float:
+        nonlocal loaded
+        file, after = monitor.file.with_name(f"{loaded}.parquet"), START + loaded * WEEK
+        write_leads(file, 10_000 * weeks, after, weeks * WEEK)
+        loaded += weeks
+        return cpu_seconds(run, monitor, as_of=START + loaded * WEEK)
+
+    for weeks in (10, 50, 110, 150):
+        add(weeks - loaded)
         with mock.patch.object(parquet, "load", wraps=parquet.load) as spy:
-            week = cpu_seconds(run, monitor, as_of=START + (weeks + 1) * WEEK)
+            week = add(1)
         read = {call.args[1] for call in spy.call_args_list}
         of_rows = sum(file.kind != "counts" for file in read)
         print(
-            f"{20_000 * weeks:,} leads: first load {load:.1f} s, rebuild "
-            f"{cpu_seconds(rebuild, monitor, by='bench'):.1f} s; a new week {week:.2f} s, reading "
-            f"{of_rows} files of leads and their index, and {len(read) - of_rows} of counts"
+            f"after {weeks} weeks, a new one takes {week:.2f} s and reads {of_rows} files of leads "
+            f"and their index, and {len(read) - of_rows} of counts; {stored_files(monitor)} in all"
         )
+    print(
+        f"rebuilding {10_000 * loaded:,} leads: {cpu_seconds(rebuild, monitor, by='bench'):.1f} s"
+    )
 
 
 def years(folder: Path) -> None:
-    """Five years of hourly commits of five leads each, through the store's log of rows alone."""
-    files = Files(str(folder), {})
+    """Five years of hourly commits of five leads each, through the log of rows, in memory."""
+    files, size = Files(f"memory://{folder.name}", {}), 5 * 5 * 365 * 24
     log, most = RowLog(files, "leads", []), 0
-    rng = np.random.default_rng(0)
-    for hour in range(5 * 365 * 24):
-        at = pd.Series(START + hour * HOUR, range(5))
-        keys = rng.integers(-(2**63), 2**63, 5)
-        log.append(pd.DataFrame({"key": keys, "time": at, "outcome_time": at, "live": True}))
+    at = START + pd.to_timedelta(np.arange(size) // 5, unit="h")
+    keys = np.random.default_rng(0).integers(-(2**63), 2**63, size)
+    leads = pd.DataFrame({"key": keys, "time": at, "outcome_time": at, "live": True})
+    for hour in range(size // 5):
+        log.append(leads[5 * hour : 5 * hour + 5])
         for old, _ in log.save(hour):
             if old:
                 files.remove(old.name)

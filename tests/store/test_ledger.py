@@ -1,11 +1,13 @@
 import shutil
 import sqlite3
 from contextlib import closing, suppress
+from itertools import count
 
 import pandas as pd
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import Engine, event
 
 from calfair.dtypes import TEXT
 from calfair.errors import LedgerMovedError, StoreError
@@ -45,6 +47,28 @@ def test_an_older_store_is_upgraded_whole_or_not_at_all(tmp_path, monkeypatch, l
         [(version,)] = db.execute(f"SELECT version_num FROM {schema.FORMAT_TABLE}")
     upgraded = last_step == "pass"
     assert ("extra" in columns, version) == (upgraded, "77" if upgraded else schema.FORMAT)
+
+
+def test_a_connection_lost_at_any_statement_of_the_migrations_loses_nothing(tmp_path):
+    monitor, left = Shop(tmp_path).monitor, [0]
+
+    def close(connection, *_):
+        left[0] -= 1
+        if not left[0]:
+            connection.connection.dbapi_connection.close()
+
+    event.listen(Engine, "before_cursor_execute", close)
+    try:
+        for at in count(1):
+            left[0] = at
+            with suppress(StoreError), Ledger.open(monitor, create=True):
+                break
+    finally:
+        event.remove(Engine, "before_cursor_execute", close)
+    assert at > 20
+    with Ledger.open(monitor) as ledger, ledger.engine.connect() as db:
+        context = MigrationContext.configure(db, opts={"version_table": schema.FORMAT_TABLE})
+        assert compare_metadata(context, schema.metadata) == []
 
 
 def test_a_newer_format_is_refused(tmp_path):

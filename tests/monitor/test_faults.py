@@ -57,7 +57,8 @@ def new_shop(server, hook, tmp_path, monkeypatch):
     def make():
         name = f"shop{next(_databases)}"
         channel = {"type": "webhook", "url": f"{hook.url}/{name}", "name": "hook"}
-        shop = Shop(tmp_path / name, schedule="0 6 1 * *", notify=[channel])
+        # April's run makes up three periods, which share a commit.
+        shop = Shop(tmp_path / name, schedule="0 6 1,15 * *", notify=[channel])
         # Great Expectations touches no store, and would take a third of each run.
         (shop.folder / "suite.json").write_text('{"expectations": []}')
         shop.configure(validation={"suite": "suite.json"})

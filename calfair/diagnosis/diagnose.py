@@ -74,7 +74,7 @@ def explained_by(cause: Cause, gap: Gap) -> Diagnosis:
     else:
         summary = f"{gap_words} lies in the {gap.leads} {segment}."
         advice = (
-            f"Ask whoever handles the {gap.leads} {segment} what is different about them. "
+            f"Ask the people who handle the {gap.leads} {segment}: what is different? "
             f"If it will last, train a model on recent leads, with {cause.column}. {_TRY}"
         )
     return Diagnosis(summary=summary, advice=advice)
@@ -112,11 +112,15 @@ def _unexplained(gap: Gap, slices: Slices) -> Diagnosis:
     if even < _EVEN or size < _FOR_EVEN:
         return _too_few(gap, slices.suspects)
     move = "gap" if not gap.is_change else "fall" if gap.size < 0 else "rise"
+    shared = (
+        "prices, the team that works them, or how their outcomes are recorded"
+        if gap.metric == "ppv"
+        else "how the model scores their group, or a campaign that reaches other people"
+    )
     settled = even >= _SURELY_EVEN and size >= _FOR_SURELY_EVEN and not gap.is_early
     return Diagnosis(
         summary=f"{'The' if settled else 'So far the'} {move} is even: nothing stands out by "
         f"{listing(list(gap.columns), 5)}.",
-        advice=f"Look for what all {gap.leads} share, such as prices, the team that works "
-        "them, or how their outcomes are recorded.",
+        advice=f"Look for what all {gap.leads} share, such as {shared}.",
         settled=settled,
     )

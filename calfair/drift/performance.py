@@ -10,8 +10,8 @@ from calfair.drift.ages import AgedWins
 from calfair.drift.early import Likelihood, margin_over_slower
 from calfair.drift.evidence import RatePair
 from calfair.drift.scan import WARM_UP_WEEKS, Rule
-from calfair.drift.weeks import YEAR, Floats, between, over, share
-from calfair.drift.windows import SPACED
+from calfair.drift.weeks import WEEKS, YEAR, Floats, between, over, share
+from calfair.drift.windows import SHORTEST_BASELINE, SPACED
 
 WINDOWS = SPACED[SPACED <= YEAR // 2]
 
@@ -37,14 +37,20 @@ def against_past(
     return Likelihood.of(rates, 1.0, aged, level=level[:, None])[..., 0]
 
 
-def fall(aged: AgedWins, pool: NDArray[np.bool_], parts: Floats, rule: Rule) -> Floats:
-    """For each of `WINDOWS`, the z of a fall for everyone, or 0 if it is not proven."""
-    now, before = between(0, WINDOWS), between(WINDOWS, WINDOWS + YEAR)
+def fall(
+    aged: AgedWins, pool: NDArray[np.bool_], parts: Floats, rule: Rule, oldest: int = WEEKS
+) -> Floats:
+    """For each of `WINDOWS`, the z of a fall for everyone, or 0 if it is not proven.
+
+    No baseline reaches further back than `oldest` weeks.
+    """
+    now, kept = between(0, WINDOWS), between(0, np.array([oldest]))
+    before = between(WINDOWS, WINDOWS + YEAR) & kept
     year = against_past(aged, pool, now, before)
-    proven = year.z(_STEEP) < -_PROVEN
+    proven = (year.z(_STEEP) < -_PROVEN) & (oldest - WINDOWS >= SHORTEST_BASELINE)
     if not proven.any():
         return np.zeros(proven.shape)
-    lately = against_past(aged, pool, now, between(WINDOWS, WINDOWS + WARM_UP_WEEKS))
+    lately = against_past(aged, pool, now, between(WINDOWS, WINDOWS + WARM_UP_WEEKS) & kept)
     proven &= lately.z(_STEEP) < -_SUDDEN
     if len(aged.ends) > 1:
         proven &= margin_over_slower(year, aged, WINDOWS) > 0

@@ -1,6 +1,11 @@
 """The rates that the sequential test watches. A new one is a line here."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+Interval = tuple[float | None, float | None]
+"""Of a ratio. An end that is None is unbounded."""
 
 
 @dataclass(frozen=True)
@@ -51,3 +56,15 @@ TPR = WatchedRate(
     shares_bunching=True,
 )
 WATCHED = {rate.name: rate for rate in (PPV, SELECTION, TPR)}
+
+
+def accounts_for(gaps: Sequence[Interval], ratio: Interval, band: float) -> bool:
+    """Whether a group's `gaps` in the rates that another follows could cause that one's `ratio`.
+
+    TPR is selection rate times PPV, over the base rate. So a gap moves it to the same side and at
+    most as far, give or take the band.
+    """
+    lowest = band * math.prod(min(low or 0, 1) for low, _ in gaps)
+    highest = math.prod(math.inf if high is None else max(high, 1) for _, high in gaps) / band
+    low, high = ratio
+    return (low or 0) <= highest and (high is None or high >= lowest)

@@ -15,7 +15,7 @@ SPACED = np.array([1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 33, 42, YEAR])
 """Windows of nearly the same length hold nearly the same leads, so the scan skips most."""
 EVERY = np.arange(1, YEAR + 1)
 
-_SHORTEST_BASELINE = 4
+SHORTEST_BASELINE = 4
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Windows:
 
     @property
     def has_baseline(self) -> NDArray[np.bool_]:
-        return self.baseline_weeks >= _SHORTEST_BASELINE
+        return self.baseline_weeks >= SHORTEST_BASELINE
 
     @property
     def _earlier(self) -> NDArray[np.bool_]:

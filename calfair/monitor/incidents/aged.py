@@ -62,7 +62,7 @@ def wins_by_age(aged: AgedWins, groups: list[str]) -> list[WinsByAge]:
     return [
         WinsByAge(
             group=groups[group],
-            weeks=weeks,
+            weeks=int(np.flatnonzero(aged.at_risk[:weeks].any((1, 2))).max()) + 1,
             selected=round(at_risk[0, group]),
             wins=round(wins[ages, group].sum()),
             expected=expected[group],

@@ -32,7 +32,7 @@ from calfair.monitor.incidents.lifecycle import (
 )
 from calfair.monitor.incidents.views import View
 from calfair.results.incidents import Incident, RecoveryBounds
-from calfair.schedule import start_of
+from calfair.schedule import day_of, start_of
 from calfair.schema import INFLUENCE
 
 _PROVEN = 4.0
@@ -72,12 +72,7 @@ class InfluenceIncidents:
     ) -> Incident:
         name, baseline = self.view.groups[group], float(np.exp(before.log_ratio))
         side = -1 if now.log_ratio < 0 else 1
-        marks = RecoveryBounds(
-            side=side,
-            target=baseline if side * before.log_ratio > 0 else 1,
-            mildest=float(np.exp(now.log_ratio - side * Z * np.sqrt(now.variance))),
-            first_day=self.last_day + 1 - 7 * weeks,
-        )
+        marks = self._announcement(now, weeks, side, baseline if side * before.log_ratio > 0 else 1)
         against = None if self.reference in (None, group) else self.reference
         return Incident(
             key=incident_key(self.monitor, "drift", "influence", name),
@@ -94,9 +89,16 @@ class InfluenceIncidents:
             marks=marks,
         )
 
+    def _announcement(
+        self, now: InfluenceRatio, weeks: int, side: int, target: float
+    ) -> RecoveryBounds:
+        mildest = float(np.exp(now.log_ratio - side * Z * np.sqrt(now.variance)))
+        first_day = self.last_day + 1 - 7 * weeks
+        return RecoveryBounds(side=side, target=target, mildest=mildest, first_day=first_day)
+
     def _follow(self, incident: Incident) -> Incident:
         groups, marks, band = self.view.groups, incident.marks, self.monitor.fairness.band
-        assert marks and incident.group
+        assert marks and incident.group and incident.since
         if incident.model != self.version and self._weeks.leads.any():
             return resolved(
                 incident, self.as_of, f"Model {incident.model} is no longer the live model."
@@ -105,15 +107,19 @@ class InfluenceIncidents:
             return incident
         against = groups.index(incident.compared_with) if incident.compared_with else None
         lengths = EVERY[: max((self.last_day + 1 - marks.first_day) // 7, 1)]
-        recent = self._ratio(against, between(0, lengths))[:, groups.index(incident.group)]
+        group = groups.index(incident.group)
+        recent = self._ratio(against, between(0, lengths))[:, group]
         if np.isinf(recent.variance[-1]):
             return incident
         side, edge = marks.side, marks.target * band**-marks.side
         if weeks := recovered_for(recent, side=side, edge=edge, mildest=marks.mildest):
-            self.episodes.append(
-                Episode(incident.group, marks.first_day, self.last_day - 7 * weeks)
-            )
+            began = day_of(self.monitor, incident.since)
+            self.episodes.append(Episode(incident.group, began, self.last_day - 7 * weeks))
             return resolved(self._describe(incident, recent[weeks - 1], over=True), self.as_of)
+        if weeks := self._worse_for(recent, group, against, side):
+            worse = self._announcement(recent[weeks - 1], weeks, side, marks.target)
+            incident = escalated(incident).model_copy(update={"marks": worse})
+            recent = recent[:weeks]
         steep = side * (recent.log_ratio[-1] - np.log(marks.target)) > -2 * np.log(band)
         if steep and incident.accepted and incident.severity == "ticket":
             incident = escalated(incident)
@@ -123,6 +129,18 @@ class InfluenceIncidents:
             incident = paged(self.monitor, incident)
         return self._describe(incident, recent[-1], over=False)
 
+    def _worse_for(
+        self, recent: InfluenceRatio, group: int, against: int | None, side: int
+    ) -> int | None:
+        """For how many weeks it has been drifting on from the incident's own earlier weeks."""
+        lengths = EVERY[: len(recent.variance)]
+        earlier = between(lengths, np.full(len(lengths), len(lengths)))
+        before = self._ratio(against, earlier)[:, group]
+        z, past_half = drift(recent, before, self.monitor.fairness.band)
+        z *= (past_half > _PROVEN) & (side * recent.log_ratio > 0)
+        z *= has_baseline(self._weeks, earlier)[:, group]
+        return int(z.argmax()) + 1 if z.any() else None
+
     def _describe(self, incident: Incident, found: InfluenceRatio, *, over: bool) -> Incident:
         assert incident.marks and incident.since
         mild = Z if over else CHOSEN_WINDOW
@@ -130,6 +148,9 @@ class InfluenceIncidents:
         low, ratio, high = np.exp(found.log_ratio + reach * np.sqrt(found.variance)).tolist()
         since = words.day(incident.since.astimezone(self.monitor.zone))
         when = "As before" if over else f"In leads since {since}"
+        if not over and incident.marks.first_day > day_of(self.monitor, incident.since):
+            weeks = words.plural((self.last_day + 1 - incident.marks.first_day) // 7, "week")
+            when = f"Influence has drifted in leads since {since}. In the newest {weeks}"
         summary = (
             f"{when}, {self.monitor.columns.group} alone "
             f"multiplies the probability of leads from {incident.group} by {words.decimal(ratio)} "

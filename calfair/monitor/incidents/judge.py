@@ -34,6 +34,7 @@ from calfair.monitor.incidents.views import View
 from calfair.results.incidents import Incident, Sensitivity
 from calfair.results.run import WinsByAge
 from calfair.results.serving import Serving
+from calfair.schedule import day_of
 
 LOOKBACK_DAYS = 7 * WEEKS
 
@@ -94,7 +95,8 @@ def judge(
         for view in views.values()
         for group, count in zip(view.groups, view.leads(settled_through_day), strict=True)
     }
-    tickets = join(monitor, as_of, in_order([*run.incidents, *closed], leads), open_incidents)
+    by_size = sorted(run.incidents + closed, key=lambda e: -leads.get((e.view, e.group or ""), 0))
+    tickets = join(monitor, as_of, by_size, open_incidents)
     return Judgement(
         incidents=in_order(tickets, leads),
         sensitivity=_sensitivity(ppv),
@@ -190,9 +192,9 @@ class _Run:
             drifts = watch.judge([e for e in mine if e.kind == "drift" and e.group in view.groups])
         # The leads of a drift have their own incident, and say nothing of the version as released.
         ongoing = [
-            Episode(each.group or "", each.marks.first_day, self.settled + LOOKBACK_DAYS)
+            Episode(each.group or "", day_of(monitor, each.since), self.settled + LOOKBACK_DAYS)
             for each in drifts
-            if each.marks and each.state == "open"
+            if each.since and each.state == "open"
         ]
         drifted = view.within([*episodes, *ongoing]) & (view.counts["model"] == live).to_numpy()
         self.incidents += drifts + judge_models(

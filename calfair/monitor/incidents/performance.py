@@ -17,9 +17,9 @@ from calfair.drift.performance import WINDOWS, against_past, fall
 from calfair.drift.scan import WARM_UP_WEEKS
 from calfair.drift.weeks import WEEKS, YEAR, between
 from calfair.metrics.intervals import Z
-from calfair.monitor.incidents.lifecycle import incident_key, next_step, resolved
+from calfair.monitor.incidents.lifecycle import escalated, incident_key, next_step, resolved
 from calfair.results.incidents import Incident, RecoveryBounds
-from calfair.schedule import start_of
+from calfair.schedule import day_of, start_of
 
 
 @dataclass
@@ -41,22 +41,10 @@ class Performance:
         return [found] if found and found.state == "open" else []
 
     def _open(self) -> Incident | None:
-        panel = self.panel
-        pool = panel.without("drift")
-        z = fall(self.aged, pool, panel.parts, panel.rule)
-        if self.ended is not None:
-            z *= self.last_day - self.ended >= 7 * WINDOWS
-        if not z.any():
+        weeks = self._fallen_for(WEEKS)
+        if not weeks:
             return None
-        every = np.arange(1, WINDOWS[z > 0].max() + 2)
-        found = against_past(self.aged, pool, between(0, every), between(every, every + YEAR))
-        best = int(found.z(1).argmin())
-        marks = RecoveryBounds(
-            side=-1,
-            target=1,
-            mildest=found[best].interval(Z, Z)[1],
-            first_day=self.last_day + 1 - 7 * int(every[best]),
-        )
+        marks = self._announcement(weeks, weeks)
         return Incident(
             key=incident_key(self.monitor, "performance", "ppv"),
             kind="performance",
@@ -69,14 +57,32 @@ class Performance:
             marks=marks,
         )
 
+    def _fallen_for(self, oldest: int) -> int | None:
+        """For how many weeks PPV has been down, if it has fallen within the last `oldest`."""
+        panel = self.panel
+        pool = panel.without("drift")
+        z = fall(self.aged, pool, panel.parts, panel.rule, oldest)
+        if self.ended is not None:
+            z *= self.last_day - self.ended >= 7 * WINDOWS
+        if not z.any():
+            return None
+        every = np.arange(1, WINDOWS[z > 0].max() + 2)
+        before = between(every, np.minimum(every + YEAR, oldest))
+        return int(against_past(self.aged, pool, between(0, every), before).z(1).argmin()) + 1
+
+    def _announcement(self, weeks: int, began: int) -> RecoveryBounds:
+        mildest = self._since(np.array([weeks]), began)[0].interval(Z, Z)[1]
+        first_day = self.last_day + 1 - 7 * weeks
+        return RecoveryBounds(side=-1, target=1, mildest=mildest, first_day=first_day)
+
     def _follow(self, incident: Incident) -> Incident:
-        marks, band = incident.marks, self.panel.rule.band
-        assert marks
-        weeks = max(-((marks.first_day - self.last_day - 1) // 7), 1)
-        if weeks > WEEKS - WARM_UP_WEEKS:
+        marks, band, since = incident.marks, self.panel.rule.band, incident.since
+        assert marks and since
+        weeks, began = map(self._weeks_from, (marks.first_day, day_of(self.monitor, since)))
+        if began > WEEKS - WARM_UP_WEEKS:
             gone = "Closed: the leads from before the fall are now too old to compare with."
             return resolved(incident, self.as_of, gone)
-        recent = self._since(np.arange(1, min(weeks, YEAR) + 1), weeks)
+        recent = self._since(np.arange(1, min(weeks, YEAR) + 1), began)
         if not recent.moments()[0][:, -1].any():
             return incident
         if back := recovered_for(recent, side=-1, edge=band, mildest=marks.mildest):
@@ -84,11 +90,18 @@ class Performance:
             incident = _with_figures(incident, recent[back - 1], Z)
             text = f"PPV for all groups together is back to {_figures(incident)}."
             return resolved(incident, self.as_of, text)
-        incident = _with_figures(incident, recent[-1], CHOSEN_WINDOW)
-        since = words.day(start_of(self.monitor, marks.first_day).astimezone(self.monitor.zone))
-        text = f"PPV for all groups together has fallen in leads since {since}, to "
+        if worse := self._fallen_for(weeks):
+            ticket = {"marks": self._announcement(worse, began), "severity": incident.severity}
+            incident, weeks = escalated(incident).model_copy(update=ticket), worse
+        incident = _with_figures(incident, recent[min(weeks, YEAR) - 1], CHOSEN_WINDOW)
+        day = words.day(since.astimezone(self.monitor.zone))
+        further = f" and further in the newest {words.plural(weeks, 'week')}," * (weeks < began)
+        text = f"PPV for all groups together has fallen in leads since {day},{further} to "
         text += f"{_figures(incident)}. The ratios between groups cannot show this."
         return incident.model_copy(update={"summary": text})
+
+    def _weeks_from(self, day: int) -> int:
+        return max(-((day - self.last_day - 1) // 7), 1)
 
     def _since(self, lengths: NDArray, weeks: int) -> Likelihood:
         """The newest leads against the year before the fall, which began `weeks` ago."""

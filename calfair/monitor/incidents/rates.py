@@ -1,6 +1,7 @@
 """The drift and breach incidents of one rate in one view: opened, followed and resolved."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -19,6 +20,7 @@ from calfair.drift.evidence import RatePair
 from calfair.drift.findings import Finding, next_finding
 from calfair.drift.panel import FindingKind, Panel
 from calfair.drift.scan import SELDOM
+from calfair.drift.watched import accounts_for
 from calfair.drift.weeks import YEAR, between
 from calfair.memory.drift import Episode
 from calfair.metrics.intervals import Z
@@ -59,8 +61,8 @@ class RateIncidents:
     per_win: SelectedPerWin | None = None
     """What outcomes say of base rates, where this rate follows them."""
     episodes: list[Episode] = field(default_factory=list)
-    _in_hand: set[int] = field(default_factory=set)
-    """The groups with an unanswered incident on a rate that this one follows."""
+    _upstream: dict[int, list[Incident]] = field(default_factory=lambda: defaultdict(list))
+    """Each group's open incidents on the rates that this one follows."""
     _inherited: list[Episode] = field(default_factory=list)
 
     def recall(self, own: list[Episode], inherited: list[Episode]) -> None:
@@ -93,13 +95,16 @@ class RateIncidents:
                 kind: FindingKind = "drift" if each.kind == "drift" else "breach"
                 self.panel.opened.add((kind, groups.index(each.group)))
         for each in others:
-            is_told = (
-                each.state == "open" and each.view == self.view.name and each.metric in follows
-            )
-            if is_told and each.group in groups:
-                self.panel.told.add(groups.index(each.group))
-                if not each.accepted:
-                    self._in_hand.add(groups.index(each.group))
+            is_followed = each.view == self.view.name and each.metric in follows
+            if is_followed and each.state == "open" and each.group in groups:
+                self._upstream[groups.index(each.group)].append(each)
+        if self._upstream:
+            low, high = self.panel.windows().now[-1].interval()
+            for group, incidents in self._upstream.items():
+                gaps = [(each.ratio_low, each.ratio_high) for each in incidents]
+                ratio = _finite(low[group]), _finite(high[group])
+                if accounts_for(gaps, ratio, self.panel.rule.band):
+                    self.panel.told.add(group)
 
     def open_new(self) -> list[Incident]:
         incidents = []
@@ -215,14 +220,25 @@ class RateIncidents:
             apart=[self.view.groups[other] for other in finding.apart],
             **self._announcement(finding.now, finding.weeks, side),
         )
+        if finding.kind == "drift":
+            marks = marks.model_copy(update={"first_day": self._start(finding.group, marks)})
         return self.incident(finding.kind, finding.group, finding.against, marks, finding.baseline)
+
+    def _start(self, group: int, marks: RecoveryBounds) -> int:
+        """One change has one start date: that of the drift which this one follows from."""
+        for each in self._upstream[group]:
+            if each.kind == "drift" and each.since and each.marks and each.marks.side == marks.side:
+                day = day_of(self.monitor, each.since)
+                if abs(day - marks.first_day) <= _DATING_ERROR and day <= self._first_day(1):
+                    return day
+        return marks.first_day
 
     def _must_page(
         self, incident: Incident, group: int, recent: RatePair, marks: RecoveryBounds
     ) -> bool:
         """Whether a drift is too large or too long for a campaign, and is not another's effect."""
         panel, side = self.panel, marks.side
-        if group in self._in_hand:
+        if any(not each.accepted for each in self._upstream[group]):
             return False
         edge = side * max(side * marks.target, side) * panel.rule.band**-side
         weeks = self._weeks_that_may_page(incident)

@@ -28,7 +28,7 @@ def split(monitor: Monitor, tickets: list[Incident]) -> list[Incident]:
 def join(
     monitor: Monitor, as_of: datetime, incidents: list[Incident], before: list[Incident]
 ) -> list[Incident]:
-    """Join `incidents`, which come in order of importance. `before` is the last run's tickets.
+    """Join `incidents`, the largest group's first. `before` is the last run's tickets.
 
     A ticket that was announced stays one. No group joins one that has been accepted or silenced,
     as nobody has seen its gap.

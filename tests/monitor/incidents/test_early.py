@@ -62,7 +62,7 @@ def test_wins_that_have_not_been_uploaded_yet_are_not_missing():
 def test_a_new_monitor_shows_wins_by_age_before_any_lead_is_mature():
     groups = watcher(8, selected=2500).run(8).wins_by_age
 
-    assert {each.against for each in groups} == {"others"}
+    assert {(each.against, each.weeks) for each in groups} == {("others", 8)}
     for each in groups:
         assert each.wins == pytest.approx(each.expected, rel=0.15)
         assert each.recent[9] == pytest.approx(0.6 * won_by(each.days[9] - 0.5, "long"), rel=0.15)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from calfair.drift.campaigns import surge
+from calfair.drift.watched import accounts_for
 from calfair.results.incidents import Waiver
 from calfair.results.serving import Serving
 from tests.monitor.incidents.world import FIRST_DAY, Watcher, counts, moment, with_influence
@@ -19,6 +20,11 @@ def watcher(weeks, *changes, missed=MISSED, **world):
     return Watcher(counts(weeks, changes=changes, missed=missed, **world))
 
 
+def accept(watching):
+    waiver = Waiver(by="", reason="", at=moment(0))
+    watching.open = [each.model_copy(update={"accepted": waiver}) for each in watching.open]
+
+
 def test_a_halved_tpr_at_equal_ppv_opens_an_incident():
     (incident,) = watcher(34, ("missed", "Serbia", 30, 99, 3.8)).through(31, 34)
 
@@ -31,6 +37,39 @@ def test_a_gap_in_selection_is_one_ticket(missed):
     found = watcher(12, ("selection", "Serbia", 0, 99, 0.3), missed=missed).through(8, 12)
 
     assert told(found) == [("breach/selection_rate/Serbia", "ticket")]
+
+
+@pytest.mark.parametrize(
+    ("gaps", "tpr", "expected"),
+    [
+        ([(0.25, 0.35)], (0.25, 0.35), True),
+        ([(0.5, 0.6), (0.5, 0.6)], (0.2, 0.3), True),
+        ([(0.7, 0.78)], (0.25, 0.35), False),
+        ([(1.3, 1.5)], (0.4, 0.5), False),
+        ([(0.4, 0.5)], (1.4, 1.6), False),
+        ([(0, 0.1)], (0, 0), True),
+        ([(3, None)], (9, None), True),
+    ],
+)
+def test_a_gap_accounts_for_one_in_tpr_on_its_side_and_of_its_size(gaps, tpr, expected):
+    assert accounts_for(gaps, tpr, 0.8) == expected
+
+
+def test_a_high_ppv_hides_no_low_tpr():
+    found = watcher(20, ("ppv", "Serbia", 0, 99, 1.45), ("missed", "Serbia", 0, 99, 7)).run(20)
+
+    assert sorted((each.metric, each.ratio < 1) for each in found.incidents) == [
+        ("ppv", False),
+        ("tpr", True),
+    ]
+
+
+def test_a_tpr_drift_has_the_start_date_of_the_drift_that_it_follows_from():
+    watching = watcher(38, ("ppv", "Serbia", 30, 99, 0.2))
+    ppv, _ = watching.run(34).incidents
+    watching.open = [ppv.model_copy(update={"since": moment(29)})]
+
+    assert [each.since for each in watching.run(38).incidents] == [moment(29)] * 2
 
 
 def test_a_group_that_got_no_bunch_of_selected_wins_has_no_tpr_gap():
@@ -129,6 +168,17 @@ def test_a_fall_for_everyone_is_one_ticket_that_ends_with_it():
     assert moment(36) < incident.resolved_at <= moment(39)
 
 
+def test_an_accepted_fall_for_everyone_is_told_again_when_it_gets_worse():
+    watching = watcher(44, ("ppv", None, 30, 99, 0.4), ("ppv", None, 40, 99, 0.25), missed=0)
+    watching.run(33)
+    accept(watching)
+    (steady,), (worse,) = (watching.run(week).incidents for week in (40, 44))
+
+    assert steady.accepted
+    assert (worse.accepted, worse.severity, worse.since) == (None, "ticket", moment(30))
+    assert worse.ratio == pytest.approx(0.1, abs=0.03)
+
+
 def test_small_groups_that_fall_together_are_named_and_no_other():
     small = ["Serbia", "Italy", "C", "D"]
     sizes = {"Germany": 39, "Austria": 14} | dict.fromkeys(small, 12)
@@ -171,12 +221,39 @@ def test_the_largest_group_comes_first_with_all_its_incidents():
     assert [each.group for each in found.incidents] == ["Serbia", "Serbia", "Italy", "Albania"]
 
 
+def test_the_headline_touches_most_leads_and_pages_come_next():
+    sizes = {"Germany": 10, "Albania": 2, "Italy": 3, "Serbia": 5}
+    gaps = [("ppv", name, 0, 99, 0.5) for name in ("Italy", "Serbia")]
+    found = watcher(20, *gaps, ("ppv", "Albania", 16, 99, 0.1), sizes=sizes, missed=0).run(20)
+
+    assert told(found.incidents) == [
+        ("breach/ppv/Serbia", "ticket"),
+        ("drift/ppv/Albania", "page"),
+        ("breach/ppv/Italy", "ticket"),
+    ]
+
+
 @pytest.mark.parametrize(("factor", "severity"), [(0.5, "page"), (0.7, "ticket")])
 def test_a_drift_in_influence_within_a_version_states_the_new_level(factor, severity):
     (incident,) = with_influence(factor, selected=50).through(29, 33)
 
     assert told([incident]) == [("drift/influence/Serbia", severity)]
     assert (incident.since, incident.ratio) == (moment(30), pytest.approx(factor, abs=0.03))
+
+
+def test_an_accepted_drift_in_influence_pages_again_when_it_gets_worse():
+    watching = with_influence(0.5)
+    table = watching.tables["country"]
+    table.loc[
+        table.eval(f"group == 'Serbia' and day >= {FIRST_DAY + 7 * 38}"), "influence:with"
+    ] /= 2
+    watching.run(32)
+    accept(watching)
+    (steady,), (worse,), (later,) = (watching.run(week).incidents for week in (38, 40, 44))
+
+    assert steady.accepted
+    assert (worse.accepted, worse.severity, worse.since) == (None, "page", moment(30))
+    assert (later.escalations, later.ratio) == (1, pytest.approx(0.25, abs=0.02))
 
 
 def test_a_drift_in_influence_ends_when_it_is_over_and_leaves_no_ticket_on_the_model():

@@ -68,8 +68,8 @@ def frozen_differences(claims: pd.DataFrame, earlier: pd.DataFrame) -> pd.DataFr
 
 def count_ignored(found: list[pd.DataFrame]) -> Counter[str]:
     """How many leads differ in each way, however many copies of them were read."""
-    found = [each for each in found if len(each)]
-    leads = pd.concat(found).fillna(False).groupby("key").any() if found else pd.DataFrame()
+    found = [each.set_index("key") for each in found if len(each)]
+    leads = pd.concat(found).eq(True).groupby("key").any() if found else pd.DataFrame()
     return +Counter({IGNORED[name]: int(leads[name].sum()) for name in leads})
 
 

@@ -27,18 +27,32 @@ def notes(table: Assessment, totals: Totals, blank_means: str) -> Iterator[str]:
         yield "Being selected is unfavourable here, so a higher selection rate or FPR is worse."
 
 
-def base_rates_explain(group: Group, band: float) -> bool:
+def base_rates_explain(group: Group, table: Assessment) -> bool:
     """Whether the group has as many leads selected for each win as the reference, within the band.
 
-    That number is TPR over PPV.
+    In mature leads, that number is TPR over PPV. The gap in selection also holds pending leads, and
+    a move in those alone is nothing that outcomes have explained.
     """
     tpr, ppv = group.metrics["tpr"].ratio, group.metrics["ppv"].ratio
-    return bool(tpr and ppv and band <= tpr / ppv <= 1 / band)
+    if not (tpr and ppv):
+        return False
+    others = [each for each in table.groups if each is not group]
+    rivals = [each for each in others if each.group == table.reference] or others
+    per_win = tpr / ppv * _selection_over_mature([group]) / _selection_over_mature(rivals)
+    return table.band <= per_win <= 1 / table.band
+
+
+def _selection_over_mature(groups: list[Group]) -> float:
+    """The selection rate of all these groups' decided leads, over that of their mature ones."""
+    rates = [each.metrics["selection_rate"] for each in groups]
+    now = sum(each.count or 0 for each in rates) / sum(each.denominator or 0 for each in rates)
+    mature = sum(each.tp + each.fp + each.fn + each.tn for each in groups)
+    return now * mature / sum(each.tp + each.fp for each in groups)
 
 
 def _about_base_rates(table: Assessment) -> Iterator[str]:
     gaps = (group for group in table.groups if group.metrics["selection_rate"].verdict == "breach")
-    if names := [group.group for group in gaps if base_rates_explain(group, table.band)]:
+    if names := [group.group for group in gaps if base_rates_explain(group, table)]:
         yield (
             f"Base rates explain the gap in selection rate for {listing(names)}: about as many "
             "are selected for each positive outcome as in the reference."

@@ -27,7 +27,7 @@ _CHANGES: dict[Change, str] = {
 }
 _KINDS = {
     "model": "model influence",
-    "performance": "decline of the model",
+    "performance": "fall in PPV for everyone",
     "data": "data problem",
     "failure": "failed run",
 }

@@ -68,7 +68,7 @@ def incident_title(incident: Incident, favourable: bool = True) -> str:
     if incident.kind == "approval":
         return "A change in who is selected waits for approval"
     if incident.kind == "performance":
-        return "The model has got worse for everyone"
+        return f"Selected leads {_succeed(favourable)} less often, in all groups together"
     return f"{_everyone(incident)}: {_finding(incident, favourable)}"
 
 
@@ -103,7 +103,7 @@ def incident_name(incident: Incident) -> str:
     if incident.kind == "approval":
         return "request for approval"
     if incident.kind == "performance":
-        return "decline of the model"
+        return "fall in PPV for everyone"
     what = f"{metric_name(incident.metric or '')} {incident.kind}"
     return f"{'model influence' if incident.kind == 'model' else what} for {_everyone(incident)}"
 

@@ -84,7 +84,7 @@ def rank(
 
 
 def open_first(incidents: Sequence[Incident]) -> list[Incident]:
-    """Put first what needs a person: open, not accepted or silenced, about fairness, a page.
+    """Put first what needs a person: open, not accepted or silenced, and about fairness.
 
     Incidents that are alike in these keep the order that the run gave them.
     """
@@ -94,7 +94,6 @@ def open_first(incidents: Sequence[Incident]) -> list[Incident]:
             i.state != "open",
             is_waived(i),
             i.kind in ("data", "approval"),
-            i.severity != "page",
         ),
     )
 

@@ -82,7 +82,9 @@ def run_verdict(run: Run) -> Summary:
         if first.kind == "approval":
             return Summary("warn", "Needs approval", _title(first, run), more)
         status = STATUSES["no_data" if first.kind == "data" else "alert"]
-        return Summary(*status, _title(first, run), more)
+        page = next((each for each in active if each.severity == "page"), first)
+        paged = "" if page is first else f" On-call is paged for the {incident_name(page)}."
+        return Summary(*status, _title(first, run) + paged, more)
     if known:
         detail = _joined(sentence(standing(known[0])), outside(run), too_small(run))
         return Summary("warn", "Known issue", _title(known[0], run), detail)

@@ -14,11 +14,11 @@ from tests.report.samples import AS_OF, COUNTRIES, WEEK, incident
 BREACH = {"metric": "selection_rate", "kind": "breach"}
 
 
-def test_the_headline_names_the_group_that_pages_before_one_with_a_ticket():
+def test_a_headline_about_a_ticket_also_names_the_page():
     ticket = incident("Italy", kind="breach", severity="ticket")
     run = samples.run(incidents=[ticket, incident("Serbia")])
-    assert headline(run) == "Alert. Serbia: selected leads now convert less often than others."
-    assert "Italy" in run_verdict(run).detail
+    assert headline(run).startswith("Alert. Italy: ")
+    assert headline(run).endswith(" On-call is paged for the PPV drift for Serbia.")
 
 
 def test_the_runs_first_incident_leads_and_its_groups_others_follow_it():
@@ -68,7 +68,10 @@ def test_a_first_run_on_an_old_file_does_not_deny_its_leads_and_points_to_the_pa
             {"metric": "influence"},
             "Serbia: the model now gives lower scores just for being in this group",
         ),
-        ({"kind": "performance", "group": None}, "The model has got worse for everyone"),
+        (
+            {"kind": "performance", "group": None},
+            "Selected leads convert less often, in all groups together",
+        ),
         (
             {"ratio": 1.1, "baseline": 2.0},
             "Serbia: selected leads now convert less often than before, next to others",

@@ -23,7 +23,6 @@ from calfair.monitor.period.measure import Measurement
 from calfair.monitor.score_gap import mislogged
 from calfair.results.causes import Cause, Diagnosis
 from calfair.results.incidents import Incident
-from calfair.results.run import Event
 from calfair.schedule import day_of, start_of
 from calfair.schema import ATTRIBUTE, FEATURE, INFLUENCE, OUTCOME, SEGMENT
 from calfair.store.store import Store
@@ -45,14 +44,13 @@ def with_causes(
     measured: Measurement,
     incidents: list[Incident],
     before: list[Incident],
-    journal: list[Event],
 ) -> list[Incident]:
     """Give each incident that has opened or escalated its `causes` and `diagnosis`."""
     if not measured.views:
         return incidents
     as_of, known = measured.span.end, {each.key: each for each in before}
     due = [each for each in incidents if is_due(each, known.get(each.key), as_of)]
-    found = _diagnoses(store, measured, due, journal) if due else {}
+    found = _diagnoses(store, measured, due) if due else {}
     news = {
         key: {"causes": causes, "diagnosis": diagnosis.model_copy(update={"at": as_of})}
         for key, (causes, diagnosis) in found.items()
@@ -64,9 +62,9 @@ def with_causes(
 
 
 def _diagnoses(
-    store: Store, measured: Measurement, due: list[Incident], journal: list[Event]
+    store: Store, measured: Measurement, due: list[Incident]
 ) -> dict[str, tuple[list[Cause], Diagnosis]]:
-    shipped = releases(store, measured, journal)
+    shipped = releases(store, measured)
     found = {each.key: _of_model(each) for each in due if each.kind == "model"}
     rest = [each for each in due if each.key not in found]
     spans = [(each, span) for each in rest if (span := _span(measured, each, shipped))]

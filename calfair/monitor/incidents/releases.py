@@ -5,7 +5,6 @@ from itertools import pairwise
 
 from calfair.diagnosis.releases import Release
 from calfair.monitor.period.measure import Measurement
-from calfair.results.run import Event
 from calfair.schedule import start_of
 from calfair.store.store import Store
 
@@ -32,13 +31,14 @@ def model_releases(store: Store, measured: Measurement) -> list[Release]:
     ]
 
 
-def releases(store: Store, measured: Measurement, journal: list[Event]) -> list[Release]:
-    """The models, and the cuts that were not just a new model's own."""
+def releases(store: Store, measured: Measurement) -> list[Release]:
+    """The models, and the cuts that replaced another and were not just a new model's own."""
     models = model_releases(store, measured)
+    stated = [each.as_stated() for each in store.timeline.deployments("cut")]
     cuts = [
-        Release(event.at.astimezone(store.monitor.zone), "cut", f"{event.detail['version']:.4g}")
-        for event in journal
-        if event.kind == "cut" and event.detail.get("version") is not None
-        if all(abs(event.at - model.at) > _WITH_ITS_MODEL for model in models)
+        Release(at.astimezone(store.monitor.zone), "cut", f"{new.cut:.4g}")
+        for old, new in pairwise(stated)
+        if (at := new.live_from) and at <= measured.span.end and new.cut not in (None, old.cut)
+        if all(abs(at - model.at) > _WITH_ITS_MODEL for model in models)
     ]
     return [*models, *cuts]

@@ -200,9 +200,9 @@ def _conclude(
         for model in models
     ]
     judgement = _judge(store, earlier, measured, models[-1])
-    incidents, journal = judgement.incidents, [*earlier.journal, *timeline.unsaved_events()]
-    for add in (with_causes, with_verifications):
-        incidents = add(store, measured, incidents, earlier.open_incidents, journal)
+    before, journal = earlier.open_incidents, [*earlier.journal, *timeline.unsaved_events()]
+    incidents = with_causes(store, measured, judgement.incidents, before)
+    incidents = with_verifications(store, measured, incidents, before, journal)
     approvals = approval_incidents(monitor, timeline, earlier.of_kind("approval"), as_of)
     has_fault = any(each.state == "open" for each in data)
     return Conclusion(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calfair.drift.watched import WATCHED
+from calfair.drift.watched import WATCHED, accounts_for
 from calfair.metrics.notes import base_rates_explain
 from calfair.monitor.incidents.judge import Judgement
 from calfair.results.assessment import Assessment
@@ -71,12 +71,17 @@ def _has_unanswered_breach(view: str | None, table: Assessment, accepted: list[I
         # A model's incident is about all its groups, and the reference's moves every ratio.
         if any(each.kind == "model" or each.group == table.reference for each in own):
             continue
-        answered = {name for each in own for name in each.groups}
+        members = [each for ticket in own for each in (ticket, *ticket.joined)]
         for group in table.groups:
             metric = group.metrics.get(name)
-            is_breach = metric and metric.verdict == "breach" and group.group not in answered
-            if is_breach and not (
-                rate and rate.follows_base_rate and base_rates_explain(group, table.band)
+            if not metric or metric.verdict != "breach":
+                continue
+            mine = [each for each in members if each.group == group.group]
+            gaps = [(each.ratio_low, each.ratio_high) for each in mine]
+            if not (
+                any(each.metric == name for each in mine)
+                or (gaps and accounts_for(gaps, (metric.ratio_low, metric.ratio_high), table.band))
+                or (rate and rate.follows_base_rate and base_rates_explain(group, table))
             ):
                 return True
     return False

@@ -14,10 +14,14 @@ from scipy.special import expit, logit
 from typer.testing import CliRunner
 
 from calfair.cli.app import app
+from calfair.connections import from_environment
 from calfair.errors import ConfigError
+from calfair.monitor.incidents.releases import releases
 from calfair.monitor.operations.compare import compare
 from calfair.monitor.operations.deploy import rollback_model
 from calfair.monitor.operations.lookup import explain
+from calfair.monitor.period.measure import Measurement
+from calfair.store.store import Store
 from tests.monitor.shop import MATURES, Shop, as_exported, counts, leads, recount, week
 
 MONTHLY = "0 6 1 * *"
@@ -85,6 +89,21 @@ def test_the_segment_that_stopped_winning_is_named_with_figures_that_a_recount_g
     before = own["created"].between(first, page.since, "left")
     assert page.causes[0].before == pytest.approx(own["won"][before].mean())
     assert page.causes[0].share > 0.8
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [({"threshold": 0.6}, [("0.6", week(1))]), ({"threshold": None, "top": 20}, [])],
+)
+def test_only_a_cut_that_someone_changed_is_a_release(tmp_path, later, expected):
+    shop = Shop(tmp_path, leads(300, weeks=3))
+    shop.run(1)
+    shop.configure(decision=later)
+    as_of = shop.run(3).as_of
+    with Store.open(shop.monitor, from_environment) as store:
+        counted, cursor = store.counts.since(0), store.state.cursors["leads"]
+        found = releases(store, Measurement(store.monitor, counted, store.state, as_of, cursor))
+    assert [(each.version, each.at) for each in found] == expected
 
 
 def test_an_even_fall_is_called_even_and_names_nothing(tmp_path):

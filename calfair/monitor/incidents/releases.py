@@ -34,11 +34,14 @@ def model_releases(store: Store, measured: Measurement) -> list[Release]:
 def releases(store: Store, measured: Measurement) -> list[Release]:
     """The models, and the cuts that replaced another and were not just a new model's own."""
     models = model_releases(store, measured)
-    stated = [each.as_stated() for each in store.timeline.deployments("cut")]
+    # A call capacity sets a new cut in every period, which nobody ships.
+    deployed = store.timeline.deployments("cut")
+    stated = [each.as_stated() for each in deployed if each.decided_by != "top"]
     cuts = [
         Release(at.astimezone(store.monitor.zone), "cut", f"{new.cut:.4g}")
         for old, new in pairwise(stated)
         if (at := new.live_from) and at <= measured.span.end and new.cut not in (None, old.cut)
+        if (new.model, new.applies_to) == (old.model, old.applies_to)
         if all(abs(at - model.at) > _WITH_ITS_MODEL for model in models)
     ]
     return [*models, *cuts]

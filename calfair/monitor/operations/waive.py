@@ -129,7 +129,10 @@ def _event(
         what = f"{incident.key} is no longer {_FIELDS[action]}"
     else:
         end = waiver.until and words.minute(waiver.until.astimezone(monitor.zone))
-        what = f"{incident.key} is {_FIELDS[action]} until {end or 'it gets worse or resolves'}"
+        names = incident.groups
+        covers = f" for {words.listing(names, len(names))}" if incident.joined else ""
+        until = end or "it gets worse or resolves"
+        what = f"{incident.key} is {_FIELDS[action]}{covers} until {until}"
     return Event(
         at=waiver.at,
         kind=action,

@@ -33,7 +33,8 @@ SLOW = ("demo", "study")
 
 
 def blocks(page, language):
-    found = re.findall(rf"^( *)```{language}\n(.*?)^ *```", page.read_text(), re.M | re.S)
+    text = page if isinstance(page, str) else page.read_text()
+    found = re.findall(rf"^( *)```{language}\n(.*?)^ *```", text, re.M | re.S)
     return [re.sub(rf"(?m)^{indent}", "", block) for indent, block in found]
 
 
@@ -88,13 +89,22 @@ def sandbox(monitored, tmp_path, monkeypatch):
     "page", [p for p in PAGES if commands("".join(blocks(p, "sh")))], ids=lambda p: p.name
 )
 def test_each_pages_commands_work_in_order(page, sandbox, request, monkeypatch):
-    for arguments in commands("".join(blocks(page, "sh"))):
+    home = Path.cwd()
+    for section in page.read_text().split("\n## "):
+        monkeypatch.chdir(home)
+        run_commands(section, request, monkeypatch)
+
+
+def run_commands(section, request, monkeypatch):
+    """From `init` on, they run in a folder that has only the export."""
+    for arguments in commands("".join(blocks(section, "sh"))):
         if any("$CALFAIR_DATA" in argument for argument in arguments):
             monkeypatch.setenv("CALFAIR_DATA", str(request.getfixturevalue("real_data")))
         arguments = list(map(os.path.expandvars, arguments))
         if arguments[0] == "init":
-            Path("monitor.yml").unlink()
-            shutil.rmtree(".calfair")
+            fresh = request.getfixturevalue("tmp_path_factory").mktemp("init")
+            shutil.copy("leads.csv", fresh)
+            monkeypatch.chdir(fresh)
         if arguments[0] in SLOW:
             parse(arguments)
             continue

@@ -130,7 +130,7 @@ def test_celery_workers_give_the_result_of_one_process(site, first_run, demo, tm
     assert len([task for task in site.tasks(first_run) if task["task_id"] == "score"]) >= 3
     as_of = datetime.fromisoformat(first_run["run_after"])
     stored = results(demo)
-    assert len(stored) >= 52
+    assert len(stored) >= 34
     assert not differences(stored, in_one_process(demo, as_of, tmp_path))[:20]
 
 

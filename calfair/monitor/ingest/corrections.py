@@ -90,7 +90,7 @@ def _scored_again(delay: np.ndarray, rescored: np.ndarray) -> np.ndarray:
     Later copies are judged together: with a coarse score, many a re-scoring gives the same one.
     Copies that are all later by the same few hours have lost their time zone.
     """
-    later = delay > np.timedelta64(0)
+    later = delay > np.timedelta64(0, "us")
     if not later.any() or rescored[later].mean() <= 0.5:
         return np.zeros(len(delay), bool)
     shifts, counts = np.unique(delay[later], return_counts=True)

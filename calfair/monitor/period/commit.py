@@ -18,9 +18,15 @@ from calfair.store.store import Store
 
 
 def hold_period(store: Store, batch: Batch, period: Period) -> None:
-    """Let the next period start from one that is made up, and not yet committed."""
-    assert period.state, "Only a batch's last period can be repeatable."
-    store.state = _with_read(period.state, batch, store.outcomes.sequence, is_last=False)
+    """Let the next period start from one that is made up, and not yet committed.
+
+    Only the spellings are kept: the source counts as read with the last period.
+    """
+    state = period.state
+    assert state, "Only a batch's last period can be repeatable."
+    spellings = {"spellings": batch.cursors["leads"].spellings}
+    leads = state.cursors.get("leads", Cursor()).model_copy(update=spellings)
+    store.state = state.model_copy(update={"cursors": state.cursors | {"leads": leads}})
 
 
 def commit_held(store: Store, batch: Batch, runs: Sequence[Run]) -> None:
@@ -42,22 +48,13 @@ def commit_last(store: Store, batch: Batch, period: Period, *, send: bool) -> No
         state = _with_files_unread(store.state, batch) if len(period.arrived) else store.state
         swaps = _repeatable_lists(store, batch, period)
     else:
-        state = _with_read(period.state, batch, store.outcomes.sequence, is_last=True)
-        swaps = _lists(store, batch)
+        read = {"cursors": batch.cursors, "outcomes_joined": store.outcomes.sequence}
+        state, swaps = period.state.model_copy(update=read), _lists(store, batch)
     envelopes, told = announce(store.monitor, run, state.told) if send else ([], state.told)
     with store.commit(swaps, state.model_copy(update={"told": told})) as change:
         change.add_run(run, provisional=period.state is None, live=send)
         change.put_incidents(run.incidents)
         enqueue(change.connection, run.monitor, envelopes)
-
-
-def _with_read(state: State, batch: Batch, outcomes: int, *, is_last: bool) -> State:
-    """The source counts as read with the last period. Before that, a rerun reads it again."""
-    if is_last:
-        return state.model_copy(update={"cursors": batch.cursors, "outcomes_joined": outcomes})
-    spellings = {"spellings": batch.cursors["leads"].spellings}
-    leads = state.cursors.get("leads", Cursor()).model_copy(update=spellings)
-    return state.model_copy(update={"cursors": state.cursors | {"leads": leads}})
 
 
 def _with_files_unread(state: State, batch: Batch) -> State:

@@ -134,6 +134,7 @@ def monitors(home):
         },
         "rewritten": {"source": {"path": "rewritten.csv"}, "airflow": unscheduled},
         "parked": {"source": {"conn_id": "absent", "table": "leads"}, "airflow": unscheduled},
+        "rebuilt": {"airflow": unscheduled},
         "marked": {"airflow": unscheduled},
         "careful": {
             "source": {"path": str(home / "overconfident.csv")},

@@ -119,6 +119,16 @@ def test_a_manual_run_accepts_changes_under_its_users_name(site, monitors):
         assert {event.by for event in ledger.events() if event.kind == "history"} == {"admin"}
 
 
+def test_a_manual_run_rebuilds_under_its_users_name(site, monitors):
+    monitor = monitors["rebuilt"]
+    run(monitor, as_of=TICK)
+    site.unpause("calfair_rebuilt")
+    site.api("POST", "/dags/calfair_rebuilt/dagRuns", logical_date=None, conf={"rebuild": True})
+    assert site.finished("calfair_rebuilt")[0]["state"] == "success"
+    with Ledger.open(monitor) as ledger:
+        assert [event.by for event in ledger.events() if event.kind == "rebuild"] == ["admin"]
+
+
 def test_an_asset_starts_a_run_and_bad_data_fails_it_with_one_alert(site, receivers):
     site.unpause("calfair_renamed")
     site.unpause("export")

@@ -10,7 +10,7 @@ from calfair.metrics.rates import RATES, rates
 from calfair.metrics.ratios import (
     LOSS_RATES,
     choose_reference,
-    parity_loss,
+    parity_losses,
     point_ratios,
     total_losses,
 )
@@ -109,12 +109,12 @@ def _sweep(counts: np.ndarray, grid: np.ndarray, table: Assessment) -> CutSweep:
     terms = (~np.isnan(ratios)).sum(axis=1, keepdims=True)
     whole = terms == terms.max(axis=0)
     columns = {name: RATES.index(name) for name in LOSS_RATES}
-    each = np.where(whole, ratios, np.nan)
+    each = nullable(parity_losses(np.where(whole, ratios, np.nan)))
     together = np.where(whole[..., [*columns.values()]].all(axis=2, keepdims=True), ratios, np.nan)
     return CutSweep(
         cuts=grid[cuts].tolist(),
         groups=names,
-        parity_loss={name: [*map(parity_loss, each[..., at])] for name, at in columns.items()},
+        parity_loss={name: each[:, at].tolist() for name, at in columns.items()},
         total_loss=nullable(total_losses(together)).tolist(),
         accuracy=nullable(overall[:, columns["accuracy"]]).tolist(),
         selection_rate=nullable(overall[:, columns["selection_rate"]]).tolist(),

@@ -10,10 +10,10 @@ from calfair.metrics.intervals import divide
 from calfair.metrics.notes import notes
 from calfair.metrics.quality import by_bin
 from calfair.metrics.rates import RATES, rates, rates_using
-from calfair.metrics.ratios import RULES, choose_reference, compare, parity_loss, total_loss
+from calfair.metrics.ratios import RULES, choose_reference, compare, parity_losses, total_losses
 from calfair.metrics.totals import ObservedFor, Totals
-from calfair.metrics.verdicts import NO_MODEL, estimates, nullable, to_metrics
-from calfair.results.assessment import Assessment, Estimate, Group, Metric
+from calfair.metrics.verdicts import NO_MODEL, estimates, finite, nullable, to_metrics
+from calfair.results.assessment import Assessment, Estimate, Metric
 
 _COUNTS = (
     *("n", "tp", "fp", "fn", "tn", "pending", "unresolved"),
@@ -50,12 +50,13 @@ def assess(
     for own, metric in zip(metrics, _influence(totals, heading), strict=True):
         own["influence"] = metric
     *by_group, overall = [None] * (len(metrics) + 1) if no_losses else totals.calibration()
-    table = heading.model_copy(
-        update={
+    table = Assessment.model_validate(
+        {
+            **vars(heading),
             "groups": _groups(totals, metrics, by_group),
             "overall": _overall(totals, unknowable),
-            "total_loss": total_loss(ratios),
-            "parity_loss": dict(zip(RATES, map(parity_loss, ratios.T), strict=True)),
+            "total_loss": finite(float(total_losses(ratios))),
+            "parity_loss": dict(zip(RATES, nullable(parity_losses(ratios)), strict=True)),
             "calibration": overall,
             "delta_p": {feature: totals.delta_p(feature) for feature in totals.features},
         }
@@ -123,21 +124,22 @@ def _influence(totals: Totals, heading: Assessment) -> list[Metric]:
     return [metrics["influence"] for metrics in table]
 
 
-def _groups(totals: Totals, metrics: list[dict[str, Metric]], calibration: list) -> list[Group]:
-    counts = np.column_stack([totals[name] for name in _COUNTS]).round().astype(int).tolist()
+def _groups(totals: Totals, metrics: list[dict[str, Metric]], calibration: list) -> list[dict]:
+    """The fields of each `Group`."""
+    counts = np.array([totals[name] for name in _COUNTS]).T.round().astype(int).tolist()
     expected = nullable(divide(totals["pending_expected"], totals["pending_scored"].round()))
     explained = totals["influence:leads"] + totals["fp_n:dp"] + totals["fn_n:dp"] > 0.5
     changed = nullable(divide(totals["flips"], totals["flips_weight"].round(6)).clip(0, 1))
     return [
-        Group(
-            group=name,
+        {
+            "group": name,
             **dict(zip(_COUNTS, counts[row], strict=True)),
-            expected_ppv=expected[row],
-            metrics=metrics[row],
-            calibration=calibration[row],
-            delta_p=totals.delta_p(group=row) if explained[row] else None,
-            decisions_changed=changed[row],
-        )
+            "expected_ppv": expected[row],
+            "metrics": metrics[row],
+            "calibration": calibration[row],
+            "delta_p": totals.delta_p(group=row) if explained[row] else None,
+            "decisions_changed": changed[row],
+        }
         for row, name in enumerate(totals.groups)
     ]
 

@@ -1,9 +1,12 @@
 """How well probabilities match outcomes: ECE, Brier scores and log loss."""
 
+from itertools import islice
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calfair.results.assessment import Bin, Quality
+from calfair.results.assessment import Quality
 
 CLIP = 1e-6
 _ROWS_IN_CACHE = 65_536
@@ -39,7 +42,8 @@ def ece(probability: ArrayLike, labels: ArrayLike) -> float:
 def quality(probability: ArrayLike, labels: ArrayLike) -> Quality:
     """Every measure at once, for one or more rows with labels 0 and 1."""
     labels = np.asarray(labels).astype(np.intp)
-    return from_sums(quality_sums(np.asarray(probability, float), labels, 0 * labels, 1)[0])
+    sums = quality_sums(np.asarray(probability, float), labels, 0 * labels, 1)
+    return Quality.model_validate(measures(sums)[0])
 
 
 def quality_sums(
@@ -74,24 +78,33 @@ def _block_sums(
 
 
 def by_bin(sums: np.ndarray) -> np.ndarray:
-    """The leads, wins and expected wins in each bin of one row of `SUMS`."""
-    return sums[: 3 * BINS].reshape(3, BINS)
+    """The leads, wins and expected wins in each bin, on the last two axes in place of `SUMS`."""
+    return sums[..., : 3 * BINS].reshape(*sums.shape[:-1], 3, BINS)
 
 
-def from_sums(sums: np.ndarray) -> Quality:
-    """The measures of one row of `SUMS`, which must count at least one lead."""
-    filled = [bin for bin in by_bin(sums).T.tolist() if bin[0] > 0.5]
-    n, wins = (round(sum(bin[part] for bin in filled)) for part in (0, 1))
-    squares_lost, squares_won, loss = np.maximum(sums[3 * BINS :], 0).tolist()
-    return Quality(
-        n=n,
-        ece=sum(abs(won - expected) for _, won, expected in filled) / n,
-        brier=(squares_lost + squares_won) / n,
-        brier_positive=squares_won / wins if wins else None,
-        brier_negative=squares_lost / (n - wins) if n > wins else None,
-        log_loss=loss / n,
-        bins=[
-            Bin(n=round(size), probability=expected / size, rate=won / size)
-            for size, won, expected in filled
-        ],
+def measures(sums: np.ndarray) -> list[dict[str, Any] | None]:
+    """The fields of a `Quality` for each row of `SUMS`, or None for one that counts no lead."""
+    size, won, expected = by_bin(sums).transpose(1, 0, 2)
+    filled = size > 0.5
+    leads = size[filled]
+    points = (leads.round().astype(int), expected[filled] / leads, won[filled] / leads)
+    bins = (
+        {"n": n, "probability": probability, "rate": rate}
+        for n, probability, rate in zip(*(part.tolist() for part in points), strict=True)
     )
+    over_bins = np.sum([filled, size, won, np.abs(won - expected)], axis=2, where=filled)
+    rows = np.column_stack([over_bins[:3].round().T, over_bins[3], sums[:, 3 * BINS :].clip(0)])
+    return [
+        {
+            "n": n,
+            "ece": gap / n,
+            "brier": (squares_lost + squares_won) / n,
+            "brier_positive": squares_won / wins if wins else None,
+            "brier_negative": squares_lost / (n - wins) if n > wins else None,
+            "log_loss": loss / n,
+            "bins": list(islice(bins, int(used))),
+        }
+        if used
+        else None
+        for used, n, wins, gap, squares_lost, squares_won, loss in rows.tolist()
+    ]

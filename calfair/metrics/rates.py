@@ -28,7 +28,7 @@ _DEFINITIONS: dict[str, tuple[dict[str, int], dict[str, int]]] = {
 }
 RATES = tuple(_DEFINITIONS)
 _HITS, _MISSES = (
-    np.array([[sides[side].get(cell, 0) for sides in _DEFINITIONS.values()] for cell in CELLS])
+    np.array([[each[side].get(cell, 0.0) for each in _DEFINITIONS.values()] for cell in CELLS])
     for side in (0, 1)
 )
 
@@ -57,15 +57,15 @@ def rates(cells: np.ndarray, bunches: np.ndarray | None = None) -> Rates:
     `bunches` is each cell's sum of squared bunch sizes (Kish). Without it, leads are independent.
     """
     cells = np.asarray(cells, float)
-    hits, total = cells @ _HITS, cells @ (_HITS + _MISSES)
-    effective = _effective(cells, cells)
-    if bunches is not None:
+    hits, misses = cells @ _HITS, cells @ _MISSES
+    total, effective = hits + misses, _effective(hits, misses, cells)
+    if bunches is not None and (bunches > cells).any():
         squares = np.maximum(bunches, cells)
         # Kish's correction holds if bunches are alike in every cell. Cell by cell it holds even
         # if they are not, but is too hopeful when they are few. So take the more cautious.
         kish = effective * divide(total, squares @ (_HITS + _MISSES))
-        effective = np.minimum(kish, _effective(cells, squares))
-    return Rates(hits, total, np.nan_to_num(effective))
+        effective = np.minimum(kish, _effective(hits, misses, squares))
+    return Rates(hits, total, np.fmax(effective, 0))
 
 
 def rates_using(*cells: str) -> list[str]:
@@ -73,9 +73,8 @@ def rates_using(*cells: str) -> list[str]:
     return [name for name, sides in _DEFINITIONS.items() if set(cells) & {*sides[0], *sides[1]}]
 
 
-def _effective(cells: np.ndarray, squares: np.ndarray) -> np.ndarray:
+def _effective(hits: np.ndarray, misses: np.ndarray, squares: np.ndarray) -> np.ndarray:
     """The delta method gives each rate a variance of value × (1 − value) / this."""
-    hits, misses = cells @ _HITS, cells @ _MISSES
     hit_size, miss_size = (
         np.where(side > 0, divide(squares @ weights**2, side), weights.max(axis=0))
         for side, weights in ((hits, _HITS), (misses, _MISSES))

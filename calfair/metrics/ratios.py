@@ -23,6 +23,7 @@ Reference = int | Highest | Literal["highest", "rest"] | None
 
 RULES = ("highest", "rest")
 LOSS_RATES = ("accuracy", "ppv", "tpr", "fpr", "selection_rate")
+_VERDICTS = np.array(["inconclusive", "pass", "undefined", "breach"], object)
 
 
 class Comparison(NamedTuple):
@@ -55,9 +56,8 @@ def default_reference(
     if not len(groups):
         return None
     has_selected = np.ones(len(groups), bool) if selected is None else np.asarray(selected) > 0
-    specific = [is_specific(group) for group in groups]
-    ranks = list(zip(specific, has_selected, np.asarray(sizes), strict=True))
-    return groups[ranks.index(max(ranks))]
+    ranked = np.lexsort((-np.asarray(sizes), ~has_selected)).tolist()
+    return groups[next((row for row in ranked if is_specific(groups[row])), ranked[0])]
 
 
 def choose_reference(
@@ -128,26 +128,28 @@ def verdicts(ratio: ArrayLike, low: ArrayLike, high: ArrayLike, band: float) -> 
     low, high = np.asarray(low, float), np.asarray(high, float)
     low_inside, high_inside = within_band(low, band), within_band(high, band)
     outside = ((high < 1) & ~high_inside) | ((low > 1) & ~low_inside)
-    cases = [outside, np.isnan(ratio), low_inside & high_inside]
-    return np.select(cases, ["breach", "undefined", "pass"], "inconclusive")
-
-
-def total_loss(ratios: np.ndarray) -> float | None:
-    """Σ |ratio − 1| over groups and `LOSS_RATES`, of those that are defined."""
-    loss = float(total_losses(ratios))
-    return None if np.isnan(loss) else loss
+    short_of_breach = np.where(np.isnan(ratio), 2, low_inside & high_inside)
+    return _VERDICTS[np.where(outside, 3, short_of_breach)]
 
 
 def total_losses(ratios: np.ndarray) -> np.ndarray:
-    """The total loss of each table in a stack; NaN where no ratio is defined."""
+    """Σ |ratio − 1| over groups and `LOSS_RATES`, for each table in a stack; NaN with no ratio."""
     terms = np.abs(ratios[..., [RATES.index(name) for name in LOSS_RATES]] - 1)
-    return np.where(np.isnan(terms).all(axis=(-2, -1)), np.nan, np.nansum(terms, axis=(-2, -1)))
+    return _sum_of_defined(terms, axis=(-2, -1))
 
 
-def parity_loss(ratios: np.ndarray) -> float | None:
-    """Σ |ln ratio| over one metric's defined ratios. A ratio of 0 leaves it without a value."""
-    defined = ratios[~np.isnan(ratios)]
-    return float(np.abs(np.log(defined)).sum()) if len(defined) and defined.all() else None
+def parity_losses(ratios: np.ndarray) -> np.ndarray:
+    """Σ |ln ratio| over the groups where it is defined, for each rate of each table in a stack.
+
+    NaN where no ratio is defined, and infinite where one is 0.
+    """
+    with np.errstate(divide="ignore"):
+        return _sum_of_defined(np.abs(np.log(ratios)), axis=-2)
+
+
+def _sum_of_defined(terms: np.ndarray, axis: int | tuple[int, int]) -> np.ndarray:
+    defined = ~np.isnan(terms)
+    return np.where(defined.any(axis), terms.sum(axis, where=defined), np.nan)
 
 
 def _ratio(own: Rates, base: Rates) -> np.ndarray:
@@ -166,4 +168,4 @@ def _base(
 
 
 def _over_groups(array: np.ndarray) -> np.ndarray:
-    return np.broadcast_to(array.sum(axis=-2, keepdims=True), array.shape)
+    return array.sum(axis=-2, keepdims=True).repeat(array.shape[-2], axis=-2)

@@ -18,6 +18,11 @@ UNDECIDED = -1
 STAGES = ("raw", "probability")
 SIDES = ("below", "above")
 """Calibration is summed apart on each side of the cut: outcomes below it may prove unobserved."""
+QUALITY_COLUMNS = {
+    (stage, side): [f"{stage}:{side}:{name}" for name in quality.SUMS]
+    for stage in STAGES
+    for side in SIDES
+}
 
 Rows: TypeAlias = pd.DataFrame | Mapping[str, np.ndarray]
 _Columns = Iterator[tuple[str, np.ndarray]]
@@ -150,7 +155,7 @@ class Counter:
             columns = sums[offset::2].T
             # Most bins lie wholly on one side of the cut, so half of these are empty.
             for index in np.flatnonzero(columns.any(axis=1)):
-                yield f"{stage}:{side}:{quality.SUMS[index]}", columns[index]
+                yield QUALITY_COLUMNS[stage, side][index], columns[index]
 
     def _by_state(
         self, state: np.ndarray, weights: np.ndarray | None, masks: dict[str, np.ndarray]

@@ -1,7 +1,8 @@
 """A count table summed by group, and the readings taken straight from it."""
 
+from functools import cached_property
 from math import sqrt
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,8 @@ import pandas as pd
 from calfair import schema
 from calfair.metrics import influence, quality
 from calfair.metrics.count_table import add_by, coded
-from calfair.metrics.tally import SIDES, STAGES
-from calfair.results.assessment import BeforeAfter, DeltaP, Estimate, MeanDeltaP
+from calfair.metrics.tally import QUALITY_COLUMNS, SIDES, STAGES
+from calfair.results.assessment import DeltaP, Estimate, MeanDeltaP
 
 ObservedFor = Literal["all", "selected"]
 
@@ -21,34 +22,34 @@ class Totals:
     def __init__(self, counts: pd.DataFrame, observed_for: ObservedFor = "all") -> None:
         self.observed_for = observed_for
         self.groups: list[str] = []
-        self._columns: dict[str, np.ndarray] = {}
+        self._row_of: dict[str, int] = {}
+        self._sums = np.zeros((1, 0))
+        """Columns × groups. The last row is 0, for the columns that no lead has added to."""
         if len(counts):
             self._add_up(counts)
-        self._zeros = np.zeros(len(self.groups))
         if observed_for == "selected":
             self._forget_outcomes_below_cut()
 
     def __getitem__(self, name: str) -> np.ndarray:
-        """A declared column that no lead has added to is 0."""
-        if name not in self._columns:
+        if name not in self._row_of:
             schema.COUNTS.check([name])
-        return self._columns.get(name, self._zeros)
+        return self._sums[self._row_of.get(name, -1)]
 
     def total(self, *names: str) -> int:
         return round(sum(self[name].sum() for name in names))
 
-    @property
+    @cached_property
     def cells(self) -> np.ndarray:
         """Groups × `rates.CELLS`."""
         known = [self[cell] for cell in ("tp", "fp", "fn", "tn", "selected")]
-        return np.column_stack([*known, self["decided"] - self["selected"]])
+        return np.array([*known, self["decided"] - self["selected"]]).T
 
-    @property
+    @cached_property
     def bunches(self) -> np.ndarray:
         """The sums of squared bunch sizes that go with `cells`; 0 where none were counted."""
         tp, fn, tn, chosen = (self[f"bunch_{cell}"] for cell in ("tp", "fn", "tn", "chosen"))
         fp, passed_over = self["bunch_selected"] - tp, self["bunch_decided"] - chosen
-        return np.column_stack([tp, fp, fn, tn, chosen, passed_over])
+        return np.array([tp, fp, fn, tn, chosen, passed_over]).T
 
     @property
     def influence_sums(self) -> np.ndarray:
@@ -58,19 +59,25 @@ class Totals:
     def features(self) -> list[str]:
         """Those with ΔP on some false positive or false negative."""
         prefixes = ("fp_n:dp:", "fn_n:dp:")
-        counted = (name for name in self._columns if name.startswith(prefixes) and self.total(name))
+        counted = (name for name in self._row_of if name.startswith(prefixes) and self.total(name))
         return list(dict.fromkeys(name.split(":", 2)[2] for name in counted))
 
     def quality_sums(self, stage: str, *sides: str) -> np.ndarray:
         """Groups × `quality.SUMS`, on the given sides of the cut."""
-        parts = [[self[f"{stage}:{side}:{name}"] for name in quality.SUMS] for side in sides]
-        return np.sum(parts, axis=0).T
+        rows = [[self._row_of.get(n, -1) for n in QUALITY_COLUMNS[stage, side]] for side in sides]
+        return self._sums[rows].sum(axis=0).T
 
-    def calibration(self) -> list[BeforeAfter | None]:
-        """Each group's, and last that of all together."""
-        stages = [self.quality_sums(stage, *SIDES) for stage in STAGES]
-        raw, calibrated = (np.vstack([sums, sums.sum(axis=0)]) for sums in stages)
-        return [_before_and_after(*pair) for pair in zip(raw, calibrated, strict=True)]
+    def calibration(self) -> list[dict[str, Any] | None]:
+        """The fields of each group's `BeforeAfter`, and last those of all together."""
+        sums = np.array([self.quality_sums(stage, *SIDES) for stage in STAGES])
+        sums = np.concatenate([sums, sums.sum(axis=1, keepdims=True)], axis=1)
+        found, size = quality.measures(np.concatenate(sums)), sums.shape[1]
+        return [
+            {"raw": raw or calibrated, "calibrated": raw and calibrated}
+            if raw or calibrated
+            else None
+            for raw, calibrated in zip(found[:size], found[size:], strict=True)
+        ]
 
     def delta_p(self, feature: str | None = None, group: int | None = None) -> DeltaP:
         """Of one feature or else the attribute, in one group or else all."""
@@ -88,7 +95,7 @@ class Totals:
         n = round(add("n", "dp"))
         raw, calibrated = (
             _mean(n, add("sum", stage), add("squares", stage))
-            if n and f"{error}_sum:{stage}{suffix}" in self._columns
+            if n and f"{error}_sum:{stage}{suffix}" in self._row_of
             else Estimate()
             for stage in ("dp_raw", "dp")
         )
@@ -96,26 +103,25 @@ class Totals:
 
     def _add_up(self, counts: pd.DataFrame) -> None:
         codes, groups = coded(counts["group"])
-        columns = [name for name in counts.columns.tolist() if name not in schema.COUNT_KEYS]
-        values = add_by(codes, len(groups), counts[columns].to_numpy(float, na_value=0))
-        names, sizes = [str(name) for name in groups], values[:, columns.index("n")]
-        order = sorted(np.flatnonzero(sizes > 0), key=lambda row: (-sizes[row], names[row]))
-        self.groups = [names[row] for row in order]
-        self._columns = dict(zip(columns, values[order].T, strict=True))
+        header = counts.columns.tolist()
+        summed = [at for at, name in enumerate(header) if name not in schema.COUNT_KEYS]
+        self._row_of = {header[at]: row for row, at in enumerate(summed)}
+        sums = add_by(codes, len(groups), counts.take(summed, axis=1).to_numpy(float, na_value=0)).T
+        names, sizes = [str(name) for name in groups], sums[self._row_of["n"]].tolist()
+        occurring = (at for at, size in enumerate(sizes) if size > 0)
+        order = sorted(occurring, key=lambda at: (-sizes[at], names[at]))
+        self.groups = [names[at] for at in order]
+        self._sums = np.vstack([sums[:, order], np.zeros(len(order))])
 
     def _forget_outcomes_below_cut(self) -> None:
-        self._columns["unresolved"] = self["unresolved"] + self["fn"] + self["tn"]
+        unresolved = self["unresolved"] + self["fn"] + self["tn"]
         below = ("fn_", "raw:below:", "probability:below:", "bunch_fn", "bunch_tn")
-        for name in list(self._columns):
-            if name in ("fn", "tn") or name.startswith(below):
-                del self._columns[name]
-
-
-def _before_and_after(*stages: np.ndarray) -> BeforeAfter | None:
-    known = [quality.from_sums(sums) for sums in stages if quality.by_bin(sums)[0].sum() > 0.5]
-    if not known:
-        return None
-    return BeforeAfter(raw=known[0], calibrated=known[1] if len(known) > 1 else None)
+        self._row_of = {
+            name: row + 1
+            for name, row in self._row_of.items()
+            if not (name in ("fn", "tn") or name.startswith(below))
+        } | {"unresolved": 0}
+        self._sums = np.vstack([unresolved, self._sums])
 
 
 def _mean(n: int, total: float, squares: float) -> Estimate:

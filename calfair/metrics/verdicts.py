@@ -1,7 +1,7 @@
 """Turn a comparison's arrays into `Metric` results, each undefined one with its reason."""
 
 from collections.abc import Mapping, Sequence
-from math import erfc, isfinite, sqrt
+from math import erfc, isfinite
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -39,10 +39,21 @@ def to_metrics(
     no_reference: str | None,
 ) -> list[dict[str, Metric]]:
     """Each group's metrics by name. `unknowable` gives the reason for those that no group has."""
-    fields = _fields(comparison, names, band, favourable)
-    fields["reason"] = _reasons(comparison, names, no_reference)
-    cells = zip(*(field.ravel().tolist() for field in fields.values()), strict=True)
-    flat = _METRICS.validate_python([dict(zip(fields, cell, strict=True)) for cell in cells])
+    columns = _columns(comparison, names, band, favourable, no_reference)
+    # Written out, since this is three times as fast as `dict(zip(...))`.
+    fields = [
+        {
+            "value": value, "low": low, "high": high, "count": count, "denominator": denominator,
+            "ratio": ratio, "ratio_low": ratio_low, "ratio_high": ratio_high,
+            "within_band": inside, "verdict": verdict, "reason": reason, "p_value": p_value,
+            "disadvantaged": worse,
+        }
+        for (
+            value, low, high, count, denominator, ratio, ratio_high, p_value,
+            ratio_low, inside, verdict, reason, worse,
+        ) in zip(*(column.ravel().tolist() for column in columns), strict=True)
+    ]  # fmt: skip
+    flat = _METRICS.validate_python(fields)
     withheld = {name: Metric(reason=reason) for name, reason in unknowable.items()}
     return [
         dict(zip(names, flat[start : start + len(names)], strict=True)) | withheld
@@ -52,7 +63,7 @@ def to_metrics(
 
 def estimates(names: Sequence[str], count: np.ndarray, total: np.ndarray) -> dict[str, Estimate]:
     """Rates with their Wilson intervals, by name."""
-    columns = map(nullable, (divide(count, total), *wilson(count, total)))
+    columns = nullable(np.array([divide(count, total), *wilson(count, total)])).tolist()
     return {
         name: Estimate(value=value, low=low, high=high)
         for name, value, low, high in zip(names, *columns, strict=True)
@@ -72,24 +83,25 @@ def _only_where(known: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.where(known, values, np.array(None))
 
 
-def _fields(
-    found: Comparison, names: Sequence[str], band: float, favourable: bool
-) -> dict[str, np.ndarray]:
+def _columns(
+    found: Comparison, names: Sequence[str], band: float, favourable: bool, no_reference: str | None
+) -> list[np.ndarray]:
+    """The fields of `Metric` as arrays of objects, in the order that `to_metrics` takes."""
     verdict = verdicts(found.ratio, found.ratio_low, found.ratio_high, band)
     has_ratio, breach = np.isfinite(found.ratio), verdict == "breach"
     inside = within_band(found.ratio, band)
     worse = (found.value < found.base) == [_higher_is_better(name, favourable) for name in names]
     p_value = np.full(breach.shape, np.nan)
-    p_value[breach] = [erfc(sqrt(deviance / 2)) / 2 for deviance in found.deviance[breach]]
-    plain = ("value", "low", "high", "denominator", "ratio", "ratio_high")
-    return {name: nullable(getattr(found, name)) for name in plain} | {
-        "count": nullable(found.hits),
-        "ratio_low": _only_where(has_ratio | breach, found.ratio_low),
-        "within_band": _only_where(has_ratio, inside),
-        "verdict": verdict,
-        "p_value": nullable(p_value),
-        "disadvantaged": _only_where(breach | (has_ratio & ~inside), worse),
-    }
+    p_value[breach] = [erfc(z) / 2 for z in np.sqrt(found.deviance[breach] / 2).tolist()]
+    own = (found.value, found.low, found.high, found.hits, found.denominator)
+    return [
+        *nullable(np.array([*own, found.ratio, found.ratio_high, p_value])),
+        _only_where(has_ratio | breach, found.ratio_low),
+        _only_where(has_ratio, inside),
+        verdict,
+        _reasons(found, names, no_reference),
+        _only_where(breach | (has_ratio & ~inside), worse),
+    ]
 
 
 def _reasons(found: Comparison, names: Sequence[str], no_reference: str | None) -> np.ndarray:

@@ -31,10 +31,25 @@ def test_a_rate_of_nothing_has_no_interval():
     assert np.isnan([*wilson(0, 0), *ratio_interval(0, 0, 3, 9), *ratio_interval(3, 9, 0, 0)]).all()
 
 
-@pytest.mark.parametrize("counts", [(36, 40, 16, 80), (1, 5, 120, 200), (9, 20, 4, 9000)])
+@pytest.mark.parametrize(
+    "counts",
+    [
+        (36, 40, 16, 80),
+        (1, 5, 120, 200),
+        (9, 20, 4, 9000),
+        (20, 20, 5, 9),
+        (4, 318, 268_004, 295_197),
+    ],
+)
 def test_the_ends_of_a_ratio_are_where_the_score_test_rejects(counts):
     for end in ratio_interval(*counts):
         assert pearson_statistic(end, *counts) == pytest.approx(chi2.ppf(0.95, 1), rel=1e-4)
+
+
+@pytest.mark.parametrize(("n", "n0"), [(3, 12_000_000), (0.19, 1.9), (40, 40)])
+def test_with_no_miss_on_either_side_the_ends_are_those_of_each_rate(n, n0):
+    ends = ratio_interval(np.nextafter(n, 0), n, n0, n0)
+    assert ends == pytest.approx((float(wilson(n, n)[0]), 1 / wilson(n0, n0)[0]), rel=1e-9)
 
 
 def test_a_ratio_with_a_zero_count_is_bounded_on_one_side():

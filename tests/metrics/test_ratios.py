@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from calfair.metrics.rates import RATES, confusion, rates
 from calfair.metrics.ratios import (
     compare,
-    parity_loss,
+    parity_losses,
     point_ratios,
-    total_loss,
+    total_losses,
     verdicts,
     within_band,
 )
@@ -69,9 +69,9 @@ def test_a_stack_of_tables_gives_what_each_gives_alone(reference):
 
 
 def test_an_undefined_loss_is_not_zero():
-    assert total_loss(np.full((2, len(RATES)), np.nan)) is None
-    assert parity_loss(np.array([0.0, 1.0])) is None
-    assert parity_loss(np.array([0.5, np.nan, 2.0])) == pytest.approx(np.log(4))
+    assert np.isnan(total_losses(np.full((2, len(RATES)), np.nan)))
+    ratios = np.array([[0.0, 0.5, np.nan], [1.0, np.nan, np.nan], [1.0, 2.0, np.nan]])
+    assert parity_losses(ratios) == pytest.approx([np.inf, np.log(4), np.nan], nan_ok=True)
 
 
 @pytest.mark.parametrize("name", ["f1", "f2", "accuracy"])

@@ -2,7 +2,7 @@
 
 calfair explains every false positive and false negative, and a seeded sample of the rest for
 influence. Every side's time includes scoring. shap's time is in proportion to its rows, so it is
-measured on every tenth lead. Last, calibrated trees are timed beside the trees inside them.
+measured on every 50th lead. Last, calibrated trees are timed beside the trees inside them.
 """
 
 import numpy as np
@@ -26,7 +26,7 @@ from calfair.scoring.delta_p import delta_p
 from calfair.scoring.sampling import sample_weights
 
 LEADS, TRAINING, HOLDOUT = 100_000, 15_000, 4_000
-SHAP_STRIDE = 10
+SHAP_STRIDE = 50
 
 
 class Job:
@@ -37,6 +37,7 @@ class Job:
         held, self.leads = leads.rows(holdout), leads.rows(rest[:LEADS])
         raw = expit(self.model.margins(held.table))
         self.calibrator = fit_calibrator("isotonic", raw, held.labels)
+        self.explainer = shap.TreeExplainer(self.trees)
         self.cut = best_cut(self.calibrator.apply(raw), held.labels)
 
     def served(self, margin: np.ndarray) -> np.ndarray:
@@ -65,7 +66,7 @@ class Job:
 
     def shap(self) -> pd.DataFrame:
         matrix = self.model.layout.matrix(self.leads.table[::SHAP_STRIDE])
-        return self.summed(shap.TreeExplainer(self.trees).shap_values(matrix))
+        return self.summed(self.explainer.shap_values(matrix, check_additivity=False))
 
     def summed(self, values: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(self.model.layout.by_feature(values), columns=list(self.model.features))
@@ -114,15 +115,15 @@ def show_sampling(sampled: Assessment, exact: Assessment) -> None:
 
 def compare(name: str, leads: scored.Leads) -> None:
     job = Job(leads)
-    ours, (tables, explained) = best_of(job.calfair, 2)
-    by_woodelf, exact = best_of(job.woodelf, 2)
+    ours, (tables, explained) = best_of(job.calfair)
+    by_woodelf, exact = best_of(job.woodelf, 1)
     by_shap, phi = best_of(job.shap, 1)
     gaps = np.abs(means(tables) - means(exact)).max(), gap_to_shap(job, phi)
     if max(gaps) > 1e-5:
         raise SystemExit(f"{name}: ΔP differs from woodelf's and shap's by {gaps}")
     title = f"ΔP tables, {name}, {explained:,} of {LEADS:,} explained"
     show_ratio(title, ours, "shap", by_shap * SHAP_STRIDE, 30)
-    show_ratio(title, ours, "woodelf", by_woodelf, 2)
+    show_ratio(title, ours, "woodelf", by_woodelf, 4)
     print(f"  largest gap: {gaps[0]:.0e} to woodelf's tables, {gaps[1]:.0e} to shap's ΔP of a lead")
     show_sampling(tables, exact)
 
@@ -151,5 +152,5 @@ def compare_calibrated(leads: scored.Leads, explained: int) -> None:
 if __name__ == "__main__":
     compare("generated", scored.generated(LEADS + TRAINING + HOLDOUT, seed=1000))
     compare("hotel", scored.hotel())
-    for count in (500, 10_000):
+    for count in (1_200, 10_000):
         compare_calibrated(scored.generated(TRAINING + count, seed=1000), count)

@@ -1,7 +1,6 @@
-"""Score with XGBoost, LightGBM and CatBoost, and explain by their own TreeSHAP or by woodelf."""
+"""Score with XGBoost, LightGBM and CatBoost, and explain by exact TreeSHAP."""
 
 import json
-import os
 from abc import abstractmethod
 from functools import cached_property
 from itertools import compress, pairwise
@@ -14,11 +13,10 @@ from scipy.sparse import issparse
 from calfair.dtypes import TEXT
 from calfair.errors import ModelError
 from calfair.models.predictor import Attribution, Predictor
+from calfair.models.trees import Trees
 
-# woodelf, on one thread, pays for every leaf once and then little for each row. It overtakes
-# XGBoost near here, whatever the number of trees, for the depths that were measured.
-_WOODELF_FROM_ROWS_PER_THREAD = 2_000
-_WOODELF_TO_DEPTH = 10
+_MUCH_WORK = 5_000_000
+"""Rows × nodes. XGBoost explains fewer in less time than `treeshap` takes to load."""
 
 
 class Booster(Predictor):
@@ -105,16 +103,18 @@ class XGBoost(Booster):
     @cached_property
     def splits(self) -> pd.DataFrame:
         """Each split on a number: its `column`, where it is (`at`), and `missing_left`."""
-        trees = _xgboost_model(self.booster)["trees"]
-        keys = "left_children", "split_type", "split_indices", "split_conditions", "default_left"
-        child, kind, column, at, left = (
-            np.array([value for tree in trees for value in tree[key]]) for key in keys
-        )
-        nodes = pd.DataFrame({"column": column, "at": at.astype(np.float32), "missing_left": left})
-        return nodes[(child >= 0) & (kind == 0)].astype({"missing_left": bool})
+        trees = self._trees
+        at = trees.value.astype(np.float32)
+        nodes = pd.DataFrame({"column": trees.column, "at": at, "missing_left": trees.missing_left})
+        return nodes[(trees.left >= 0) & ~np.isin(trees.column, self._categorical)]
 
     def shap(self, matrix: Any) -> np.ndarray:
-        return self._by_woodelf(matrix) if self._suits_woodelf(matrix) else self._by_itself(matrix)
+        is_plain = self.kind == "gbtree" and not self._categorical
+        if not is_plain or matrix.shape[0] * len(self._trees.left) < _MUCH_WORK:
+            return self._by_itself(matrix)
+        from calfair.models.treeshap import tree_shap
+
+        return tree_shap(self._trees, self._with_blanks(matrix))
 
     def _by_itself(self, matrix: Any) -> np.ndarray:
         from xgboost import DMatrix
@@ -124,37 +124,23 @@ class XGBoost(Booster):
         values = self.booster.predict(data, pred_contribs=True, validate_features=False)
         return values[:, :-1].astype(float)
 
-    def _by_woodelf(self, matrix: np.ndarray) -> np.ndarray:
-        # XGBoost compares in float32, and a float64 value may fall on the other side of a split.
-        frame = pd.DataFrame(matrix.astype(np.float32, order="F")).rename(columns=str)
-        if not np.isnan(self.missing):
-            frame = frame.mask(frame == np.float32(self.missing))
-        return self._woodelf.shap_values(frame, verbose=False).astype(float)
-
-    def _suits_woodelf(self, matrix: Any) -> bool:
-        from joblib import cpu_count
-
-        threads = int(os.environ.get("OMP_NUM_THREADS") or cpu_count())
-        return (
-            isinstance(matrix, np.ndarray)
-            and len(matrix) >= _WOODELF_FROM_ROWS_PER_THREAD * threads
-            and self.kind == "gbtree"
-            and "c" not in (self.booster.feature_types or ())
-            and self._depth <= _WOODELF_TO_DEPTH
-        )
+    def _with_blanks(self, matrix: Any) -> np.ndarray:
+        """NaN for what XGBoost takes as missing: its marker, and a sparse matrix's absent cells."""
+        if issparse(matrix):
+            cells, dense = matrix.tocoo(), np.full(matrix.shape, np.nan, np.float32)
+            dense[cells.row, cells.col] = cells.data
+        else:
+            dense = matrix.astype(np.float32)
+        dense[dense == np.float32(self.missing)] = np.nan
+        return dense
 
     @cached_property
-    def _woodelf(self) -> Any:
-        from woodelf import WoodelfExplainer
+    def _trees(self) -> Trees:
+        return Trees.of_xgboost(_xgboost_model(self.booster)["trees"])
 
-        return WoodelfExplainer(self.booster)
-
-    @cached_property
-    def _depth(self) -> int:
-        """A text dump indents each node by its depth."""
-        return max(
-            line.count("\t") for tree in self.booster.get_dump() for line in tree.split("\n")
-        )
+    @property
+    def _categorical(self) -> list[int]:
+        return [at for at, kind in enumerate(self.booster.feature_types or ()) if kind == "c"]
 
 
 def _xgboost_model(booster: Any) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from calfair.errors import ModelError
 from calfair.models.boosters import as_booster
 from calfair.models.predictor import Attribution
 from calfair.models.transformers import THRESHOLDED, members, output_sources, steps_of
+from calfair.models.trees import Trees
 
 _FORESTS = (RandomForestClassifier, ExtraTreesClassifier, DecisionTreeClassifier)
 
@@ -94,10 +95,13 @@ class Route:
         if self.kind == "linear":
             typical = _dense(self.transform(background)).mean(axis=0)
             return self.last.coef_[0] * (_dense(transformed) - typical)
+        if self.kind == "forest":
+            from calfair.models.treeshap import tree_shap
+
+            return tree_shap(Trees.of_forest(self.last), _dense(transformed))
         from shap import TreeExplainer
 
-        values = TreeExplainer(self.last).shap_values(_dense(transformed), check_additivity=False)
-        return values[..., 1] if values.ndim == 3 else values
+        return TreeExplainer(self.last).shap_values(_dense(transformed), check_additivity=False)
 
     def _probability(self, output: np.ndarray) -> np.ndarray:
         """Calibrate with scikit-learn's own code, given the output in place of a classifier."""

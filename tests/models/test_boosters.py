@@ -117,9 +117,9 @@ def test_category_names_that_xgboost_garbles_must_be_declared(tmp_path):
     assert model.margins(leads) == pytest.approx(own.predict(table, output_margin=True), abs=1e-6)
 
 
-def test_woodelf_takes_over_on_many_rows_and_agrees_with_shap(tmp_path, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    leads, won = make_leads(4_000, seed=1)
+def test_many_rows_are_explained_without_xgboost_and_agree_with_shap(tmp_path, monkeypatch):
+    monkeypatch.setattr(boosters, "_MUCH_WORK", 10_000)
+    leads, won = make_leads(1_000, seed=1)
     leads.loc[::7, "logins"] = np.nan
     table = pd.get_dummies(leads)
     own = xgboost().fit(table, won)

@@ -8,6 +8,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
+from xgboost import DMatrix
 
 import calfair
 from calfair.errors import ModelError
@@ -116,16 +117,15 @@ def test_ordinary_models_are_asked_nothing(blank, tmp_path):
     assert_scores_alike(load(own, tmp_path), leads, own.predict_proba(table)[:, 1], tmp_path)
 
 
-def test_a_pickle_keeps_its_marker_and_is_explained_exactly(tmp_path, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    leads, won = make_leads(2_100)
+def test_a_pickle_keeps_its_marker_and_is_explained_exactly(tmp_path):
+    leads, won = make_leads(600)
     leads = marked(leads, -999, won)[["visits", "logins"]]
     leads.loc[:9, "logins"] = np.nan
     own = xgboost(missing=-999, n_estimators=5).fit(leads, won)
     model = load_pickled(own, tmp_path)
     assert_scores_alike(model, leads, own.predict_proba(leads)[:, 1], tmp_path)
-    by_woodelf, by_itself = model.contributions(leads), model.contributions(leads[:99])
-    assert by_woodelf[:99].to_numpy() == pytest.approx(by_itself.to_numpy(), abs=1e-5)
+    expected = own.get_booster().predict(DMatrix(leads, missing=-999), pred_contribs=True)
+    assert model.contributions(leads).to_numpy() == pytest.approx(expected[:, :-1], abs=1e-5)
     assert not model.lacks_background
 
 

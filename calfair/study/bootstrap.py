@@ -11,11 +11,12 @@ DRAWS = 1_000
 
 
 def resamples(labels: np.ndarray, seed: int) -> Iterator[np.ndarray]:
-    """The rows of each draw."""
+    """For each draw, how often each row is drawn."""
     rng = np.random.default_rng(seed)
     strata = [np.flatnonzero(labels == label) for label in (0, 1)]
     for _ in range(DRAWS):
-        yield np.concatenate([rng.choice(rows, len(rows)) for rows in strata])
+        drawn = np.concatenate([rng.choice(rows, len(rows)) for rows in strata])
+        yield np.bincount(drawn, minlength=len(labels)).astype(float)
 
 
 def recounts(states: np.ndarray, labels: np.ndarray, size: int, seed: int) -> np.ndarray:

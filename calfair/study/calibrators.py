@@ -39,7 +39,7 @@ def compare(scored: dict[str, Scored], reference: str | None, seed: int) -> list
     """Every calibrator meets the same draws, so each change from the raw model is paired."""
     labels = scored["none"].explained.test.labels
     draws = np.array(
-        [[each.measures(rows) for each in scored.values()] for rows in resamples(labels, seed)]
+        [[each.measures(times) for each in scored.values()] for times in resamples(labels, seed)]
     )
     values = np.array([each.measures() for each in scored.values()])
     return [

@@ -46,10 +46,17 @@ class Family:
     def settings(self) -> list[Setting]:
         return list(ParameterGrid(self.grid))
 
-    def build(self, setting: Setting) -> Pipeline:
+    def fit(self, setting: Setting, X: np.ndarray, y: np.ndarray) -> Pipeline:
         pipeline = clone(self.estimator)
         pipeline[-1].set_params(**setting)
-        return pipeline
+        with quietly():
+            return pipeline.fit(X, y)
+
+    def predict(
+        self, setting: Setting, X: np.ndarray, y: np.ndarray, new: np.ndarray
+    ) -> np.ndarray:
+        """Probabilities of the `new` rows under one setting."""
+        return self.fit(setting, X, y).predict_proba(new)[:, 1]
 
     def predict_all(self, X: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
         """Probabilities of the `new` rows, one line for each of `settings`."""

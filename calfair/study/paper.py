@@ -3,36 +3,28 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
-from typing import Any
+from itertools import chain
 
 import numpy as np
-from sklearn.model_selection import cross_val_predict
 
 from calfair.calibration.cut import best_cut
+from calfair.cores import in_processes
 from calfair.errors import ConfigError
 from calfair.models.layout import Layout
 from calfair.models.model import Model
 from calfair.results.study import Calibrated, Finalist, Study, Trial
 from calfair.study import calibrators, claims, robustness
 from calfair.study.bootstrap import DRAWS
-from calfair.study.grid import Setting, expanded_columns, paper_grid, quietly
+from calfair.study.grid import Setting, expanded_columns, paper_grid
 from calfair.study.scored import Explained
-from calfair.study.search import (
-    FOLDS,
-    Searched,
-    f2,
-    f2_estimate,
-    search,
-    stratified_folds,
-)
+from calfair.study.search import FOLDS, Searched, f2, f2_estimate, search, stratified_folds
 from calfair.study.table import StudyProgress, Table
 from calfair.words import percent, plural
 
 TEST_SHARE = 0.2
 _SEARCH_ROWS, _SEARCH_CASES, _MOST_SEARCH_ROWS = 5_000, 100, 20_000
 _EXPLAINED, _EXPLAINED_SLOWLY = 400, 100
-"""Errors of each kind. SHAP takes about 0.1 s a row for a deep forest or a polynomial."""
+"""Errors of each kind. A row of a deep forest or a polynomial costs far more to explain."""
 _FEW_CASES = 30
 
 
@@ -62,8 +54,8 @@ def study(
     searched = _search_all(sample, layout, design, progress)
     winner = max(searched, key=lambda each: each.means.max())
     progress("Refitting", 0, None)
-    models = [_finalist(each, sample, test, layout, design) for each in searched]
-    model, raw = _refit(winner, train, layout, design)
+    models = list(_finalists(searched, sample, test, layout, design))
+    model, raw = _refit(winner, train, layout, design.seed)
     progress("Calibrating and explaining", 0, None)
     most = _EXPLAINED if winner.family.name in ("logistic", "xgboost") else _EXPLAINED_SLOWLY
     explained = Explained(model, test, test.leads, most)
@@ -109,55 +101,42 @@ def _search_all(
             f"outcome, too few for {FOLDS} folds. Raise --search-rows."
         )
     X, folds = layout.matrix(rows.leads), stratified_folds(rows.labels, design.seed)
-    families, done = paper_grid(X.shape[1], design.seed), count(1)
-
-    def step(title: str) -> None:
-        progress(f"Searching: {title}", next(done), FOLDS * len(families))
-
-    return [
-        search(family, X, rows.labels, folds, design.threshold, partial(step, family.title))
-        for family in families
-    ]
+    families = paper_grid(X.shape[1], design.seed)
+    return search(families, X, rows.labels, folds, design.threshold, progress)
 
 
-def _finalist(
-    searched: Searched, rows: Table, test: Table, layout: Layout, design: Design
-) -> Finalist:
-    fitted = _fit(searched, layout.matrix(rows.leads), rows.labels)
-    cut = design.threshold or best_cut(searched.probabilities[searched.best], rows.labels)
-    on_train, on_test = (
-        f2_estimate(
-            fitted.predict_proba(layout.matrix(part.leads))[:, 1] >= cut, part.labels, design.seed
+def _finalists(
+    searched: list[Searched], rows: Table, test: Table, layout: Layout, design: Design
+) -> Iterator[Finalist]:
+    """Each family's best setting, fitted on the rows of the search."""
+    X, new = layout.matrix(rows.leads), layout.matrix(test.leads)
+    both = np.vstack([X, new])
+    jobs = (partial(each.family.predict, each.setting, X, rows.labels, both) for each in searched)
+    for each, line in zip(searched, in_processes(jobs), strict=True):
+        cut = design.threshold or best_cut(each.probabilities[each.best], rows.labels)
+        on_train, on_test = np.split(line >= cut, [len(rows)])
+        yield Finalist(
+            family=each.family.name,
+            title=each.family.title,
+            setting=_as_in_the_paper(each.setting),
+            cut=cut,
+            train=f2_estimate(on_train, rows.labels, design.seed),
+            cv=each.cv,
+            test=f2_estimate(on_test, test.labels, design.seed),
         )
-        for part in (rows, test)
-    )
-    return Finalist(
-        family=searched.family.name,
-        title=searched.family.title,
-        setting=_as_in_the_paper(searched.setting),
-        cut=cut,
-        train=on_train,
-        cv=searched.cv,
-        test=on_test,
-    )
 
 
-def _refit(
-    winner: Searched, train: Table, layout: Layout, design: Design
-) -> tuple[Model, np.ndarray]:
+def _refit(winner: Searched, train: Table, layout: Layout, seed: int) -> tuple[Model, np.ndarray]:
     """The winner on all training rows, and its out-of-fold probabilities for them."""
-    X, raw = layout.matrix(train.leads), winner.probabilities[winner.best]
-    fitted = _fit(winner, X, train.labels)
+    X, y, family = layout.matrix(train.leads), train.labels, winner.family
+    raw, folds = winner.probabilities[winner.best], []
     if len(raw) < len(train):
-        folds = stratified_folds(train.labels, design.seed)
-        with quietly():
-            raw = cross_val_predict(fitted, X, train.labels, cv=folds, method="predict_proba")[:, 1]
-    return train.model(fitted if len(fitted) > 1 else fitted[0], layout), raw.astype(float)
-
-
-def _fit(searched: Searched, X: np.ndarray, labels: np.ndarray) -> Any:
-    with quietly():
-        return searched.family.build(searched.setting).fit(X, labels)
+        raw, folds = np.empty(len(train)), stratified_folds(y, seed)
+    jobs = (partial(family.predict, winner.setting, X[i], y[i], X[held]) for i, held in folds)
+    fitted, *lines = in_processes(chain([partial(family.fit, winner.setting, X, y)], jobs))
+    for (_, held), line in zip(folds, lines, strict=True):
+        raw[held] = line
+    return train.model(fitted if len(fitted) > 1 else fitted[0], layout), raw
 
 
 def _trials(searched: Searched) -> Iterator[Trial]:

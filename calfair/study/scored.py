@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.special import expit
 
 from calfair.calibration.calibrator import Calibrator
 from calfair.metrics.assess import assess
 from calfair.metrics.intervals import divide
-from calfair.metrics.quality import quality
+from calfair.metrics.quality import from_sums, quality_sums
 from calfair.metrics.tally import tally
 from calfair.models.model import Model
 from calfair.results.assessment import Assessment
@@ -64,16 +65,17 @@ class Scored:
     def selected(self) -> np.ndarray:
         return reaches(self.probability, self.cut)
 
-    def measures(self, rows: np.ndarray | slice = slice(None)) -> list[float]:
-        """`MEASURES` over these rows, which may repeat. NaN is undefined."""
-        labels, selected = self.explained.test.labels[rows], self.selected[rows]
-        fit, sizes = quality(self.probability[rows], labels), self._sizes[rows]
-        known = ~np.isnan(sizes)
-        means = divide(
-            np.bincount(labels[known], sizes[known], 2), np.bincount(labels[known], minlength=2)
-        )
-        gap = _ppv_gap(self._largest[rows][selected], labels[selected])
-        return [*(getattr(fit, name) for name in MEASURES[:4]), f2(selected, labels), gap, *means]
+    def measures(self, times: np.ndarray | None = None) -> list[float]:
+        """`MEASURES` with each row counted so many `times`, by default once. NaN is undefined."""
+        labels, selected = self.explained.test.labels, self.selected
+        times = np.ones(len(labels)) if times is None else times
+        fit, known = from_sums(self._quality_terms @ times), ~np.isnan(self._sizes)
+        return [
+            *(getattr(fit, name) for name in MEASURES[:4]),
+            f2(selected, labels, times),
+            _ppv_gap(self._largest[selected], labels[selected], times[selected]),
+            *_means(labels[known], self._sizes[known], times[known]),
+        ]
 
     def assessment(self, reference: str | None) -> Assessment:
         test = self.explained.test
@@ -93,6 +95,13 @@ class Scored:
         return delta_p_columns(explained.margins, phi, self._served, [explained.test.attribute])
 
     @cached_property
+    def _quality_terms(self) -> csr_array:
+        """What each row adds to the sums behind ECE and the like: sums × rows."""
+        labels = self.explained.test.labels
+        terms = quality_sums(self.probability, labels, np.arange(len(labels)), len(labels))
+        return csr_array(terms.T)
+
+    @cached_property
     def _sizes(self) -> np.ndarray:
         return self._changes["dp"].abs().to_numpy()
 
@@ -102,8 +111,13 @@ class Scored:
         return groups.value_counts().index[:GAP_GROUPS].get_indexer(groups)
 
 
-def _ppv_gap(codes: np.ndarray, labels: np.ndarray) -> float:
+def _ppv_gap(codes: np.ndarray, labels: np.ndarray, times: np.ndarray) -> float:
     """Of selected rows. Code -1 is any smaller group."""
-    ppv = divide(np.bincount(codes + 1, labels), np.bincount(codes + 1))[1:]
+    ppv = _means(codes + 1, labels, times)[1:]
     ppv = ppv[~np.isnan(ppv)]
     return float(np.ptp(ppv)) if len(ppv) > 1 else np.nan
+
+
+def _means(codes: np.ndarray, values: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The weighted mean for each code, and for at least 0 and 1."""
+    return divide(np.bincount(codes, values * times, 2), np.bincount(codes, times, 2))

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from scipy.special import stdtrit
 from sklearn.model_selection import StratifiedKFold
 
 from calfair.calibration.cut import best_cut
+from calfair.cores import in_processes
 from calfair.metrics.rates import RATES, confusion, rates
 from calfair.results.assessment import Estimate
 from calfair.study.bootstrap import percentiles, recounts
@@ -22,8 +25,8 @@ def stratified_folds(labels: np.ndarray, seed: int, count: int = FOLDS) -> Folds
     return list(StratifiedKFold(count, shuffle=True, random_state=seed).split(labels, labels))
 
 
-def f2(selected: np.ndarray, labels: np.ndarray) -> float:
-    return float(_f2_of(np.bincount(2 * selected + labels, minlength=4)))
+def f2(selected: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> float:
+    return float(_f2_of(np.bincount(2 * selected + labels, weights, 4)))
 
 
 def f2_estimate(selected: np.ndarray, labels: np.ndarray, seed: int) -> Estimate:
@@ -66,22 +69,37 @@ class Searched:
 
 
 def search(
-    family: Family,
+    families: list[Family],
     X: np.ndarray,
     labels: np.ndarray,
     folds: Folds,
     threshold: float | None,
-    step: Callable[[], Any] = lambda: None,
-) -> Searched:
-    """Score each of a family's settings on each fold.
+    progress: Callable[[str, int, int], Any] = lambda *_: None,
+) -> list[Searched]:
+    """Score each setting of each family on each fold."""
+    pairs = list(product(families, folds))
+    jobs = (
+        partial(family.predict_all, X[rows], labels[rows], X[held])
+        for family, (rows, held) in pairs
+    )
+    lines = {family.name: np.empty((len(family.settings), len(labels))) for family in families}
+    for done, predicted in enumerate(in_processes(jobs)):
+        family, (_, held) = pairs[done]
+        lines[family.name][:, held] = predicted
+        progress(f"Searching: {family.title}", done + 1, len(pairs))
+    return [
+        Searched(family, lines[family.name], _scores(lines[family.name], labels, folds, threshold))
+        for family in families
+    ]
 
-    Without a `threshold`, a fold is cut where F2 is best on the other folds.
+
+def _scores(
+    probabilities: np.ndarray, labels: np.ndarray, folds: Folds, threshold: float | None
+) -> np.ndarray:
+    """Without a `threshold`, a fold is cut where F2 is best on the other folds.
+
     With rare positives a cut of 0.5 selects almost nobody, and a fold's own best cut flatters it.
     """
-    probabilities = np.empty((len(family.settings), len(labels)))
-    for rows, held in folds:
-        probabilities[:, held] = family.predict_all(X[rows], labels[rows], X[held])
-        step()
     scores = [
         [
             f2(line[held] >= (threshold or best_cut(line[rows], labels[rows])), labels[held])
@@ -89,4 +107,4 @@ def search(
         ]
         for line in probabilities
     ]
-    return Searched(family, probabilities, np.array(scores))
+    return np.array(scores)

@@ -35,6 +35,6 @@ def test_drawn_rows_and_drawn_counts_keep_the_positives_and_vary_alike():
     labels, selected = np.repeat([1, 0], [20, 180]), np.arange(200) % 2
     draws = list(resamples(labels, 0))
     counts = recounts(2 * selected + labels, labels, 4, 0)
-    assert {labels[rows].sum() for rows in draws} == set(counts[:, 1] + counts[:, 3]) == {20}
-    caught = [labels[rows] @ selected[rows] for rows in draws]
+    assert {labels @ times for times in draws} == set(counts[:, 1] + counts[:, 3]) == {20}
+    caught = [(labels * selected) @ times for times in draws]
     assert [np.var(caught), counts[:, 3].var()] == pytest.approx([20 / 4] * 2, rel=0.15)

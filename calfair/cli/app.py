@@ -7,7 +7,6 @@ import sys
 from typing import Any, cast
 
 import typer
-from typer.core import TyperGroup
 
 from calfair.cli import (
     audit,
@@ -30,6 +29,7 @@ from calfair.cli import (
     study,
     train,
 )
+from calfair.cli.help import CommandsByJob, OptionsByJob
 from calfair.cli.once import EachOptionOnce
 from calfair.errors import CalfairError
 
@@ -49,24 +49,13 @@ _JOBS: dict[str, list[Any]] = {
 }
 
 
-class _ByJob(TyperGroup):
-    """Lists the commands under their jobs, each with the whole first line of its help."""
-
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
-        width = max(map(len, self.commands))
-        for job in _JOBS:
-            rows = [
-                (name.ljust(width), (command.help or "").partition("\n")[0])
-                for name, command in self.commands.items()
-                if getattr(command, "rich_help_panel", None) == job
-            ]
-            with formatter.section(job):
-                formatter.write_dl(rows)
+class _Command(EachOptionOnce, OptionsByJob):
+    pass
 
 
 app = typer.Typer(
-    cls=_ByJob,
-    help="Monitor a scoring model's fairness and calibration. Start with `calfair demo`.",
+    cls=CommandsByJob,
+    help="Monitor a model's fairness and calibration. Start with `calfair demo`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -75,14 +64,14 @@ app = typer.Typer(
 )
 for job, commands in _JOBS.items():
     for command in commands:
-        app.command(cls=EachOptionOnce, rich_help_panel=job)(command)
+        app.command(cls=_Command, rich_help_panel=job)(command)
 
 
 def main() -> None:
     # JSON is UTF-8 whatever the locale, and a pipe on Windows cannot otherwise take "ΔP".
     cast(Any, sys.stdout).reconfigure(encoding="utf-8")
     # The libraries make a million lasting objects. Searching them for cycles, as they are
-    # imported and again at exit, took a third of a short run.
+    # imported and again at exit, takes a third of a short run.
     gc.set_threshold(50_000, 5, 10)
     atexit.register(gc.freeze)
     # The matrices here are small. Idle BLAS threads spin, and so starve XGBoost's own.

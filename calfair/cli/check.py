@@ -5,10 +5,10 @@ from calfair.errors import CalfairError
 
 
 def check(monitor: MonitorFile) -> None:
-    """Try a monitor's settings, model, suite, source, store and channels.
+    """Try every part of a monitor, without changing or sending.
 
-    A model scores recent leads. Nothing is changed and nothing is sent. `calfair notify-test`
-    sends a test message.
+    It tries the settings, model, suite, source, store and channels, and a model scores recent
+    leads. `calfair notify-test` sends a test message.
 
     \b
     Example:

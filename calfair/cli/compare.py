@@ -5,8 +5,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from calfair.cli.shared import FINDING, AsJson, MonitorFile, load, progress
-from calfair.errors import ConfigError
+from calfair.cli.shared import FINDING, AsJson, MonitorFile, load, progress, write_page
 
 
 def compare(
@@ -31,7 +30,7 @@ def compare(
         str | None, typer.Option(metavar="DATE", help="Use only leads from this day on.")
     ] = None,
 ) -> None:
-    """Try a candidate model on the monitor's stored leads, beside the live one.
+    """Try a candidate model on the stored leads, beside the live one.
 
     \b
     Example:
@@ -50,10 +49,7 @@ def compare(
         show("Scoring the stored leads", 0, None)
         result = compare(settings, model, trained_through=trained_through, since=since)
     if html:
-        try:
-            html.write_text(render_comparison(result), encoding="utf-8")
-        except OSError as error:
-            raise ConfigError(f"Cannot write {html}: {error.strerror}.") from None
+        write_page(html, render_comparison(result))
     if as_json:
         print(result.model_dump_json())
     else:

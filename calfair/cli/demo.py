@@ -19,7 +19,7 @@ def demo(
         bool, typer.Option("--fair", help="Use the same leads with nothing going wrong.")
     ] = False,
 ) -> None:
-    """Run the whole job on generated leads, in which two things go wrong.
+    """Run the whole job on generated leads, with two faults in them.
 
     Trains a model and replays eight months, in which a page names a broken feature and a
     candidate is compared, shipped and verified. The last week is an Airflow DAG run that sends its

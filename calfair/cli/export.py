@@ -11,18 +11,21 @@ from calfair.errors import ConfigError
 def export(
     monitor_file: MonitorFile,
     to: Annotated[
-        str | None, typer.Option(help="A folder, here or in an object store, for the files.")
+        str | None,
+        typer.Option(metavar="DIR", help="A folder, here or in an object store, for the files."),
     ] = None,
     parquet: Annotated[bool, typer.Option("--parquet", help="Write Parquet, not CSV.")] = False,
     conn_id: Annotated[
         str | None,
-        typer.Option(help="The connection of a database or, with --to, of the object store."),
+        typer.Option(
+            metavar="ID", help="The connection of a database or, with --to, of the object store."
+        ),
     ] = None,
     leads: Annotated[
         bool, typer.Option("--leads", help="Add each lead's probability and decision.")
     ] = False,
 ) -> None:
-    """Write runs, metrics and incidents as tidy tables, for a BI tool.
+    """Write runs, metrics and incidents as tables for a BI tool.
 
     With neither --to nor --conn-id, they go where the monitor file's `export` says.
 

@@ -11,9 +11,12 @@ Name = Annotated[
     str,
     typer.Argument(metavar="INCIDENT", help="Its key, or its group if that has only one."),
 ]
-Reason = Annotated[str, typer.Option(help="Why, for the record.", show_default=False)]
+Reason = Annotated[
+    str, typer.Option(metavar="TEXT", help="Why, for the record.", show_default=False)
+]
 Until = Annotated[
-    str | None, typer.Option(help="The last day, such as 2027-03-31, or a span such as 2w.")
+    str | None,
+    typer.Option(metavar="END", help="The last day, such as 2027-03-31, or a span such as 2w."),
 ]
 Undo = Annotated[bool, typer.Option("--undo", help="End it now instead.")]
 
@@ -26,11 +29,13 @@ def accept(
     undo: Undo = False,
     by: By = None,
 ) -> None:
-    """Accept a known disparity. It stays in reports, and pages if it gets worse.
+    """Accept a known disparity, on the record.
+
+    It stays in reports, and pages if it gets worse.
 
     \b
     Example:
-      calfair accept monitor.yml leads/breach/ppv/Serbia --reason "Reviewed; new market"
+      calfair accept monitor.yml leads/breach/ppv/Serbia --reason "New market"
     """
     _waive(monitor, "accept", incident, reason, until, undo, by)
 
@@ -43,7 +48,9 @@ def silence(
     undo: Undo = False,
     by: By = None,
 ) -> None:
-    """Send nothing about an incident for a while. It still counts as open.
+    """Send nothing about an incident for a while.
+
+    It still counts as open.
 
     \b
     Example:

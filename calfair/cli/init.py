@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from calfair.cli.shared import Decimal, Encoding, Sheet
 from calfair.errors import CalfairError, DataError
 
 if TYPE_CHECKING:
@@ -22,20 +23,27 @@ Role = Annotated[
 
 
 def init(
-    file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="An export of leads.")
-    ] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="An export of leads.")] = None,
     wins: Annotated[
-        Path | None, typer.Argument(metavar="[WINS]", help="Their outcomes, if kept apart.")
+        Path | None, typer.Argument(metavar="WINS", help="Their outcomes, if kept apart.")
     ] = None,
-    table: Annotated[str | None, typer.Option(help="A database table, in place of FILE.")] = None,
+    table: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A database table, in place of FILE.")
+    ] = None,
     query: Annotated[str | None, typer.Option(metavar="SQL", help="Or a query.")] = None,
     conn_id: Annotated[
         str | None, typer.Option(metavar="ID", help="The database, from AIRFLOW_CONN_<ID>.")
     ] = None,
-    url: Annotated[str | None, typer.Option(help="Or its URL, with no password.")] = None,
-    out: Annotated[Path, typer.Option(help="The monitor file to write.")] = Path("monitor.yml"),
-    name: Annotated[str | None, typer.Option(help="Default: from the file's name.")] = None,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="Or its URL, with no password.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The monitor file to write.")] = Path(
+        "monitor.yml"
+    ),
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="NAME", help="The monitor's. Default: from the file's."),
+    ] = None,
     id: Role = None,
     time: Role = None,
     group: Role = None,
@@ -44,12 +52,12 @@ def init(
     date_order: Annotated[
         Literal["dmy", "mdy"] | None, typer.Option(help="How to read 03/04/2026.")
     ] = None,
-    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="How to read 1,234.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="If not Unicode or cp1252.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     force: Annotated[bool, typer.Option("--force", help="Replace existing files.")] = False,
 ) -> None:
-    """Propose a monitor file and an expectation suite from a data file, table or query.
+    """Propose a monitor file and a suite from a file, table or query.
 
     \b
     Examples:

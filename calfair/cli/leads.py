@@ -17,7 +17,9 @@ def set_aside(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the rows that are set aside. Correct one in the source, and the next run takes it in.
+    """List the rows that are set aside, and why.
+
+    Correct one in the source, and the next run takes it in.
 
     \b
     Example:
@@ -45,14 +47,17 @@ def set_aside(
 def forget(
     monitor: MonitorFile,
     ids: Annotated[
-        list[str] | None, typer.Argument(metavar="ID...", help="The leads' ids.")
+        list[str] | None, typer.Argument(metavar="ID", help="The leads' ids.")
     ] = None,
     file: Annotated[
-        Path | None, typer.Option(help="A table of more ids, under the monitor's id column.")
+        Path | None,
+        typer.Option(
+            "--file", metavar="FILE", help="A table of more ids, under the monitor's id column."
+        ),
     ] = None,
     by: By = None,
 ) -> None:
-    """Erase leads from the store, and keep later exports from bringing them back.
+    """Erase leads from the store, and never take them in again.
 
     \b
     Examples:

@@ -9,7 +9,7 @@ from calfair.cli.shared import load
 
 
 def metrics(
-    files: Annotated[list[Path], typer.Argument(metavar="MONITOR...", help="Monitor files.")],
+    files: Annotated[list[Path], typer.Argument(metavar="MONITOR", help="Monitor files.")],
 ) -> None:
     """Print the latest runs in Prometheus's text format.
 

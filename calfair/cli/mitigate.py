@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from calfair.cli import study as options
-from calfair.cli.shared import AsJson, load, progress
+from calfair.cli.shared import AsJson, Decimal, Encoding, Sheet, load, progress
 from calfair.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -62,11 +62,11 @@ def mitigate(
     blank_means: options.BlankMeans = None,
     max_rows: options.MaxRows = 50_000,
     seed: options.Seed = 0,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
-    """Compare remedies for unfairness on held-out rows, and save the best for a monitor to run.
+    """Compare remedies on held-out rows, and save the best.
 
     \b
     Examples:
@@ -128,6 +128,5 @@ def _read(
     from calfair.study.stored import read_monitor
 
     monitor = load(file)
-    return *read_monitor(monitor, only=only, since=since), Path(
-        monitor.model.path
-    ) if monitor.model else None
+    serving = Path(monitor.model.path) if monitor.model else None
+    return *read_monitor(monitor, only=only, since=since), serving

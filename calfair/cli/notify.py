@@ -7,7 +7,7 @@ from calfair.errors import ConfigError, DeliveryError
 
 
 def notify_test(monitor_file: MonitorFile) -> None:
-    """Send a test message through every channel, and show what each one is routed.
+    """Send each channel a test, and show which alerts it gets.
 
     PagerDuty's test is resolved at once, and Alertmanager's after five minutes.
 

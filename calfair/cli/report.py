@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calfair.cli.shared import MonitorFile, load
-from calfair.errors import CalfairError, ConfigError
+from calfair.cli.shared import MonitorFile, load, write_page
+from calfair.errors import ConfigError
 
 if TYPE_CHECKING:
     from calfair.config import Monitor
@@ -44,10 +44,7 @@ def report(
     settings = load(monitor)
     dates, page = _record(settings, start, end) if start else _one_run(settings, as_of)
     file = out or Path(f"{settings.name}-{dates}.html")
-    try:
-        file.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise CalfairError(f"Cannot write {file}: {error.strerror}.") from None
+    write_page(file, page)
     typer.echo(file)
 
 

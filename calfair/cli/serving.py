@@ -11,7 +11,11 @@ def rollback(
     monitor: MonitorFile,
     to: Annotated[
         int | None,
-        typer.Option(min=0, help="The version; 0 is the identity. Default: the one before."),
+        typer.Option(
+            metavar="VERSION",
+            min=0,
+            help="The version; 0 is the identity. Default: the one before.",
+        ),
     ] = None,
     model: Annotated[
         str | None,
@@ -43,12 +47,13 @@ def rollback(
 def approve(
     monitor: MonitorFile,
     version: Annotated[
-        int | None, typer.Argument(help="Without it, the waiting calibrators are listed.")
+        int | None,
+        typer.Argument(metavar="VERSION", help="Without it, the waiting calibrators are listed."),
     ] = None,
     reject: Annotated[bool, typer.Option("--reject", help="Turn it down instead.")] = False,
     by: By = None,
 ) -> None:
-    """Approve or reject a calibrator, or its change of who is selected.
+    """Approve or reject a calibrator, or the selection it would make.
 
     \b
     Example:
@@ -69,7 +74,8 @@ def cut(
     to: Annotated[
         float | None,
         typer.Option(
-            help="The new cut, on the scale of `decision.threshold`. Default: the F2-best today."
+            metavar="X",
+            help="The new cut, on the scale of `decision.threshold`. Default: the F2-best today.",
         ),
     ] = None,
     by: By = None,

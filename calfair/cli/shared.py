@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+
+from calfair.errors import ConfigError
 
 if TYPE_CHECKING:
     from calfair.config import Monitor
@@ -16,8 +18,16 @@ FINDING = 3
 MonitorFile = Annotated[Path, typer.Argument(metavar="MONITOR", help="The monitor file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON and nothing else.")]
 By = Annotated[
-    str | None, typer.Option(help="Who is doing this, for the record. Default: your login name.")
+    str | None,
+    typer.Option(
+        metavar="NAME", help="Who is doing this, for the record. Default: your login name."
+    ),
 ]
+Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The file's decimal mark.")]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The file's encoding, if not Unicode or cp1252.")
+]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")]
 
 
 def load(file: Path) -> "Monitor":
@@ -30,6 +40,14 @@ def who(by: str | None) -> str:
     from getpass import getuser
 
     return by or getuser()
+
+
+def write_page(file: Path, page: str) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise ConfigError(f"Cannot write {file}: {error.strerror}.") from None
 
 
 @contextmanager

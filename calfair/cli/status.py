@@ -33,7 +33,9 @@ def status(monitor: MonitorFile, as_json: AsJson = False, fail_on: FailOn = None
 
 
 def history(monitor: MonitorFile, as_json: AsJson = False) -> None:
-    """List every run, oldest first. With --json, one whole result a line.
+    """List every run, oldest first.
+
+    With --json, each line is one whole result.
 
     \b
     Example:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from calfair.cli.shared import AsJson, progress
+from calfair.cli.shared import AsJson, Decimal, Encoding, Sheet, progress
 
 Positive = Annotated[
     list[str] | None, typer.Option(metavar="VALUE", help="A positive outcome. Can be repeated.")
@@ -33,11 +33,6 @@ Seed = Annotated[
 OutOption = Annotated[
     Path, typer.Option(metavar="DIR", help="Where the report, JSON and model go.")
 ]
-Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The file's decimal mark.")]
-Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The file's encoding, if not Unicode or cp1252.")
-]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")]
 
 
 def study(
@@ -67,7 +62,7 @@ def study(
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
-    """Search 88 models, calibrate the best, and test what that does for fairness.
+    """Search 88 models, calibrate the best, and test its fairness.
 
     The other columns are the features, but for ids, dates and free text. The winner is saved for a
     monitor to use.

@@ -27,15 +27,15 @@ def train(
         list[str] | None, typer.Option(metavar="FEATURE", help="Leave this feature out.")
     ] = None,
 ) -> None:
-    """Fit an XGBoost model on the monitor's mature leads and save it at `model.path`.
+    """Fit an XGBoost model on the monitor's mature leads.
 
-    It uses the columns under `model.features`. The monitor judges only leads that come after the
-    last one trained on.
+    It uses the columns under `model.features`, and is saved at `model.path`. The monitor judges
+    only leads that come after the last one trained on.
 
     \b
     Examples:
       calfair train monitor.yml --until 2025-06-30
-      calfair train monitor.yml --until 2025-06-30 --without country --out candidate
+      calfair train monitor.yml --until 2025-06-30 --without country --out new
     """
     settings = load(monitor)
     from calfair.study.train import train

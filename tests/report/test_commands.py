@@ -81,7 +81,7 @@ def test_the_record_lists_the_runs_and_the_weeks_without_any(calfair, tmp_path):
         (["--as-of", "2025-01-05"], "Its first is of 2025-02-03"),
         (["--as-of", "soon"], "is not a date"),
         (["--from", "2025-03-01", "--to", "2025-02-01"], "must be before --to"),
-        (["--out", "absent/report.html"], "Cannot write absent/report.html"),
+        (["--out", "."], "Cannot write .: Is a directory"),
     ],
 )
 def test_a_wrong_request_gets_one_clear_message(calfair, options, message):

@@ -8,6 +8,8 @@ from calfair.results.base import Result
 from calfair.results.run import Run
 
 T = TypeVar("T")
+_TIMELESS = {str, int, float, bool, dict, type(None)}
+"""Passed over at once, since a long history has tens of thousands of fields."""
 
 
 def local(value: T, run: Run) -> T:
@@ -21,6 +23,8 @@ def _moved(value: Any, zone: ZoneInfo) -> Any:
         return value.astimezone(zone)
     if isinstance(value, list):
         return [_moved(item, zone) for item in value]
-    if isinstance(value, Result):
-        return value.model_copy(update={name: _moved(field, zone) for name, field in value})
-    return value
+    if not isinstance(value, Result):
+        return value
+    fields = vars(value).items()
+    moved = {name: _moved(field, zone) for name, field in fields if type(field) not in _TIMELESS}
+    return value.model_copy(update=moved) if moved else value

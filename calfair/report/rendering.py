@@ -1,9 +1,12 @@
 """The Jinja environment: our templates, a user's overrides, and what both may call."""
 
 import traceback
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import jinja2
 
@@ -59,7 +62,6 @@ _FUNCTIONS = (
     ranking.is_reference,
     ranking.measured,
     ranking.metric_of,
-    ranking.open_first,
     ranking.rank,
     ranking.with_verdict,
     sheets.group_sheet,
@@ -97,6 +99,7 @@ def _environment(templates: str | None) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         extensions=["jinja2.ext.do"],
+        bytecode_cache=_compiled(),
     )
     environment.filters.update({function.__name__: function for function in _FILTERS})
     environment.globals.update({function.__name__: function for function in _FUNCTIONS})
@@ -109,3 +112,23 @@ def _environment(templates: str | None) -> jinja2.Environment:
         unit="lead",  # What a row is. Pages about any table pass "row".
     )
     return environment
+
+
+class _Compiled(jinja2.FileSystemBytecodeCache):
+    """Compiled templates, which take ten times as long to make as a report takes to render."""
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError):  # The disk is full, or the folder was cleared away.
+            super().dump_bytecode(bucket)
+
+
+def _compiled() -> _Compiled | None:
+    """Jinja's private temporary folder for this user, unless there can be none.
+
+    Jinja notices a changed template, but not its own upgrade or a change to this environment.
+    """
+    environment = crc32(Path(__file__).read_bytes())
+    try:
+        return _Compiled(pattern=f"calfair-{version('jinja2')}-{environment:08x}-%s.cache")
+    except (OSError, RuntimeError):
+        return None

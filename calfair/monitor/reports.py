@@ -10,17 +10,14 @@ from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError
 from calfair.monitor.current import current_run
 from calfair.monitor.overdue import overdue
-from calfair.report.clock import local
 from calfair.report.page import run_context
+from calfair.report.reading import validated_by
 from calfair.report.rendering import render
 from calfair.report.verdict import superseded
-from calfair.results.run import History, Run
+from calfair.results.run import Run
 from calfair.store.files import Files
 from calfair.store.ledger import Ledger
 from calfair.store.published import thin_reports
-
-_LOOK_BACK = 60
-"""Runs that are searched for the validation of rows that waited."""
 
 
 def report_name(as_of: datetime, status: str | None = None) -> str:
@@ -95,13 +92,5 @@ def _context(
 
     series = incident_series(monitor, run, partial(counts_if_readable, ledger, open_files))
     history = ledger.history(run.as_of)
-    context = run_context(run, history, series=series)
-    return context | {"validated": local(_validated_by(ledger, run, history), run)}
-
-
-def _validated_by(ledger: Ledger, run: Run, history: History) -> Run:
-    """The run that read and checked this run's rows: an earlier one, if they were not due then."""
-    if run.checks or not (run.rows.used and run.report):
-        return run
-    earlier = (ledger.run_at(point.as_of) for point in history.points[-_LOOK_BACK:-1][::-1])
-    return next((each for each in earlier if each and each.checks), run)
+    validated = validated_by(run, history, ledger.run_at)
+    return run_context(run, history, series=series, validated=validated)

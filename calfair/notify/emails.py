@@ -15,6 +15,7 @@ from calfair.notify.wording import MessageContext, is_web
 from calfair.report.clock import local
 from calfair.report.incident_chart import Series
 from calfair.report.ranking import is_waived
+from calfair.report.reading import validated_by
 from calfair.report.rendering import render
 from calfair.report.verdict import Summary, verdict_without_faults
 from calfair.results.run import History, Run
@@ -32,10 +33,10 @@ def write_email(context: MessageContext, channel: Channel, connect: Connect) -> 
     context = replace(context, on_call=any(topic in channel.topics for topic in OPERATIONAL))
     if not (message.digest or (message.report and channel.attach)):
         return _alert(context)
-    run, history, series = _stored(context, connect)
+    run, history, series, validated = _stored(context, connect)
     hears_of_data = takes(monitor, channel, "data", "ticket")
     attach = channel.attach and (hears_of_data or not run.stopped)
-    attachments = _report(context, run, history, series) if attach else {}
+    attachments = _report(context, run, history, series, validated) if attach else {}
     context = replace(context, attached=bool(attachments))
     verdict = None
     if not hears_of_data:
@@ -45,7 +46,8 @@ def write_email(context: MessageContext, channel: Channel, connect: Connect) -> 
     return replace(content, attachments=attachments)
 
 
-def _stored(context: MessageContext, connect: Connect) -> tuple[Run, History, Series]:
+def _stored(context: MessageContext, connect: Connect) -> tuple[Run, History, Series, Run]:
+    """The run, its history, its incidents' charts, and the run that checked its rows."""
     from calfair.report.series import incident_series
     from calfair.store.readable_counts import counts_if_readable
 
@@ -55,7 +57,8 @@ def _stored(context: MessageContext, connect: Connect) -> tuple[Run, History, Se
         if run is None:
             raise StoreError(f"The store has no run as of {as_of:%Y-%m-%d %H:%M}.")
         counts = partial(counts_if_readable, ledger, partial(Files.open, monitor, connect))
-        return run, ledger.history(as_of), incident_series(monitor, run, counts)
+        history, series = ledger.history(as_of), incident_series(monitor, run, counts)
+        return run, history, series, validated_by(run, history, ledger.run_at)
 
 
 def _alert(context: MessageContext) -> EmailContent:
@@ -109,13 +112,16 @@ def _verdict_is_the_news(context: MessageContext, run: Run) -> bool:
     return run.status == "alert" and news == active
 
 
-def _report(context: MessageContext, run: Run, history: History, series: Series) -> dict[str, str]:
+def _report(
+    context: MessageContext, run: Run, history: History, series: Series, validated: Run
+) -> dict[str, str]:
     """The report by its file name, unless it is too large to attach."""
     from calfair.report.page import render_run
 
-    page = render_run(run, history, templates=context.monitor.report.templates, series=series)
+    templates = context.monitor.report.templates
+    page = render_run(run, history, templates=templates, series=series, validated=validated)
     fits = len(page.encode()) <= _LARGEST_ATTACHMENT
-    return {f"{run.monitor}-{run.as_of:%Y-%m-%d}.html": page} if fits else {}
+    return {f"{run.monitor}-{local(run.as_of, run):%Y-%m-%d}.html": page} if fits else {}
 
 
 def _render(name: str, context: MessageContext) -> str:

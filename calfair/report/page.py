@@ -19,9 +19,15 @@ from calfair.results.run import History, Run
 
 
 def render_run(
-    run: Run, history: History, *, templates: str | None = None, series: Series | None = None
+    run: Run,
+    history: History,
+    *,
+    templates: str | None = None,
+    series: Series | None = None,
+    validated: Run | None = None,
 ) -> str:
-    return render("run.html", templates=templates, **run_context(run, history, series=series))
+    context = run_context(run, history, series=series, validated=validated)
+    return render("run.html", templates=templates, **context)
 
 
 def render_audit(audit: Audit) -> str:
@@ -50,10 +56,12 @@ def run_context(
     since: datetime | None = None,
     series: Series | None = None,
     verdict: Summary | None = None,
+    validated: Run | None = None,
 ) -> dict[str, Any]:
     """Gather the variables of the report's and the digest's templates.
 
     A `verdict` replaces the run's own, for a reader who is not shown all of its incidents.
+    `validated` is the run whose checks are shown, if that is another.
     """
     run, history = local(run, run), local(history, run)
     return {
@@ -67,7 +75,7 @@ def run_context(
         "series": series or {},
         "absent": _absent_groups(run, history),
         "last_with_leads": next((p.as_of for p in reversed(history.points) if p.used), None),
-        "validated": run,
+        "validated": local(validated, run) if validated else run,
         "unseen": unseen_groups(run),
         "calibration_story": calibration_story(run),
         "decision": decision_rule(run.serving),

@@ -4,6 +4,7 @@ import pytest
 from calfair.connections import Connection
 from calfair.notify import emails
 from calfair.notify.channels import mail
+from calfair.results.run import Check, Rows
 from calfair.results.verification import Verification
 from tests import servers
 from tests.notify.scenes import incident, monitor_with, run_in, tell, week
@@ -185,3 +186,17 @@ def test_a_reminder_in_a_stopped_run_does_not_bring_compliance_its_error_report(
     _, reminder = (each for each in box.messages if each["To"] == "sales@example.com")
     assert reminder["Subject"] == "[leads] Still open: drift in Serbia"
     assert list(reminder.iter_attachments()) == []
+
+
+def test_the_attached_report_shows_the_earlier_checks_of_rows_that_waited(tmp_path, box):
+    monitor = monitor_with(tmp_path, EMAIL)
+    tell(monitor, run_in(0, checks=[Check(name="ids are unique", failed=0, checked=9)]))
+    tell(monitor, run_in(1, checks=[], rows=Rows(read=4, used=4)))
+    (report,) = box.messages[1].iter_attachments()
+    assert "ids are unique" in report.get_content()
+
+
+def test_the_attached_report_is_named_for_the_local_day(tmp_path, box):
+    tell(monitor_with(tmp_path, EMAIL), run_in(1, settings={"timezone": "Pacific/Honolulu"}))
+    (report,) = box.messages[0].iter_attachments()
+    assert report.get_filename() == "leads-2026-01-11.html"

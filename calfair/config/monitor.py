@@ -97,8 +97,13 @@ class Monitor(Section):
         return self.decision.applies_to or ("calibrated" if by_group else "score")
 
     @property
+    def score_range(self) -> tuple[float, float]:
+        """The scale of a lead's score: that of the logged ones, or else a model's probability."""
+        return self.columns.score_range if self.columns.score else (0.0, 1.0)
+
+    @property
     def cut_range(self) -> tuple[float, float]:
-        return self.columns.score_range if self.applies_to == "score" else (0.0, 1.0)
+        return self.score_range if self.applies_to == "score" else (0.0, 1.0)
 
     @property
     def has_outcomes(self) -> bool:
@@ -150,7 +155,7 @@ class Monitor(Section):
         if decision.threshold is not None and not low <= decision.threshold <= high:
             raise ValueError(
                 f"`decision.threshold` is {decision.threshold:g}, outside {low:g} to {high:g}. "
-                "If scores are not probabilities, set `columns.score_range`."
+                "If `columns.score` is not a probability, set `columns.score_range`."
             )
         return self
 

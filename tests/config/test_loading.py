@@ -77,3 +77,9 @@ def test_a_connection_is_read_as_airflow_reads_it_and_never_shown(monkeypatch, t
     url = database_url(connection).render_as_string(hide_password=False)
     assert url == "postgresql+psycopg://crm:p%40ss%2F@127.0.0.1:5433/sales?sslmode=require"
     assert "p@ss" not in repr(connection)
+
+
+def test_a_models_threshold_is_a_probability_even_beside_a_leftover_score_range(tmp_path):
+    text = BASE.replace("score: score", "score_range: [0, 100]") + "model: {path: model}\n"
+    with pytest.raises(ConfigError, match="is 40, outside 0 to 1"):
+        load(tmp_path, text + "decision: {threshold: 40, applies_to: score}\n")

@@ -1,6 +1,5 @@
-"""What serves: publishing the calibrator, and the commands that change it or the cut."""
+"""The commands that change what serves: rollbacks, approvals and a new cut."""
 
-import json
 from dataclasses import replace
 from datetime import datetime
 
@@ -8,6 +7,7 @@ from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
 from calfair.errors import ConfigError
 from calfair.memory.cursor import Cursor
+from calfair.monitor.calibrator_file import current_version, write_calibrators
 from calfair.monitor.incidents.approvals import approval_incidents
 from calfair.monitor.period import stored
 from calfair.monitor.period.measure import Measurement, first_day_measured
@@ -20,39 +20,9 @@ from calfair.results.run import Event
 from calfair.results.serving import Serving
 from calfair.schedule import now
 from calfair.scoring.stated import keep_held
-from calfair.scoring.timeline import Deployed, Timeline, cut_deployment
+from calfair.scoring.timeline import Timeline, cut_deployment
 from calfair.store.ledger import Ledger
 from calfair.store.store import Store
-
-
-def write_calibrators(store: Store) -> None:
-    """`calibrator.json` is the live one; `calibrators/` keeps each that has been published."""
-    monitor = store.monitor
-    serving = store.timeline.serving(monitor, current_version(store))
-    kinds: tuple[Deployed, ...] = ("model", "calibrator", "cut")
-    starts = [store.timeline.live(what, serving.model or "").live_from for what in kinds]
-    made = max(filter(None, starts), default=store.state.head)
-    has_file = monitor.model and serving.model
-    document = store.timeline.calibrator(serving.calibrator).to_dict() | {
-        "monitor": monitor.name,
-        "version": serving.calibrator,
-        "model": serving.model,
-        "model_sha256": store.models.sha256(serving.model or "") if has_file else None,
-        "made_at": made.isoformat() if made else None,
-        "cut": serving.cut,
-        "applies_to": serving.applies_to,
-        "score_range": monitor.columns.score_range,
-    }
-    content = json.dumps(document, allow_nan=False).encode()
-    if not store.files.exists("calibrator.json") or store.files.read("calibrator.json") != content:
-        store.files.write(f"calibrators/{serving.calibrator}.json", content)
-        store.files.write("calibrator.json", content)
-
-
-def current_version(store: Store) -> str:
-    """The newest model file, or the `model_version` of the newest leads."""
-    run = None if store.monitor.model else store.ledger.latest()
-    return (run.serving.model or "") if run else store.timeline.live("model").model
 
 
 def rollback(

@@ -6,10 +6,8 @@ from typing import NamedTuple
 from calfair.report.plots import Plot, history_axis, time_axis
 from calfair.report.ranking import measured
 from calfair.results.run import History, Run
-from calfair.words import reference_name
 
 _MOST_POINTS = 70
-_Ratio = tuple[float | None, float | None, float | None]
 
 
 class Trend(NamedTuple):
@@ -31,16 +29,9 @@ class Trends:
             *(i for i in history.incidents if i.resolved_at and i.resolved_at < run.as_of),
             *run.incidents,
         ]
-        self._groups = {group.group: group for group in run.groups}
 
     def __bool__(self) -> bool:
-        return bool(self._earlier and self._groups)
-
-    def rival(self, group: str) -> str:
-        """Whom a trend is relative to. For the reference itself, the largest other group."""
-        if group != self._run.reference:
-            return reference_name(self._run.reference)
-        return max(self._groups, key=lambda name: (name != group, self._groups[name].n))
+        return bool(self._earlier and self._run.groups)
 
     @property
     def metrics(self) -> list[str]:
@@ -58,11 +49,8 @@ class Trends:
         if len(points) >= most:
             points = [points[i * len(points) // (most - 1)] for i in range(most - 1)]
         points = [*points, self._now]
-        read = self.rival(group) if group == self._run.reference else group
-        rows = [p.ratios.get(metric, {}).get(read, (None, None, None)) for p in points]
-        ratios, lows, highs = map(
-            list, zip(*(rows if read == group else map(_inverse, rows)), strict=True)
-        )
+        rows = [p.ratios.get(metric, {}).get(group, (None, None, None)) for p in points]
+        ratios, lows, highs = map(list, zip(*rows, strict=True))
         times = [point.as_of.timestamp() for point in points]
         return Trend(times, ratios, lows, highs, self._open_spans(group, metric))
 
@@ -79,10 +67,3 @@ class Trends:
             for i in (ticket, *ticket.joined)
             if (i.view, i.group, i.metric) == (None, group, metric)
         ]
-
-
-def _inverse(row: _Ratio) -> _Ratio:
-    ratio, low, high = row
-    if not ratio:
-        return None, None, None
-    return 1 / ratio, 1 / high if high else 0.0, 1 / low if low else None

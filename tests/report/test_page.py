@@ -16,7 +16,7 @@ from calfair.report.page import positive_part, render_audit, render_run
 from calfair.report.sheets import csv_link
 from calfair.report.verdict import audit_verdict
 from calfair.results.incidents import Kind
-from calfair.results.run import History, Run, Status, WinsByAge
+from calfair.results.run import History, Lag, Run, Status, WinsByAge
 from calfair.results.serving import Serving
 from tests.report import samples
 from tests.report.samples import AS_OF, downloads, words_of
@@ -250,3 +250,9 @@ def test_the_highest_group_of_a_thin_table_is_the_reference_and_not_a_pass():
     page = render_audit(samples.audited(n=40, ratio=1, reference="highest", outcome=None))
     assert '<tr class="base">' in page
     assert '<tr class="pass">' not in page
+
+
+def test_the_table_of_late_outcomes_has_a_heading():
+    page = page_of(samples.run(lags=[Lag(group=None, complete_through=AS_OF.date(), leads=7)]))
+    assert "Outcomes that are not all in" in words_of(page)
+    assert downloads(page)["late-outcomes.csv"][1][-1] == "7"

@@ -54,11 +54,3 @@ def test_a_long_trend_is_thinned_but_keeps_its_first_and_newest_runs():
     assert len(trend.times) <= 70
     assert trend.ratios[0] == history.points[0].ratios["ppv"]["Serbia"][0]
     assert trend.ratios[-1] == run.groups[1].metrics["ppv"].ratio
-
-
-def test_the_references_trend_is_against_the_largest_other_group():
-    run = samples.run()
-    trends = Trends(run, samples.history(run))
-    trend, serbia = trends.of("Germany", "ppv"), run.groups[1].metrics["ppv"]
-    assert trends.rival("Germany") == "Serbia"
-    assert (trend.ratios[-1], trend.lows[-1]) == (1 / serbia.ratio, 1 / serbia.ratio_high)

@@ -100,8 +100,7 @@ class AuditGateOperator(BaseOperator):
         except tasks.LASTING as error:
             raise AirflowFailException(str(error)) from None
         if self.report:
-            folder, name = _locate(self.report, self.storage_conn_id)
-            folder.write(name, result.html().encode())
+            _write_page(self.report, result.html(), self.storage_conn_id)
         verdict = audit_verdict(result)
         finding = f"{verdict.label}. {verdict.sentence}"
         if result.fails(self.fail_on):
@@ -160,8 +159,7 @@ class CompareGateOperator(tasks.MonitorTask):
         through = self.trained_through
         result = compare(monitor, self.model, trained_through=through, connect=from_airflow)
         if self.report:
-            folder, name = _locate(self.report, self.storage_conn_id)
-            folder.write(name, render_comparison(result).encode())
+            _write_page(self.report, render_comparison(result), self.storage_conn_id)
         summary = verdict(result)
         finding = f"{summary.label}. {summary.sentence} {summary.detail}"
         if result.fails(self.fail_on):
@@ -172,6 +170,11 @@ class CompareGateOperator(tasks.MonitorTask):
 def _check_gate(gate: str, known: Sequence[str]) -> None:
     if gate not in known:
         raise ConfigError(f"`fail_on` is {gate!r}, not one of {', '.join(known)}.")
+
+
+def _write_page(location: str | Path, page: str, storage_conn_id: str | None) -> None:
+    folder, name = _locate(location, storage_conn_id)
+    folder.write(name, page.encode())
 
 
 def _locate(location: str | Path, storage_conn_id: str | None) -> tuple["Files", str]:

@@ -16,7 +16,7 @@ from calfair.monitor.current import current_run
 from calfair.monitor.operations.waive import can_be_accepted
 from calfair.monitor.overdue import overdue
 from calfair.monitor.reports import report_context
-from calfair.notify.sender import probe
+from calfair.notify.sender import connection_of, probe
 from calfair.report.clock import local
 from calfair.report.page import run_context
 from calfair.report.rendering import render
@@ -167,9 +167,8 @@ def _about_channels(monitor: Monitor, connect: Connect) -> Iterator[Concern]:
     for channel in monitor.notify:
         errors = [row.error for row in pending[channel.id] if row.error]
         if fault := _connection_fault(channel, connect) or next(iter(errors), None):
-            waits = f" It holds {plural(len(pending[channel.id]), 'unsent message')}." * bool(
-                errors
-            )
+            unsent = plural(len(pending[channel.id]), "unsent message")
+            waits = f" It holds {unsent}." if errors else ""
             finding = f"Alerts cannot reach the channel {channel.label}."
             yield Concern("Not delivering", finding, sentence(fault) + waits)
 
@@ -177,7 +176,7 @@ def _about_channels(monitor: Monitor, connect: Connect) -> Iterator[Concern]:
 def _connection_fault(channel: Channel, connect: Connect) -> str | None:
     try:
         if channel.type == "email":  # Its probe would call the mail server on every view.
-            connect(channel.conn_id or "smtp_default")
+            connection_of(channel, connect)
         else:
             probe(channel, connect)
     except CalfairError as error:

@@ -46,9 +46,7 @@ def set_aside(
 
 def forget(
     monitor: MonitorFile,
-    ids: Annotated[
-        list[str] | None, typer.Argument(metavar="ID", help="The leads' ids.")
-    ] = None,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="ID", help="The leads' ids.")] = None,
     file: Annotated[
         Path | None,
         typer.Option(

@@ -1,4 +1,4 @@
-"""Recognise the errors that another try may mend, whichever client raised them."""
+"""Read any client's error: whether another try may mend it, and what of it is safe to repeat."""
 
 import errno
 import re
@@ -18,6 +18,11 @@ def is_network_error(error: BaseException | None) -> bool:
         seen.append(error)
         error = error.__cause__ or error.__context__
     return False
+
+
+def with_hosts_only(text: str) -> str:
+    """Cut each URL down to its host, since any other part may be a secret."""
+    return re.sub(r"(?<=://)(?:\S*@)?([^\s/?#]*)\S*", r"\1", text)
 
 
 def _is_lost_connection(error: BaseException) -> bool:

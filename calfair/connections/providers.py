@@ -10,7 +10,7 @@ from contextlib import contextmanager, redirect_stdout
 from pkgutil import resolve_name
 from typing import Any
 
-from calfair.connections.network import is_network_error
+from calfair.connections.network import is_network_error, with_hosts_only
 from calfair.connections.record import Connection
 from calfair.errors import CalfairError, UnreachableSourceError
 
@@ -50,4 +50,4 @@ def _without_secrets(text: str, connection: Connection) -> str:
         for word in re.findall(r"[^\s\"']{6,}", str(value)):
             text = text.replace(word, "***")
     text = text.replace(connection.password, "***") if connection.password else text
-    return re.sub(r"(?<=://)(?:\S*@)?([^\s/?#]*)\S*", r"\1", text)
+    return with_hosts_only(text)

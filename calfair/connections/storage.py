@@ -1,6 +1,6 @@
 """Build the fsspec file system of a Connection."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from calfair.connections.providers import provided, provider_errors
@@ -10,21 +10,28 @@ from calfair.errors import ConfigError
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
 
-_AZURE = ("microsoft.azure", "fs.adls:get_fs")
-_FILE_SYSTEMS = {
-    "aws": ("amazon", "aws.fs.s3:get_fs"),
-    "s3": ("amazon", "aws.fs.s3:get_fs"),
-    "google_cloud_platform": ("google", "cloud.fs.gcs:get_fs"),
+
+class _Kind(NamedTuple):
+    """A kind of file system."""
+
+    schemes: tuple[str, ...]
+    get_fs: tuple[str, str] | None = None
+    """The Airflow provider that opens it, and its function."""
+
+
+_S3 = _Kind(("s3", "s3a"), ("amazon", "aws.fs.s3:get_fs"))
+_GCS = _Kind(("gs", "gcs"), ("google", "cloud.fs.gcs:get_fs"))
+_AZURE = _Kind(("abfs", "abfss", "az", "adl"), ("microsoft.azure", "fs.adls:get_fs"))
+_SFTP = _Kind(("sftp", "ssh"))
+_KINDS = {
+    **dict.fromkeys(("aws", "s3"), _S3),
+    "google_cloud_platform": _GCS,
     **dict.fromkeys(("wasb", "adls", "azure", "azure_data_lake"), _AZURE),
+    **dict.fromkeys(("sftp", "ssh"), _SFTP),
+    "ftp": _Kind(("ftp",)),
+    "smb": _Kind(("smb",)),
 }
-_SCHEMES = {
-    **dict.fromkeys(("aws", "s3"), ("s3", "s3a")),
-    "google_cloud_platform": ("gs", "gcs"),
-    **dict.fromkeys(("wasb", "adls", "azure", "azure_data_lake"), ("abfs", "abfss", "az", "adl")),
-    **dict.fromkeys(("sftp", "ssh"), ("sftp", "ssh")),
-    "ftp": ("ftp",),
-    "smb": ("smb",),
-}
+"""By connection type."""
 _PLAIN_AWS = {
     *("aws_access_key_id", "aws_secret_access_key", "aws_session_token"),
     *("endpoint_url", "region_name", "verify"),
@@ -37,35 +44,34 @@ def options_for(location: str, conn_id: str | None, connect: Connect) -> dict[st
     if not conn_id:
         return {}
     connection = connect(conn_id)
-    schemes = _SCHEMES.get(connection.conn_type)
+    kind = _KINDS.get(connection.conn_type)
     # fsspec chains URLs, as in `zip://*.csv::s3://bucket/a.zip`.
-    if schemes and urlsplit(location.rpartition("::")[2]).scheme not in schemes:
-        kind = connection.conn_type
-        raise connection.refusal(f"its type {kind} needs a path that starts with {schemes[0]}://")
+    if kind and urlsplit(location.rpartition("::")[2]).scheme not in kind.schemes:
+        raise connection.refusal(
+            f"its type {connection.conn_type} needs a path that starts with {kind.schemes[0]}://"
+        )
     return storage_options(connection)
 
 
 def storage_options(connection: Connection) -> dict[str, Any]:
     """The options for `locate`. A type that no provider knows gives its extras as they are."""
-    kind = connection.conn_type
-    if kind in ("aws", "s3"):
+    kind = _KINDS.get(connection.conn_type)
+    if kind is _S3:
         return _s3(connection)
-    if kind in _FILE_SYSTEMS:
-        is_azure = _FILE_SYSTEMS[kind] == _AZURE
-        return _of_provider(connection, _azure(connection) if is_azure else {})
-    if kind in ("sftp", "ssh"):
+    if kind in (_GCS, _AZURE):
+        return _of_provider(connection, _azure(connection) if kind is _AZURE else {})
+    if kind is _SFTP:
         hook_class = provided(connection, "ssh", "hooks.ssh:SSHHook")
         with provider_errors(connection):
             return {"ssh_client": hook_class(ssh_conn_id=connection.conn_id).get_conn()}
     login = {"username": connection.login, "password": connection.password}
-    if kind in ("ftp", "smb"):
+    if kind:
         fields = login | {"host": connection.host, "port": connection.port}
         return {name: value for name, value in fields.items() if value} | connection.filled
     if any(login.values()):
-        types = ", ".join([*_FILE_SYSTEMS, "sftp", "ftp", "smb"])
         raise connection.refusal(
-            f"no file system takes a login from the type {kind!r}. Use one of "
-            f"{types}, or put fsspec's options in extras"
+            f"no file system takes a login from the type {connection.conn_type!r}. Use one of "
+            f"{', '.join(_KINDS)}, or put fsspec's options in extras"
         )
     return connection.filled
 
@@ -136,6 +142,8 @@ def _azure(connection: Connection) -> dict[str, Any]:
 
 
 def _of_provider(connection: Connection, options: dict[str, Any]) -> dict[str, Any]:
-    get_fs = provided(connection, *_FILE_SYSTEMS[connection.conn_type])
+    home = _KINDS[connection.conn_type].get_fs
+    assert home
+    get_fs = provided(connection, *home)
     with provider_errors(connection):
         return dict(get_fs(connection.conn_id, options).storage_options)

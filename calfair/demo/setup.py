@@ -6,7 +6,6 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 from croniter import croniter
@@ -34,8 +33,8 @@ _MARKER = ".calfair-demo"
 _CHECKSUMS = ".calfair-demo-checksums"
 _DAG_FILE = "calfair_leads.py"
 _MADE = ["monitor.yml", "leads.csv", "model", "state", "airflow-home"]
-_MADE += ["report.html", "email.eml", "email.html", "alert.json", "first-page.html"]
-_MADE += ["comparison.html"]
+_MADE += ["report.html", "email.eml", "email.html", "alert.json"]
+_MADE += ["first-page.html", "comparison.html"]
 
 _MONITOR = """\
 # Written by `calfair demo`, which replaces it each time. The leads are generated.
@@ -72,12 +71,12 @@ store:
 """
 
 
-def prepare(folder: Path, *, fair: bool = False, **options: Any) -> Path:
-    """Replace any earlier demo in `folder`, and give its monitor file. The options are `fill`'s."""
+def prepare(folder: Path, *, fair: bool = False, history: bool = True) -> Path:
+    """Replace any earlier demo in `folder` by one with no broken feature, and give its file."""
     claim(folder)
     end = datetime.now(UTC)
-    file = write_monitor(folder, end, fair=fair, broken="repair" in options)
-    fill(file, end, fair=fair, **options)
+    file = write_monitor(folder, end, fair=fair, broken=False)
+    fill(file, end, fair=fair, history=history)
     return file
 
 
@@ -91,10 +90,9 @@ def fill(
     file: Path,
     end: datetime,
     *,
-    fair: bool = False,
+    fair: bool,
     history: bool = True,
     repair: Callable[[Monitor, Run], bool] | None = None,
-    seed: int = 0,
     progress: Progress = silent,
 ) -> None:
     """Write a monitor's leads and model. With `history`, replay each run but the latest.
@@ -106,7 +104,7 @@ def fill(
     watched_from = latest - _MONITORED_WEEKS * _WEEK
     breaks = watched_from + _BREAKS_AFTER if repair else None
     progress("Generating leads", 0, None)
-    _write_leads(folder / "leads.csv", end, fair, seed, breaks)
+    _write_leads(folder / "leads.csv", end, fair, breaks)
     progress("Training a model", 0, None)
     monitor = load_monitor(file)
     train(monitor, until=watched_from - monitor.outcomes.matures_after)
@@ -142,7 +140,7 @@ def latest_run(end: datetime) -> datetime:
     return croniter(_SCHEDULE, end.astimezone(UTC) + timedelta(seconds=1)).get_prev(datetime)
 
 
-def story(end: datetime, fair: bool, *, broken: bool = False) -> str:
+def story(end: datetime, fair: bool, *, broken: bool) -> str:
     if fair:
         return "No country differs from another."
     since = f"{_drift_start(end):%Y-%m-%d}"
@@ -202,14 +200,14 @@ def _drift_start(end: datetime) -> datetime:
     return latest_run(end) - _DRIFTING_WEEKS * _WEEK
 
 
-def _write_leads(file: Path, end: datetime, fair: bool, seed: int, breaks: datetime | None) -> None:
+def _write_leads(file: Path, end: datetime, fair: bool, breaks: datetime | None) -> None:
     """Whole weeks are drawn and then cut at `end`, so the demo is the same on any day."""
     weeks, last = _TRAINING_WEEKS + _MONITORED_WEEKS + 1, latest_run(end) + _WEEK
     leads = generate(
         n=weeks * _LEADS_A_WEEK,
         start=last - weeks * _WEEK,
         end=last,
-        seed=seed,
+        seed=0,
         drift=None if fair else Drift(COUNTRY, _drift_start(end), RATIO, CHANNEL),
         exported=end,
         channels=True,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from threading import Lock
 from uuid import uuid4
 
@@ -21,6 +21,7 @@ from calfair.notify.message import Message, Notice
 from calfair.notify.plan import seal
 from calfair.notify.routing import concerns, listeners
 from calfair.notify.sender import Sender, describe
+from calfair.schedule import now
 from calfair.store.ledger import Ledger
 from calfair.store.outbox import Outbox
 
@@ -69,7 +70,7 @@ def deliver(
 
 def heartbeat(monitor: Monitor, *, connect: Connect = from_environment) -> None:
     """Say that a run was good: resolve the failure alert if there is one, and ping."""
-    notice = recovered(monitor, _now())
+    notice = recovered(monitor, now())
     with _outbox(monitor, connect) as outbox:
         alarmed = [each for each in listeners(monitor) if _open_failure(outbox, each)]
         outbox.add(seal(channel, _message(monitor, notice)) for channel in alarmed)
@@ -87,7 +88,7 @@ def announce_failure(
     If all that failed is that an email was `partly_sent`, only channels that ask for failures are
     told, or one bad address would cost the others a second email with every run.
     """
-    notice = failed(monitor, error, _now())
+    notice = failed(monitor, error, now())
     channels = [channel for channel in listeners(monitor) if concerns(monitor, channel, notice)]
     channels = [channel for channel in channels if not partly_sent or "failure" in channel.topics]
     if not channels:
@@ -107,7 +108,7 @@ def announce_failure(
 
 def try_channels(monitor: Monitor, *, connect: Connect = from_environment) -> list[Delivery]:
     """Send each channel a test, leaving the store alone."""
-    return _send_directly(monitor, monitor.notify, trial(monitor, _now()), connect)
+    return _send_directly(monitor, monitor.notify, trial(monitor, now()), connect)
 
 
 def _drain(outbox: Outbox, sender: Sender, outcome: Delivery) -> None:
@@ -157,7 +158,7 @@ def _keep_for(waiting: set[str], outbox: Outbox, row: Row, channel: Channel) -> 
 
 
 def _is_old(row: Row) -> bool:
-    return row.created_at < _now() - _KEEP_REJECTED
+    return row.created_at < now() - _KEEP_REJECTED
 
 
 def _send(
@@ -195,7 +196,7 @@ def _open_failure(outbox: Outbox, channel: Channel) -> Message | None:
 def _needs_telling(outbox: Outbox, channel: Channel) -> bool:
     """A pager drops repeats itself, and may have been sent an all-clear since."""
     told = _open_failure(outbox, channel)
-    return channel.keeps_state or not told or told.as_of < _now() - _REPEAT_FAILURE
+    return channel.keeps_state or not told or told.as_of < now() - _REPEAT_FAILURE
 
 
 def _message(monitor: Monitor, notice: Notice) -> Message:
@@ -260,7 +261,3 @@ def _raise_problems(outcomes: list[Delivery]) -> None:
     if problems := _problems(outcomes):
         kind = DeliveryError if any(each.failures for each in outcomes) else PartlySentError
         raise kind("\n  ".join(["Not everything was delivered.", *problems]))
-
-
-def _now() -> datetime:
-    return datetime.now(UTC).replace(microsecond=0)

@@ -1,20 +1,19 @@
 """The alerts that no incident lies behind: a failed run, and a test."""
 
-import re
 import shlex
 from datetime import datetime
 
 from calfair.config import Monitor
+from calfair.connections.network import with_hosts_only
 from calfair.notify.message import Notice
 from calfair.results.incidents import Alert
 
-_URL = re.compile(r"(?<=://)(?:\S*@)?([^\s/?#]*)\S*")
 _LONGEST = 2000
 
 
 def failed(monitor: Monitor, error: str, at: datetime) -> Notice:
     """Any library's error may quote a URL, of which only the host is safe to repeat."""
-    cause = _URL.sub(r"\1", error)[:_LONGEST]
+    cause = with_hosts_only(error)[:_LONGEST]
     alert = _alert(monitor, "failure", f"A run of {monitor.name} failed: {cause}", at, "run")
     return Notice(change="opened", alert=alert)
 

@@ -60,7 +60,7 @@ class Sender:
         return asked or _FIRST_PAUSE * state.attempt_number
 
     def _prepare(self, context: MessageContext) -> Callable[[], None]:
-        channel, connection = self.channel, _connection(self.channel, self.connect)
+        channel, connection = self.channel, connection_of(self.channel, self.connect)
         if channel.type == "email":
             content = write_email(context, channel, self.connect)
             return partial(mail.send, content, channel, connection, context.message.skip)
@@ -69,7 +69,7 @@ class Sender:
 
 def probe(channel: Channel, connect: Connect) -> str:
     """Try as much of a channel as can be tried without sending, and say how much that was."""
-    connection = _connection(channel, connect)
+    connection = connection_of(channel, connect)
     if channel.type == "email":
         with smtp.session(connection):
             return "reached the mail server"
@@ -81,7 +81,7 @@ def probe(channel: Channel, connect: Connect) -> str:
     return "it has a URL"
 
 
-def _connection(channel: Channel, connect: Connect) -> Connection:
+def connection_of(channel: Channel, connect: Connect) -> Connection:
     conn_id = channel.conn_id or ("smtp_default" if channel.type == "email" else None)
     return connect(conn_id) if conn_id else Connection()
 

@@ -8,10 +8,9 @@ import pyarrow.csv
 
 from calfair.dtypes import TEXT
 from calfair.errors import ConfigError
-from calfair.report.sheets import as_text
+from calfair.report.sheets import CELL_START, FORMULA_START, as_text
 
-_SUSPECT = r"[=+\-@＝＋－＠]"
-_COULD_START = rf"(?:^|[;\t\r\n])[\s\"]*{_SUSPECT}"
+_COULD_START = f"(?:{CELL_START}){FORMULA_START}"
 _NUMBER = r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?%?"
 
 

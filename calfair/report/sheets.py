@@ -23,7 +23,8 @@ _DELTA_P = {
     "delta_p_fn_calibrated_points": "delta_p.false_negatives.calibrated.value",
 }
 # Where the list separator is a semicolon or a tab, a new cell starts after one, quoted or not.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
+CELL_START, FORMULA_START = r"^|[;\t\r\n]", r"[\s\"]*[=+\-@＝＋－＠]"
+_FORMULA = re.compile(f"({CELL_START})(?={FORMULA_START})")
 
 
 def csv_link(rows: Iterable[Sequence[object]]) -> str:

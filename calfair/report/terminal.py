@@ -71,7 +71,7 @@ def show_run(run: Run) -> None:
         say(f"Report: {run.report}")
 
 
-def show_assessment(assessment: Assessment) -> None:
+def _show_assessment(assessment: Assessment) -> None:
     _show_groups(assessment, (*CHECKED, "influence"), unit="Rows")
     if assessment.total_loss is not None:
         say(f"Total loss: {words.decimal(assessment.total_loss, 4)}")
@@ -79,12 +79,12 @@ def show_assessment(assessment: Assessment) -> None:
 
 def show_audit(audit: Audit) -> None:
     _show_verdict(audit_verdict(audit))
-    show_assessment(audit)
+    _show_assessment(audit)
     if audit.criteria:
         show_table(["Criterion", "Verdict", "Breached for"], map(_criterion_row, audit.criteria))
     for table in audit.breakdowns:
         fresh = [note for note in table.notes if note not in audit.notes]
-        show_assessment(table.model_copy(update={"notes": fresh}))
+        _show_assessment(table.model_copy(update={"notes": fresh}))
     if audit.models:
         show_table(["Model", "Accuracy", "Total loss"], map(_model_row, audit.models))
     if audit.proxies:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pycountry
+from numpy.typing import ArrayLike
 
 from calfair.dtypes import TEXT
 from calfair.errors import DataError
@@ -21,6 +22,7 @@ MAX_GROUPS = 2_000
 # `NA` is not here: it is Namibia, or North America. Nor is `none`, a real level of many attributes.
 _BLANK = {"", "null", "n/a", "#n/a", "nan", "<na>", "\\n", "-", MISSING}
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u200b\ufeff]")
+_WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 _YES = "1|true|t|yes|y|won|win|closed won|closedwon|converted|selected|ja|wahr|oui|vrai|si|sí|sim"
 _NO = "0|false|f|no|n|lost|loss|closed lost|closedlost|not converted|not selected|nein|falsch|non"
 _NO += "|faux|nee|não"
@@ -64,11 +66,12 @@ class Spellings:
         codes, distinct = pd.factorize(values, use_na_sentinel=False)
         return _spread(self.names(distinct, np.bincount(codes), values.name), codes, values)
 
-    def names(self, distinct: Iterable[Any], counts: np.ndarray, column: object) -> list[str]:
+    def names(self, distinct: ArrayLike, counts: np.ndarray, column: object) -> list[str]:
         """The group of each distinct value. A new group takes its most frequent spelling."""
         self._refuse_too_many(len(counts), column, allowance=5)
-        texts = ["" if pd.isna(value) else _tidy(value) for value in distinct]
-        self._learn([text for _, text in sorted(zip(-counts, texts, strict=True))])
+        values = np.asarray(distinct, object)
+        texts = [_tidy(value) for value in np.where(pd.isna(values), "", values)]
+        self._learn([text for _, text in sorted(zip((-counts).tolist(), texts, strict=True))])
         self._refuse_too_many(len(set(self.known.values())), column)
         return [self.known.get(text.casefold(), MISSING) for text in texts]
 
@@ -79,7 +82,7 @@ class Spellings:
             return MISSING
         if key in self.known:
             return self.known[key]
-        return self._by_country([key]).get(_country(key))
+        return self._by_country().get(_country(key)) if _are_countries([*self.known, key]) else None
 
     def notes(self, column: str) -> list[str]:
         """Say which codes and names were merged, so that a reader finds a country under any."""
@@ -100,18 +103,17 @@ class Spellings:
         new = [text for text in new if text.casefold() not in _BLANK]
         if not new:
             return
-        merge = _are_countries([*self.known, *map(str.casefold, new)])
-        by_country = self._by_country(map(str.casefold, new))
+        keys = [*self.known, *map(str.casefold, new)]
+        merge = _are_countries(keys)
+        by_country = self._by_country() if merge else {}
         if merge:
-            new = _usual_style_first(new, [*self.known, *map(str.casefold, new)])
+            new = _usual_style_first(new, keys)
         for text in new:
             key = text.casefold()
             code = _country(key) if merge else None
             self.known.setdefault(key, by_country.setdefault(code, text) if code else text)
 
-    def _by_country(self, others: Iterable[str]) -> dict[str | None, str]:
-        if not _are_countries([*self.known, *others]):
-            return {}
+    def _by_country(self) -> dict[str | None, str]:
         return {code: name for key, name in reversed(self.known.items()) if (code := _country(key))}
 
     @staticmethod
@@ -158,7 +160,8 @@ def _spread(names: list[Any], codes: np.ndarray, like: pd.Series) -> pd.Series:
 
 def _tidy(value: Any) -> str:
     text = unicodedata.normalize("NFC", _INVISIBLE.sub(" ", str(value)))
-    return re.sub(r"^(-?\d+)\.0$", r"\1", " ".join(text.split()))
+    text = " ".join(text.split())
+    return text[:-2] if _WHOLE_FLOAT.fullmatch(text) else text
 
 
 def _usual_style_first(texts: list[str], keys: list[str]) -> list[str]:

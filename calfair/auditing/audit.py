@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from calfair.auditing.arrays import holds_values, with_arrays
 from calfair.auditing.closer_look import Sample, swaps
-from calfair.auditing.criteria import CRITERIA, base_rates, criteria, impossibility, lucky_breaches
+from calfair.auditing.criteria import CRITERIA, base_rates, criteria, impossibility
 from calfair.auditing.groupings import Grouping
 from calfair.auditing.options import Options
 from calfair.auditing.scores import profile
@@ -19,8 +19,9 @@ from calfair.auditing.split import splits
 from calfair.auditing.table import AuditedTable, Decider
 from calfair.errors import ConfigError
 from calfair.metrics.assess import assess, unobserved_below_cut
+from calfair.metrics.count_table import CountTable
 from calfair.metrics.ratios import default_reference
-from calfair.metrics.tally import UNRESOLVED, tally
+from calfair.metrics.tally import UNRESOLVED, Counter
 from calfair.metrics.totals import ObservedFor
 from calfair.results.audit import Audit, AuditStatus, AuditTable, Individual
 from calfair.sources.table import MAX_BAD_SHARE, as_pandas, load_table
@@ -134,7 +135,7 @@ class _Auditor:
         self.rows = subject.scored_rows(self.view, self.first)
         self._references: dict[str, str | None] = {}
         self._explanations: dict[int, Any] = {}
-        self.counts = self._tally(self.view, self.first)
+        self.counts = self._tally(self.view, self.first, self.rows)
         self.notes = list(subject.notes)
         self.observed_for: ObservedFor = self.options.observed_for or "all"
         if self.options.observed_for is None and unobserved_below_cut(self.counts):
@@ -161,8 +162,7 @@ class _Auditor:
             scores=profile(score.values, self.rows, main) if score else None,
         )
 
-    def _tally(self, view: Grouping, candidate: Decider) -> pd.DataFrame:
-        rows = self.subject.scored_rows(view, candidate)
+    def _tally(self, view: Grouping, candidate: Decider, rows: pd.DataFrame) -> CountTable:
         if candidate is not self.first and self.observed_for == "selected":
             # Outcomes exist for the leads that were really worked, whatever this model selects.
             rows["label"] = rows["label"].where(self.first.selected == 1, UNRESOLVED)
@@ -174,16 +174,18 @@ class _Auditor:
             rows = self._explanations[id(candidate)].added_to(
                 rows, view.columns, candidate.threshold
             )
-        return tally(rows)
+        names = view.groups.categories.to_numpy()
+        return Counter(rows, view.groups.codes, len(names)).table({"group": names})
 
     def _compare(self, view: Grouping, candidate: Decider) -> AuditTable:
-        return self._table(view, candidate, self._tally(view, candidate))
+        rows = self.subject.scored_rows(view, candidate)
+        return self._table(view, candidate, self._tally(view, candidate, rows))
 
-    def _table(self, view: Grouping, candidate: Decider, counts: pd.DataFrame) -> AuditTable:
+    def _table(self, view: Grouping, candidate: Decider, counts: CountTable) -> AuditTable:
         if view.name not in self._references:
             # The first decisions settle it, so that all models are compared with one group.
-            sums = counts.groupby("group", observed=True, sort=False)[["n", "selected"]].sum()
-            default = default_reference(list(sums.index), sums["n"], sums["selected"])
+            groups = counts.keys["group"].tolist()
+            default = default_reference(groups, counts["n"], counts["selected"])
             self._references[view.name] = view.reference or default
         table = assess(
             counts,
@@ -194,11 +196,12 @@ class _Auditor:
             observed_for=self.observed_for,
             blank_means="unknown" if counts["pending"].any() else "lost",
         )
+        judged, lucky = criteria(table)
         return AuditTable(
-            **dict(table) | {"notes": [*lucky_breaches(table), *table.notes]},
+            **dict(table) | {"notes": [*lucky, *table.notes]},
             model=candidate.name,
             threshold=candidate.threshold,
-            criteria=criteria(table),
+            criteria=judged,
             base_rates=base_rates(table.groups),
         )
 

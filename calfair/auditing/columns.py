@@ -8,7 +8,6 @@ import pandas as pd
 from calfair.auditing.options import Options
 from calfair.errors import DataError
 from calfair.scoring.decide import reaches
-from calfair.scoring.predict import scaled
 from calfair.sources.convert import required
 from calfair.sources.table import A_FEW, TableReader
 from calfair.words import plural
@@ -29,6 +28,8 @@ class ScoreColumn(NamedTuple):
     def probability(self) -> np.ndarray | None:
         if self.scale is None or self.scale == (0, 1):
             return self.scale and self.values
+        from calfair.scoring.predict import scaled  # It brings in SciPy.
+
         return scaled(self.values, self.scale)
 
 
@@ -36,6 +37,8 @@ def read_scores(
     reader: TableReader, column: pd.Series, threshold: float | None, options: Options
 ) -> ScoreColumn:
     name, scale, problems = str(column.name), options.score_range, reader.problems
+    if not scale and _are_probabilities(column):
+        return ScoreColumn(name, column.to_numpy(), threshold, (0.0, 1.0))
     numbers = reader.converter.numbers(column, problems, scale[1] if scale else _highest(threshold))
     if len(numbers) and numbers.isna().all():
         raise DataError(f"Column {name!r} holds no numbers. For yes/no, use --decision.")
@@ -53,6 +56,14 @@ def read_scores(
     if scale or stray:
         reader.converter.scores(numbers, scale or (0.0, 1.0), problems)
     return ScoreColumn(name, values, threshold, scale or (0.0, 1.0))
+
+
+def _are_probabilities(column: pd.Series) -> bool:
+    """Such a column needs no conversion and no other check. One blank makes both ends NaN."""
+    if column.dtype != np.float64:
+        return False
+    values = column.to_numpy()
+    return bool(values.min(initial=0) >= 0 and values.max(initial=1) <= 1)
 
 
 def _highest(threshold: float | None) -> float | None:

@@ -34,46 +34,36 @@ def criterion_named(text: str) -> str:
     raise ConfigError(f"{text!r} is not a criterion. Choose from {', '.join(keys)}.")
 
 
-def criteria(table: Assessment) -> list[Criterion]:
-    return [_judge(name, metrics, table) for name, metrics in CRITERIA.items()]
-
-
-def _compared(table: Assessment) -> list[Group]:
-    """The groups that stand against a reference other than themselves."""
-    others = [group for group in table.groups if group.group != table.reference]
-    return others if len(table.groups) > 1 else []
-
-
-def _distance(metric: Metric) -> float:
-    """How far a ratio is from parity, the same in both directions."""
-    return abs(log(metric.ratio)) if metric.ratio else inf
+def criteria(table: Assessment) -> tuple[list[Criterion], list[str]]:
+    """Each criterion, and a note for groups that breach by their own interval but against none."""
+    compared = {group.group: group.metrics for group in table.groups}
+    if len(compared) == 1:
+        compared = {}
+    compared.pop(table.reference or "", None)
+    rates = {rate for names in CRITERIA.values() for rate in names}
+    breaches = [
+        (group, rate, own[rate].p_value or 0)
+        for group, own in compared.items()
+        for rate in rates
+        if own[rate].verdict == "breach"
+    ]
+    # Bonferroni's rule: among 178 fair countries, some tiny one nearly always breaches.
+    count = len(compared)
+    proven = {(group, rate) for group, rate, p in breaches if count == 1 or p * count <= _LEVEL}
+    judged = [_judge(name, compared, proven, table.reference) for name in CRITERIA]
+    strong = {group for group, _ in proven}
+    if not (weak := list(dict.fromkeys(group for group, *_ in breaches if group not in strong))):
+        return judged, []
+    return judged, [
+        f"{listing(weak)}: a ratio breaches the band, but among {len(table.groups):,} groups "
+        "that could be chance, so it counts against no criterion."
+    ]
 
 
 def base_rates(groups: Sequence[Group]) -> dict[str, Estimate]:
     """Each group's share of positive outcomes, where the outcomes of all its leads are seen."""
     known = [group for group in groups if group.metrics["accuracy"].value is not None]
     return estimates([group.group for group in known], *_wins_and_sizes(known))
-
-
-def lucky_breaches(table: Assessment) -> Iterator[str]:
-    """The note for groups that breach by their own interval, but count against no criterion."""
-    groups, used = _compared(table), {name for names in CRITERIA.values() for name in names}
-    breaches = {
-        group.group: [
-            group.metrics[name] for name in used if group.metrics[name].verdict == "breach"
-        ]
-        for group in groups
-    }
-    weak = [
-        name
-        for name, metrics in breaches.items()
-        if metrics and not any(_is_proven(metric, len(groups)) for metric in metrics)
-    ]
-    if weak:
-        yield (
-            f"{listing(weak)}: a ratio breaches the band, but among {len(table.groups):,} groups "
-            "that could be chance, so it counts against no criterion."
-        )
 
 
 def impossibility(table: Assessment) -> Iterator[str]:
@@ -102,29 +92,34 @@ def _wins_and_sizes(groups: Sequence[Group]) -> tuple[np.ndarray, np.ndarray]:
     return wins, wins + np.array([group.fp + group.tn for group in groups])
 
 
-def _judge(name: str, names: list[str], table: Assessment) -> Criterion:
-    groups = _compared(table)
-    found = [(group.group, group.metrics[metric]) for group in groups for metric in names]
-    if table.reference == "highest":
+def _judge(
+    name: str,
+    compared: dict[str, dict[str, Metric]],
+    proven: set[tuple[str, str]],
+    reference: str | None,
+) -> Criterion:
+    """`compared` holds each group's metrics, and `proven` the groups and rates in sure breach."""
+    rates = CRITERIA[name]
+    found = {(group, rate): own[rate] for group, own in compared.items() for rate in rates}
+    if reference == "highest":
         # Only a blank or pooled group can be above the highest, and it sets no standard.
-        found = [pair for pair in found if (pair[1].ratio or 0) <= 1 or pair[1].disadvantaged]
-    outside = [pair for pair in found if pair[1].disadvantaged is not None]
-    outside.sort(key=lambda pair: -_distance(pair[1]))
-    breached = [group for group, metric in outside if _is_proven(metric, len(groups))]
-    defined = any(metric.within_band is not None for _, metric in found)
+        found = {at: own for at, own in found.items() if (own.ratio or 0) <= 1 or own.disadvantaged}
+    from_parity = {
+        at: abs(log(own.ratio)) if own.ratio else inf
+        for at, own in found.items()
+        if own.disadvantaged is not None
+    }
+    outside = sorted(from_parity, key=from_parity.__getitem__, reverse=True)
+    breached = [group for group, rate in outside if (group, rate) in proven]
+    defined = any(metric.within_band is not None for metric in found.values())
     return Criterion(
         name=name,
-        metrics=names,
+        metrics=rates,
         within_band=not outside if defined or outside else None,
-        verdict="breach" if breached else _short_of_breach({own.verdict for _, own in found}),
-        outside=list(dict.fromkeys(group for group, _ in outside)),
+        verdict="breach" if breached else _short_of_breach({own.verdict for own in found.values()}),
+        outside=list(dict.fromkeys([group for group, _ in outside])),
         breached=list(dict.fromkeys(breached)),
     )
-
-
-def _is_proven(metric: Metric, groups: int) -> bool:
-    """Bonferroni's rule: among 178 fair countries, some tiny one nearly always breaches."""
-    return metric.verdict == "breach" and (groups == 1 or (metric.p_value or 0) * groups <= _LEVEL)
 
 
 def _short_of_breach(verdicts: set[Verdict]) -> Verdict:

@@ -25,10 +25,10 @@ _LOST, _WON = 2, 3
 
 def profile(score: np.ndarray, rows: pd.DataFrame, table: Assessment) -> Scores | None:
     """`rows` are `table`'s scored rows, with a categorical `group`. None for a constant score."""
-    known = ~np.isnan(score)
-    if not known.all():
-        score, rows = score[known], rows[known]
-    low, high = (float(score.min()), float(score.max())) if len(score) else (0.0, 0.0)
+    low, high = float(score.min(initial=np.inf)), float(score.max(initial=-np.inf))
+    if np.isnan(low):
+        known = ~np.isnan(score)
+        return profile(score[known], rows[known], table)
     spread = high - low
     if not 1e-9 * max(abs(low), abs(high), 1e-3) < spread < 1e15:
         return None
@@ -61,14 +61,15 @@ def _histogram(
     """Counts by shown group (and last, all others), label and step."""
     groups, width = rows["group"].array, len(steps)
     slots = pd.Index(names).get_indexer(groups.categories) % (len(names) + 1)
-    starts, labels = (slots * 4 + 2) * width - steps.start, rows["label"].to_numpy()
-    counts = np.zeros((len(names) + 1) * 4 * width, np.intp)
+    # Where the steps of each group and label start, so that a row needs one look-up.
+    starts = ((slots[:, None] * 4 + np.arange(4)) * width - steps.start).ravel()
+    kinds = groups.codes * np.int16(4) + (rows["label"].to_numpy() + 2)
+    counts = np.zeros((len(names) + 1) * 4 * width)
     for part in in_blocks(len(score)):
         cells = _steps(score[part], digits)
-        cells += starts.take(groups.codes[part])
-        cells += labels[part] * np.int32(width)
-        counts += np.bincount(cells, minlength=len(counts))
-    return counts.reshape(-1, 4, width)
+        cells += starts.take(kinds[part])
+        np.add.at(counts, cells, 1.0)
+    return counts.astype(np.intp).reshape(-1, 4, width)
 
 
 def _densities(counts: np.ndarray, names: list[str]) -> tuple[np.ndarray, list[Density]]:

@@ -3,17 +3,17 @@
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
+from calfair.metrics.count_table import CountTable
 from calfair.metrics.influence import compare_influence
 from calfair.metrics.intervals import divide
 from calfair.metrics.notes import notes
 from calfair.metrics.quality import by_bin
 from calfair.metrics.rates import RATES, rates, rates_using
 from calfair.metrics.ratios import RULES, choose_reference, compare, parity_losses, total_losses
-from calfair.metrics.totals import ObservedFor, Totals
+from calfair.metrics.totals import Counts, ObservedFor, Totals
 from calfair.metrics.verdicts import NO_MODEL, estimates, finite, nullable, to_metrics
-from calfair.results.assessment import Assessment, Estimate, Metric
+from calfair.results.assessment import Assessment, Estimate, Group, Metric
 
 _COUNTS = (
     *("n", "tp", "fp", "fn", "tn", "pending", "unresolved"),
@@ -24,7 +24,7 @@ _MANY_EXPECTED = 10
 
 
 def assess(
-    counts: pd.DataFrame,
+    counts: Counts,
     *,
     attribute: str = "",
     reference: str | None = None,
@@ -50,9 +50,8 @@ def assess(
     for own, metric in zip(metrics, _influence(totals, heading), strict=True):
         own["influence"] = metric
     *by_group, overall = [None] * (len(metrics) + 1) if no_losses else totals.calibration()
-    table = Assessment.model_validate(
-        {
-            **vars(heading),
+    table = heading.model_copy(
+        update={
             "groups": _groups(totals, metrics, by_group),
             "overall": _overall(totals, unknowable),
             "total_loss": finite(float(total_losses(ratios))),
@@ -65,7 +64,7 @@ def assess(
     return table.model_copy(update={"notes": found})
 
 
-def influence(counts: pd.DataFrame, *, reference: str | None, band: float) -> dict[str, Metric]:
+def influence(counts: Counts, *, reference: str | None, band: float) -> dict[str, Metric]:
     """Each group's influence, from the counts of one model version."""
     totals = Totals(counts)
     if not totals.groups:
@@ -75,9 +74,9 @@ def influence(counts: pd.DataFrame, *, reference: str | None, band: float) -> di
     return dict(zip(totals.groups, metrics, strict=True))
 
 
-def unobserved_below_cut(counts: pd.DataFrame) -> bool:
+def unobserved_below_cut(counts: Counts) -> bool:
     """Whether no unselected lead ever won, though their scores promised many wins."""
-    if "fn" in counts and counts["fn"].sum():
+    if (isinstance(counts, CountTable) or "fn" in counts) and counts["fn"].sum():
         return False
     totals = Totals(counts)
     if not totals.total("tp") or not totals.total("fp"):
@@ -124,24 +123,22 @@ def _influence(totals: Totals, heading: Assessment) -> list[Metric]:
     return [metrics["influence"] for metrics in table]
 
 
-def _groups(totals: Totals, metrics: list[dict[str, Metric]], calibration: list) -> list[dict]:
-    """The fields of each `Group`."""
-    counts = np.array([totals[name] for name in _COUNTS]).T.round().astype(int).tolist()
-    expected = nullable(divide(totals["pending_expected"], totals["pending_scored"].round()))
+def _groups(totals: Totals, metrics: list[dict[str, Metric]], calibration: list) -> list[Group]:
+    counts = np.array([totals[name] for name in _COUNTS]).round().astype(int).tolist()
     explained = totals["influence:leads"] + totals["fp_n:dp"] + totals["fn_n:dp"] > 0.5
-    changed = nullable(divide(totals["flips"], totals["flips_weight"].round(6)).clip(0, 1))
-    return [
-        {
-            "group": name,
-            **dict(zip(_COUNTS, counts[row], strict=True)),
-            "expected_ppv": expected[row],
-            "metrics": metrics[row],
-            "calibration": calibration[row],
-            "delta_p": totals.delta_p(group=row) if explained[row] else None,
-            "decisions_changed": changed[row],
-        }
-        for row, name in enumerate(totals.groups)
-    ]
+    expected = divide(totals["pending_expected"], totals["pending_scored"].round())
+    changed = divide(totals["flips"], totals["flips_weight"].round(6)).clip(0, 1)
+    columns = {
+        "group": totals.groups,
+        **dict(zip(_COUNTS, counts, strict=True)),
+        "expected_ppv": nullable(expected).tolist(),
+        "metrics": metrics,
+        "calibration": calibration,
+        "delta_p": [totals.delta_p(group=at) if has else None for at, has in enumerate(explained)],
+        "decisions_changed": nullable(changed).tolist(),
+    }
+    rows = zip(*columns.values(), strict=True)
+    return Group.construct_many([dict(zip(columns, row, strict=True)) for row in rows])
 
 
 def _overall(totals: Totals, unknowable: dict[str, str]) -> dict[str, Estimate]:

@@ -1,15 +1,14 @@
 """How well probabilities match outcomes: ECE, Brier scores and log loss."""
 
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calfair.results.assessment import Quality
+from calfair.results.assessment import Bin, Quality
 
 CLIP = 1e-6
-_ROWS_IN_CACHE = 65_536
+_ROWS_IN_CACHE = 32_768
 
 # At a 1% positive rate nearly every lead is under 0.1, so that tenth is split further.
 _EDGES_PER_MILLE = (2, 5, 10, 20, 50, 100, 200, 300, 400, 500, 600, 700, 800, 900)
@@ -27,7 +26,8 @@ SUMS = (
 def log_losses(probability: ArrayLike, labels: ArrayLike) -> np.ndarray:
     """Each row's log loss, with probabilities kept `CLIP` away from 0 and 1."""
     chance = np.abs(np.subtract(probability, np.equal(labels, 0), dtype=float))
-    return -np.log(np.clip(chance, CLIP, 1 - CLIP))
+    # Halved, because the C library's logarithm branches near 1, and a mix of both ways is slow.
+    return np.log(0.5) - np.log(chance.clip(CLIP, 1 - CLIP) * 0.5)
 
 
 def log_loss(probability: ArrayLike, labels: ArrayLike) -> float:
@@ -43,17 +43,24 @@ def quality(probability: ArrayLike, labels: ArrayLike) -> Quality:
     """Every measure at once, for one or more rows with labels 0 and 1."""
     labels = np.asarray(labels).astype(np.intp)
     sums = quality_sums(np.asarray(probability, float), labels, 0 * labels, 1)
-    return Quality.model_validate(measures(sums)[0])
+    return measures(sums)[0]
 
 
 def quality_sums(
     probability: np.ndarray, labels: np.ndarray, keys: np.ndarray, size: int
 ) -> np.ndarray:
     """An array of `size` × `SUMS`, for rows whose `keys` are in range(size)."""
-    sums = np.zeros((size, len(SUMS)))
+    # All four are summed by bin: with few distinct targets, each addition waits for the one before.
+    sums = np.zeros((4, size * 2 * BINS))
     for part in in_blocks(len(keys)):
-        sums += _block_sums(probability[part], labels[part], keys[part], size)
-    return sums
+        chance, won = probability[part], labels[part]
+        cells = _BIN_OF_MILLE.take((chance * 1000).astype(np.intp))
+        cells += (keys[part].astype(np.int32) * 2 + won) * BINS
+        terms = (1.0, chance, (chance - won) ** 2, log_losses(chance, won))
+        for total, term in zip(sums, terms, strict=True):
+            np.add.at(total, cells, term)
+    n, expected, squares, losses = sums.reshape(4, size, 2, BINS)
+    return np.column_stack([n.sum(1), n[:, 1], expected.sum(1), squares.sum(2), losses.sum((1, 2))])
 
 
 def in_blocks(rows: int) -> list[slice]:
@@ -61,40 +68,26 @@ def in_blocks(rows: int) -> list[slice]:
     return [slice(start, start + _ROWS_IN_CACHE) for start in range(0, rows, _ROWS_IN_CACHE)]
 
 
-def _block_sums(
-    probability: np.ndarray, labels: np.ndarray, keys: np.ndarray, size: int
-) -> np.ndarray:
-    by_bin = (keys * 2 + labels) * BINS + _BIN_OF_MILLE.take((probability * 1000).astype(np.intp))
-    n, expected = (
-        np.bincount(by_bin, weights, size * 2 * BINS).reshape(size, 2, BINS)
-        for weights in (None, probability)
-    )
-    # Summed by bin too: with few distinct targets, each addition waits for the one before.
-    squares, losses = (
-        np.bincount(by_bin, weights, size * 2 * BINS).reshape(size, 2, BINS).sum(2)
-        for weights in ((probability - labels) ** 2, log_losses(probability, labels))
-    )
-    return np.column_stack([n.sum(1), n[:, 1], expected.sum(1), squares, losses.sum(1)])
-
-
 def by_bin(sums: np.ndarray) -> np.ndarray:
     """The leads, wins and expected wins in each bin, on the last two axes in place of `SUMS`."""
     return sums[..., : 3 * BINS].reshape(*sums.shape[:-1], 3, BINS)
 
 
-def measures(sums: np.ndarray) -> list[dict[str, Any] | None]:
-    """The fields of a `Quality` for each row of `SUMS`, or None for one that counts no lead."""
+def measures(sums: np.ndarray) -> list[Quality]:
+    """The measures of each row of `SUMS`, which must count at least one lead."""
     size, won, expected = by_bin(sums).transpose(1, 0, 2)
     filled = size > 0.5
     leads = size[filled]
     points = (leads.round().astype(int), expected[filled] / leads, won[filled] / leads)
-    bins = (
+    fields = [
         {"n": n, "probability": probability, "rate": rate}
         for n, probability, rate in zip(*(part.tolist() for part in points), strict=True)
-    )
-    over_bins = np.sum([filled, size, won, np.abs(won - expected)], axis=2, where=filled)
-    rows = np.column_stack([over_bins[:3].round().T, over_bins[3], sums[:, 3 * BINS :].clip(0)])
-    return [
+    ]
+    bins = iter(Bin.construct_many(fields))
+    used, n, wins, gap = np.sum([filled, size, won, np.abs(won - expected)], axis=2, where=filled)
+    counts = np.array([used, n, wins]).round().astype(int).tolist()
+    totals = [gap.tolist(), *sums[:, 3 * BINS :].clip(0).T.tolist()]
+    qualities = [
         {
             "n": n,
             "ece": gap / n,
@@ -102,9 +95,10 @@ def measures(sums: np.ndarray) -> list[dict[str, Any] | None]:
             "brier_positive": squares_won / wins if wins else None,
             "brier_negative": squares_lost / (n - wins) if n > wins else None,
             "log_loss": loss / n,
-            "bins": list(islice(bins, int(used))),
+            "bins": list(islice(bins, used)),
         }
-        if used
-        else None
-        for used, n, wins, gap, squares_lost, squares_won, loss in rows.tolist()
+        for used, n, wins, gap, squares_lost, squares_won, loss in zip(
+            *counts, *totals, strict=True
+        )
     ]
+    return Quality.construct_many(qualities)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from calfair import schema
 from calfair.metrics import influence, quality
-from calfair.metrics.count_table import cells_of, coded
+from calfair.metrics.count_table import CountTable, cells_of, coded
 
 PENDING, UNRESOLVED = -1, -2
 """Labels, beside 1 and 0."""
@@ -58,16 +58,9 @@ def tally(rows: pd.DataFrame, *, by: Sequence[str] = ("group",)) -> pd.DataFrame
     """One row for each combination of `by` that occurs. An absent column counts as 0."""
     schema.LABELLED.check(rows)
     cell, keys = cells_of({name: coded(rows[name]) for name in by})
-    counter = Counter(rows, cell, len(keys[by[0]]))
-    counts, sums = dict(counter.counts()), dict(counter.sums())
-    blocks = [
-        pd.DataFrame(np.array(list(block.values()), kind).T, columns=list(block))
-        for block, kind in ((counts, np.int64), (sums, float))
-        if block
-    ]
-    whole = pd.concat([pd.DataFrame(keys), *blocks], axis=1)
-    occurs = counts["n"] > 0
-    return whole if occurs.all() else whole[occurs].reset_index(drop=True)
+    table = Counter(rows, cell, len(keys[by[0]])).table(keys)
+    sums = pd.DataFrame(table.values.T, columns=list(table.names))
+    return pd.concat([pd.DataFrame(table.keys), sums], axis=1)
 
 
 def as_pending(counts: pd.DataFrame, held: np.ndarray) -> pd.DataFrame:
@@ -87,11 +80,19 @@ class Counter:
     """The columns of the count table, by family. `keys` gives each row's cell, of `size`."""
 
     def __init__(self, rows: Rows, keys: np.ndarray, size: int) -> None:
-        self.rows, self.keys, self.size = rows, keys, size
+        self.rows, self.size = rows, size
+        # The narrowest integers that hold every state of every cell, since they are the quickest.
+        self.keys = keys.astype(np.min_scalar_type(-(size + 1) * len(_LABEL)), copy=False)
         self.selected = np.asarray(rows["selected"], np.int8)
         self.stages = [stage for stage in STAGES if stage in rows]
         absent = np.full(len(keys), UNRESOLVED, np.int8)
         self.label = np.asarray(rows["label"], np.int8) if "label" in rows else absent
+
+    def table(self, keys: Mapping[str, np.ndarray], **constant: str) -> CountTable:
+        """The cells that have a row. `keys` and `constant` say what each cell stands for."""
+        sums = dict([*self.counts(), *self.sums()])
+        values = np.array(list(sums.values()), float)
+        return CountTable.of_sums(keys, list(sums), values, **constant).where(sums["n"] > 0)
 
     def sums(self) -> _Columns:
         return chain(self._calibration(), self._influence(), self._errors())
@@ -110,7 +111,8 @@ class Counter:
             yield from self._quality(stage)
         if self.stages:
             served = self._column(self.stages[-1])
-            waiting = (self.selected == 1) & (self.label == PENDING) & ~np.isnan(served)
+            waiting = np.flatnonzero((self.selected == 1) & (self.label == PENDING))
+            waiting = waiting[~np.isnan(served[waiting])]
             yield "pending_scored", self._sum(waiting)
             yield "pending_expected", self._sum(waiting, served[waiting])
 
@@ -160,8 +162,10 @@ class Counter:
     def _by_state(
         self, state: np.ndarray, weights: np.ndarray | None, masks: dict[str, np.ndarray]
     ) -> _Columns:
-        table = np.bincount(state, weights, self.size * 12).reshape(self.size, 12)
-        return ((name, table @ mask) for name, mask in masks.items())
+        table = np.zeros(self.size * 12)
+        for part in quality.in_blocks(len(state)):
+            np.add.at(table, state[part].astype(np.intp), 1.0 if weights is None else weights[part])
+        return zip(masks, np.array([*masks.values()], float) @ table.reshape(-1, 12).T, strict=True)
 
     def _sum(self, where: np.ndarray | slice, values: np.ndarray | None = None) -> np.ndarray:
         known = None if values is None else np.where(np.isnan(values), 0.0, values)

@@ -2,31 +2,32 @@
 
 from functools import cached_property
 from math import sqrt
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from calfair import schema
 from calfair.metrics import influence, quality
-from calfair.metrics.count_table import add_by, coded
+from calfair.metrics.count_table import CountTable, add_by, coded
 from calfair.metrics.tally import QUALITY_COLUMNS, SIDES, STAGES
-from calfair.results.assessment import DeltaP, Estimate, MeanDeltaP
+from calfair.results.assessment import BeforeAfter, DeltaP, Estimate, MeanDeltaP
 
+Counts = pd.DataFrame | CountTable
 ObservedFor = Literal["all", "selected"]
 
 
 class Totals:
     """Columns by name, each with one value a group. The largest group comes first."""
 
-    def __init__(self, counts: pd.DataFrame, observed_for: ObservedFor = "all") -> None:
+    def __init__(self, counts: Counts, observed_for: ObservedFor = "all") -> None:
         self.observed_for = observed_for
         self.groups: list[str] = []
         self._row_of: dict[str, int] = {}
         self._sums = np.zeros((1, 0))
         """Columns × groups. The last row is 0, for the columns that no lead has added to."""
-        if len(counts):
-            self._add_up(counts)
+        if counts.size:
+            self._add_up(counts if isinstance(counts, CountTable) else _as_table(counts))
         if observed_for == "selected":
             self._forget_outcomes_below_cut()
 
@@ -67,16 +68,19 @@ class Totals:
         rows = [[self._row_of.get(n, -1) for n in QUALITY_COLUMNS[stage, side]] for side in sides]
         return self._sums[rows].sum(axis=0).T
 
-    def calibration(self) -> list[dict[str, Any] | None]:
-        """The fields of each group's `BeforeAfter`, and last those of all together."""
-        sums = np.array([self.quality_sums(stage, *SIDES) for stage in STAGES])
-        sums = np.concatenate([sums, sums.sum(axis=1, keepdims=True)], axis=1)
-        found, size = quality.measures(np.concatenate(sums)), sums.shape[1]
+    def calibration(self) -> list[BeforeAfter | None]:
+        """Each group's, and last that of all together."""
+        sums = np.stack([self.quality_sums(stage, *SIDES) for stage in STAGES], axis=1)
+        sums = np.concatenate([sums, sums.sum(axis=0, keepdims=True)])
+        counted = quality.by_bin(sums)[:, :, 0].sum(axis=2) > 0.5
+        if not counted.any():
+            return [None] * len(sums)
+        found = iter(quality.measures(sums[counted]))
         return [
-            {"raw": raw or calibrated, "calibrated": raw and calibrated}
-            if raw or calibrated
+            BeforeAfter(raw=next(found), calibrated=next(found) if stages > 1 else None)
+            if stages
             else None
-            for raw, calibrated in zip(found[:size], found[size:], strict=True)
+            for stages in counted.sum(axis=1).tolist()
         ]
 
     def delta_p(self, feature: str | None = None, group: int | None = None) -> DeltaP:
@@ -101,12 +105,13 @@ class Totals:
         )
         return MeanDeltaP(n=n, raw=raw, calibrated=calibrated)
 
-    def _add_up(self, counts: pd.DataFrame) -> None:
-        codes, groups = coded(counts["group"])
-        header = counts.columns.tolist()
-        summed = [at for at, name in enumerate(header) if name not in schema.COUNT_KEYS]
-        self._row_of = {header[at]: row for row, at in enumerate(summed)}
-        sums = add_by(codes, len(groups), counts.take(summed, axis=1).to_numpy(float, na_value=0)).T
+    def _add_up(self, counts: CountTable) -> None:
+        codes, groups = coded(counts.keys["group"])
+        self._row_of = {name: row for row, name in enumerate(counts.names)}
+        if len(groups) == counts.size:
+            sums = counts.values[:, np.argsort(codes)]
+        else:
+            sums = add_by(codes, len(groups), counts.values.T).T
         names, sizes = [str(name) for name in groups], sums[self._row_of["n"]].tolist()
         occurring = (at for at, size in enumerate(sizes) if size > 0)
         order = sorted(occurring, key=lambda at: (-sizes[at], names[at]))
@@ -122,6 +127,13 @@ class Totals:
             if not (name in ("fn", "tn") or name.startswith(below))
         } | {"unresolved": 0}
         self._sums = np.vstack([unresolved, self._sums])
+
+
+def _as_table(counts: pd.DataFrame) -> CountTable:
+    header = counts.columns.tolist()
+    summed = {name: at for at, name in enumerate(header) if name not in schema.COUNT_KEYS}
+    values = counts.take(list(summed.values()), axis=1).to_numpy(float, na_value=0)
+    return CountTable({"group": counts["group"].array}, tuple(summed), values.T)
 
 
 def _mean(n: int, total: float, squares: float) -> Estimate:

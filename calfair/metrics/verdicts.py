@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from math import erfc, isfinite
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from calfair.metrics.intervals import divide, wilson
 from calfair.metrics.ratios import Comparison, verdicts, within_band
@@ -12,7 +11,6 @@ from calfair.results.assessment import Estimate, Metric
 
 NO_MODEL = "No lead was explained: ΔP needs the model itself, not only its scores or decisions."
 
-_METRICS = TypeAdapter(list[Metric])
 _REFERENCE_AT_ZERO = "The reference's rate is 0, so there is no ratio to it."
 _NOTHING_TO_COUNT = {
     "selection_rate": "No lead has a decision yet.",
@@ -53,7 +51,7 @@ def to_metrics(
             ratio_low, inside, verdict, reason, worse,
         ) in zip(*(column.ravel().tolist() for column in columns), strict=True)
     ]  # fmt: skip
-    flat = _METRICS.validate_python(fields)
+    flat = Metric.construct_many(fields)
     withheld = {name: Metric(reason=reason) for name, reason in unknowable.items()}
     return [
         dict(zip(names, flat[start : start + len(names)], strict=True)) | withheld
@@ -63,11 +61,9 @@ def to_metrics(
 
 def estimates(names: Sequence[str], count: np.ndarray, total: np.ndarray) -> dict[str, Estimate]:
     """Rates with their Wilson intervals, by name."""
-    columns = nullable(np.array([divide(count, total), *wilson(count, total)])).tolist()
-    return {
-        name: Estimate(value=value, low=low, high=high)
-        for name, value, low, high in zip(names, *columns, strict=True)
-    }
+    rows = nullable(np.array([divide(count, total), *wilson(count, total)])).T.tolist()
+    fields = [{"value": value, "low": low, "high": high} for value, low, high in rows]
+    return dict(zip(names, Estimate.construct_many(fields), strict=True))
 
 
 def finite(number: float) -> float | None:

@@ -1,11 +1,13 @@
-"""`calfair audit` beside aequitas, dalex, fairlearn and Evidently: python -m benchmarks.audit
+"""`calfair audit` beside its peers: python -m benchmarks.audit [JOB ...]
 
+The jobs are `frames`, which takes under a minute, `sizes`, `intervals` and `command`.
 Each side gets the frame as its own pandas reads it from one Parquet file. calfair always gives
 13 rates with intervals; aequitas and dalex give no intervals.
 """
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,13 +15,16 @@ import numpy as np
 import pandas as pd
 
 import calfair
-from benchmarks.audit_peers import THRESHOLD
+from benchmarks.audit_peers import REPEATS, THRESHOLD
 from benchmarks.harness import DATA, best_of, peer_python, run, run_peer, show_ratio
 from calfair.results.audit import Audit
 
 PEERS = ["aequitas==1.1.0", "dalex==1.7.2", "evidently==0.7.23", "fairlearn==0.15.0", "pyarrow"]
 PEERS += ["setuptools<81"]  # dalex imports pkg_resources.
-BY_DECISION, BY_SCORE = {"decision": "selected"}, {"score": "score", "threshold": THRESHOLD}
+ROLES = {
+    "decisions": {"decision": "selected"},
+    "scores": {"score": "score", "threshold": THRESHOLD},
+}
 
 
 def generated(rows: int, groups: int) -> pd.DataFrame:
@@ -44,44 +49,53 @@ def _leads(country: object, score: np.ndarray, won: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"country": country, "score": score, **flags})
 
 
-class Race:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.python = folder, peer_python("audit", PEERS)
+def frames(folder: Path) -> None:
+    """dalex is slower than aequitas on all of these."""
+    for groups in (6, 200):
+        leads = generated(1_000_000, groups)
+        _race(f"1M rows, {groups} groups", leads, "aequitas", folder, decisions=2, scores=2)
+    if (DATA / "hotel-bookings.csv.gz").exists():
+        _race("hotel bookings", hotel_bookings(), "aequitas", folder, decisions=2)
 
-    def in_a_frame(
-        self, job: str, leads: pd.DataFrame, peers: list[str], target: int | None
-    ) -> None:
-        """Against the fastest of `peers`, from decisions and then with all that scores add."""
-        file = self.folder / "leads.parquet"
-        leads.to_parquet(file)
-        frame, reference = pd.read_parquet(file), leads["country"].mode()[0]
-        answers = {name: self._peer(name, file, reference) for name in peers}
-        fastest = min(answers, key=lambda name: answers[name]["seconds"])
-        for label, roles, goal in (
-            (job, BY_DECISION, target),
-            ("  and calibration, densities and sweep", BY_SCORE, None),
-        ):
-            seconds, result = best_of(
-                lambda roles=roles: calfair.audit(frame, group="country", outcome="won", **roles), 7
-            )
-            for name, answer in answers.items():
-                _check_ratios(result, name, answer["ppv_ratio"])
-            show_ratio(label, seconds, fastest, answers[fastest]["seconds"], goal)
 
-    def whole_process(self, job: str, leads: pd.DataFrame, target: int) -> None:
-        file, ours, theirs = (self.folder / name for name in ("leads.csv", "a.html", "b.html"))
-        leads.to_csv(file, index=False)
-        roles = f"--group country --outcome won --score score --threshold {THRESHOLD}".split()
-        command = [Path(sys.executable).with_name("calfair"), "audit", file, *roles]
-        seconds, output = best_of(lambda: run([*command, "--json", "--html", ours]))
-        peer_seconds, answer = best_of(lambda: self._peer("evidently", file, theirs), 2)
-        np.testing.assert_allclose(json.loads(output)["overall"]["ppv"]["value"], answer["ppv"])
-        show_ratio(job, seconds, "evidently", peer_seconds, target)
-        sizes = [f"{page.stat().st_size / 1000:,.0f} KB" for page in (ours, theirs)]
-        print(f"  page size: {sizes[0]} against {sizes[1]}")
+def sizes(folder: Path) -> None:
+    """Each beside the faster of aequitas and dalex."""
+    _race("3,000 rows, 6 groups", generated(3_000, 6), "dalex", folder)
+    _race("10M rows, 6 groups", generated(10_000_000, 6), "aequitas", folder)
 
-    def _peer(self, name: str, *arguments: object) -> dict:
-        return run_peer(self.python, "benchmarks.audit_peers", name, *arguments)
+
+def intervals(folder: Path) -> None:
+    _race("with intervals, 100k rows", generated(100_000, 6), "fairlearn", folder, decisions=10_000)
+    print("  fairlearn's time is extrapolated from 3 resamples to 1,000")
+
+
+def command(folder: Path) -> None:
+    file, ours, theirs = (folder / name for name in ("leads.csv", "a.html", "b.html"))
+    generated(1_000_000, 6).to_csv(file, index=False)
+    roles = f"--group country --outcome won --score score --threshold {THRESHOLD}".split()
+    words = [Path(sys.executable).with_name("calfair"), "audit", file, *roles]
+    seconds, output = best_of(lambda: run([*words, "--json", "--html", ours]))
+    peer_seconds, answer = best_of(lambda: _peer("evidently", file, theirs), 2)
+    np.testing.assert_allclose(json.loads(output)["overall"]["ppv"]["value"], answer["ppv"])
+    show_ratio("audit --html, 1M rows of CSV, whole process", seconds, "evidently", peer_seconds, 4)
+    pages = [f"{page.stat().st_size / 1000:,.0f} KB" for page in (ours, theirs)]
+    print(f"  page size: {pages[0]} against {pages[1]}")
+
+
+def _race(job: str, leads: pd.DataFrame, peer: str, folder: Path, **targets: int) -> None:
+    """From decisions, and from scores, which add calibration, densities and a sweep of the cut."""
+    file = folder / "leads.parquet"
+    leads.to_parquet(file)
+    frame, answer = pd.read_parquet(file), _peer(peer, file, leads["country"].mode()[0])
+    for source, roles in ROLES.items():
+        audit = partial(calfair.audit, frame, group="country", outcome="won", **roles)
+        seconds, result = best_of(audit, REPEATS)
+        _check_ratios(result, peer, answer["ppv_ratio"])
+        show_ratio(f"{job}, from {source}", seconds, peer, answer["seconds"], targets.get(source))
+
+
+def _peer(name: str, *arguments: object) -> dict:
+    return run_peer(peer_python("audit", PEERS), "benchmarks.audit_peers", name, *arguments)
 
 
 def _check_ratios(result: Audit, peer: str, theirs: dict[str, float]) -> None:
@@ -92,20 +106,10 @@ def _check_ratios(result: Audit, peer: str, theirs: dict[str, float]) -> None:
     np.testing.assert_allclose(*pairs, rtol=0.02 if peer == "dalex" else 1e-9, err_msg=peer)
 
 
-def main() -> None:
-    million, quick = generated(1_000_000, 6), ["aequitas", "dalex"]
-    with TemporaryDirectory() as folder:
-        race = Race(Path(folder))
-        race.in_a_frame("rates and ratios, 1M rows, 6 groups", million, quick, 2)
-        race.in_a_frame("the same, 200 groups", generated(1_000_000, 200), quick, 2)
-        race.in_a_frame("the same, 3,000 rows, 6 groups", generated(3_000, 6), quick, None)
-        race.in_a_frame("the same, 10M rows, 6 groups", generated(10_000_000, 6), quick, None)
-        if (DATA / "hotel-bookings.csv.gz").exists():
-            race.in_a_frame("the same, hotel bookings", hotel_bookings(), quick, None)
-        race.in_a_frame("with intervals, 100k rows", generated(100_000, 6), ["fairlearn"], 10_000)
-        race.whole_process("audit --html, 1M rows of CSV, whole process", million, 4)
-    print("All answers agree. fairlearn's time is extrapolated from 3 resamples to 1,000.")
-
+JOBS = {job.__name__: job for job in (frames, sizes, intervals, command)}
 
 if __name__ == "__main__":
-    main()
+    for name in sys.argv[1:] or JOBS:
+        with TemporaryDirectory() as scratch:
+            JOBS[name](Path(scratch))
+    print("All answers agree.")

@@ -9,6 +9,8 @@ import pandas as pd
 from benchmarks.harness import best_of
 
 THRESHOLD = 0.2
+REPEATS = 9
+"""Of a job in a frame, on both sides."""
 RESAMPLES, TIMED_RESAMPLES = 1_000, 3
 
 
@@ -23,7 +25,7 @@ def aequitas(file: str, reference: str) -> dict:
         table, _ = Group().get_crosstabs(leads)
         return Bias().get_disparity_predefined_groups(table, leads, {"country": reference})
 
-    seconds, table = best_of(job)
+    seconds, table = best_of(job, REPEATS)
     ratios = table.set_index("attribute_value")["precision_disparity"]
     return {"seconds": seconds, "ppv_ratio": ratios.to_dict()}
 
@@ -35,7 +37,8 @@ def dalex(file: str, reference: str) -> dict:
     arrays = [leads[name].to_numpy() for name in ("won", "score")]
     groups = leads["country"].to_numpy(str)
     seconds, check = best_of(
-        lambda: GroupFairnessClassification(*arrays, groups, reference, "model", cutoff=THRESHOLD)
+        lambda: GroupFairnessClassification(*arrays, groups, reference, "model", cutoff=THRESHOLD),
+        REPEATS,
     )
     return {"seconds": seconds, "ppv_ratio": check.result["PPV"].to_dict()}
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from calfair.cli.shared import FINDING, AsJson
+from calfair.cli.shared import FINDING, AsJson, Encoding, Sheet, write_page
 from calfair.errors import ConfigError
 
 # `alert` is what `calfair run --fail-on` calls the status that a breach gives.
@@ -89,7 +89,7 @@ def audit(
         list[str] | None,
         _option(
             "COLUMN[=ENCODING]",
-            "A feature for those two or, with an encoding, for --model.",
+            "A feature for --proxies and --individual or, with an encoding, for --model.",
             "--feature",
             "--features",
         ),
@@ -108,10 +108,8 @@ def audit(
     as_json: AsJson = False,
     html: Annotated[Path | None, _option("FILE", "Also write a self-contained page.")] = None,
     decimal: Annotated[str | None, _option(".|,", "The file's decimal mark.")] = None,
-    encoding: Annotated[
-        str | None, _option("NAME", "The file's encoding, if not Unicode or cp1252.")
-    ] = None,
-    sheet: Annotated[str | None, _option("NAME", "The workbook's sheet.")] = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     missing: Annotated[
         str | None, _option("NUMBER|blank", "What stood for a missing value in training.")
     ] = None,
@@ -119,11 +117,11 @@ def audit(
         bool, typer.Option("--allow-pickle", help="Load a pickled model, which can run any code.")
     ] = False,
 ) -> None:
-    """Check one table's fairness. Needs no monitor file and stores nothing.
+    """Check one table's fairness, with no monitor file or store.
 
     \b
     Examples:
-      calfair audit leads.csv --group country --outcome won --score p --threshold 0.3
+      calfair audit a.csv --group country --outcome won --score p --threshold 0.3
       calfair audit calls.xlsx --group country --decision called --fail-on breach
     """
     if html and html.resolve() == file.resolve():
@@ -142,7 +140,7 @@ def audit(
         segments=segment, missing=missing,
     )  # fmt: skip
     if html:
-        _write(html, result.html())
+        write_page(html, result.html())
     if as_json:
         print(result.model_dump_json())
     else:
@@ -177,11 +175,3 @@ def _features(given: list[str] | None) -> dict[str, Any]:
     return {
         name: parse_yaml(text, f"--feature {name}") if text else None for name, _, text in parts
     }
-
-
-def _write(path: Path, page: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None

@@ -42,8 +42,7 @@ def ece(probability: ArrayLike, labels: ArrayLike) -> float:
 def quality(probability: ArrayLike, labels: ArrayLike) -> Quality:
     """Every measure at once, for one or more rows with labels 0 and 1."""
     labels = np.asarray(labels).astype(np.intp)
-    sums = quality_sums(np.asarray(probability, float), labels, 0 * labels, 1)
-    return measures(sums)[0]
+    return from_sums(quality_sums(np.asarray(probability, float), labels, 0 * labels, 1)[0])
 
 
 def quality_sums(
@@ -56,7 +55,7 @@ def quality_sums(
         chance, won = probability[part], labels[part]
         cells = _BIN_OF_MILLE.take((chance * 1000).astype(np.intp))
         cells += (keys[part].astype(np.int32) * 2 + won) * BINS
-        terms = (1.0, chance, (chance - won) ** 2, log_losses(chance, won))
+        terms: list[ArrayLike] = [1.0, chance, (chance - won) ** 2, log_losses(chance, won)]
         for total, term in zip(sums, terms, strict=True):
             np.add.at(total, cells, term)
     n, expected, squares, losses = sums.reshape(4, size, 2, BINS)
@@ -73,8 +72,13 @@ def by_bin(sums: np.ndarray) -> np.ndarray:
     return sums[..., : 3 * BINS].reshape(*sums.shape[:-1], 3, BINS)
 
 
-def measures(sums: np.ndarray) -> list[Quality]:
-    """The measures of each row of `SUMS`, which must count at least one lead."""
+def from_sums(sums: np.ndarray) -> Quality:
+    """The measures of one row of `SUMS`, which must count at least one lead."""
+    return each_from_sums(sums[None])[0]
+
+
+def each_from_sums(sums: np.ndarray) -> list[Quality]:
+    """`from_sums` for many rows at once."""
     size, won, expected = by_bin(sums).transpose(1, 0, 2)
     filled = size > 0.5
     leads = size[filled]

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from math import sqrt
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from calfair.metrics.count_table import CountTable, add_by, coded
 from calfair.metrics.tally import QUALITY_COLUMNS, SIDES, STAGES
 from calfair.results.assessment import BeforeAfter, DeltaP, Estimate, MeanDeltaP
 
-Counts = pd.DataFrame | CountTable
+Counts: TypeAlias = pd.DataFrame | CountTable
 ObservedFor = Literal["all", "selected"]
 
 
@@ -75,7 +75,7 @@ class Totals:
         counted = quality.by_bin(sums)[:, :, 0].sum(axis=2) > 0.5
         if not counted.any():
             return [None] * len(sums)
-        found = iter(quality.measures(sums[counted]))
+        found = iter(quality.each_from_sums(sums[counted]))
         return [
             BeforeAfter(raw=next(found), calibrated=next(found) if stages > 1 else None)
             if stages

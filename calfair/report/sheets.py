@@ -7,9 +7,8 @@ from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
 from calfair.report.ranking import metric_of
-from calfair.results.assessment import Group
+from calfair.results.assessment import COUNTS, Group
 
-COUNTS = ("n", "selected", "tp", "fp", "fn", "tn", "pending", "unresolved", "late_wins")
 _FIGURES = ("value", "low", "high", "ratio", "ratio_low", "ratio_high", "within_band", "verdict")
 _EXTRAS = {
     "expected_ppv": "expected_ppv",

@@ -19,7 +19,8 @@ FRAME_COLUMNS = {
     "verdict": "string",
 }
 """The columns of `Assessment.to_frame`, with their types."""
-_COUNTS = ("n", "selected", "tp", "fp", "fn", "tn", "pending", "unresolved", "late_wins")
+COUNTS = ("n", "selected", "tp", "fp", "fn", "tn", "pending", "unresolved", "late_wins")
+"""The counts of a `Group` that tables show."""
 
 
 class Estimate(Result):
@@ -111,7 +112,7 @@ class Group(Result):
     def figures(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each rate, count, calibration error and mean ΔP by name, in the fields of a `Metric`."""
         yield from ((name, dict(metric)) for name, metric in self.metrics.items())
-        for name in (*_COUNTS, "expected_ppv", "decisions_changed"):
+        for name in (*COUNTS, "expected_ppv", "decisions_changed"):
             if (value := getattr(self, name)) is not None:
                 yield name, {"value": value}
         for stage in ("raw", "calibrated"):

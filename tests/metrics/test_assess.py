@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,17 @@ from tests.metrics.leads import by_name, explained, from_cells
 
 def assessed(rows, **options):
     return assess(tally(rows), **options)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("reference", [None, "rest", "absent"])
+def test_results_built_in_bulk_are_those_that_validation_gives(reference):
+    rows = from_cells(a=(60, 40, 20, 380), b=(0, 0, 15, 185), c=(3, 0, 0, 0))
+    table = assessed(rows.assign(raw=np.linspace(0, 1, len(rows))), reference=reference)
+    text = table.model_dump_json()
+    validated = type(table).model_validate_json(text, strict=True)
+    assert validated == table == pickle.loads(pickle.dumps(table)) == table.model_copy(deep=True)
+    assert (validated.model_dump_json(), repr(validated)) == (text, repr(table))
 
 
 def test_a_country_that_is_never_selected_fails_selection_rate_and_has_no_ppv():

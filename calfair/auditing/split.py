@@ -26,9 +26,9 @@ def splits(columns: pd.DataFrame, rows: pd.DataFrame, table: Assessment) -> list
     found = []
     for metric, (hit, counted) in rates.items():
         for group, own, other in _pairs(rows["group"], table, metric):
-            kept = counted & (own | other)
+            kept = np.flatnonzero(counted & (own | other))
             found += [
-                _split(values[kept], hit[kept], own[kept], group, metric)
+                _split(values.take(kept), hit[kept], own[kept], group, metric)
                 for _, values in columns.items()
             ]
     return sorted(found, key=lambda each: (each.verdict != "breach", -abs(each.own - each.other)))

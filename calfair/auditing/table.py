@@ -158,12 +158,9 @@ def _load_models(options: Options, table: pd.DataFrame) -> "list[AuditedModel]":
 
 def _bunch_sizes(ids: pd.Series, view: Grouping) -> np.ndarray:
     """How many rows of its group share each row's id. A row without one is alone."""
-    return (
-        ids.groupby([view.groups, to_text(ids)], observed=True)
-        .transform("size")
-        .fillna(1)
-        .to_numpy(float)
-    )
+    codes, _ = pd.factorize(to_text(ids))
+    bunches, _ = pd.factorize(codes * len(view.groups.categories) + view.groups.codes)
+    return np.where(codes < 0, 1.0, np.bincount(bunches)[bunches])
 
 
 def _one_sided(decider: Decider) -> str | None:

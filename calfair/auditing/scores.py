@@ -60,7 +60,8 @@ def _histogram(
 ) -> np.ndarray:
     """Counts by shown group (and last, all others), label and step."""
     groups, width = rows["group"].array, len(steps)
-    slots = pd.Index(names).get_indexer(groups.categories) % (len(names) + 1)
+    slot_of = {name: slot for slot, name in enumerate(names)}
+    slots = np.array([slot_of.get(name, len(names)) for name in groups.categories.tolist()])
     # Where the steps of each group and label start, so that a row needs one look-up.
     starts = ((slots[:, None] * 4 + np.arange(4)) * width - steps.start).ravel()
     kinds = groups.codes * np.int16(4) + (rows["label"].to_numpy() + 2)

@@ -88,9 +88,9 @@ def each_from_sums(sums: np.ndarray) -> list[Quality]:
         for n, probability, rate in zip(*(part.tolist() for part in points), strict=True)
     ]
     bins = iter(Bin.construct_many(fields))
-    used, n, wins, gap = np.sum([filled, size, won, np.abs(won - expected)], axis=2, where=filled)
-    counts = np.array([used, n, wins]).round().astype(int).tolist()
-    totals = [gap.tolist(), *sums[:, 3 * BINS :].clip(0).T.tolist()]
+    *counts, gaps = np.sum([filled, size, won, np.abs(won - expected)], axis=2, where=filled)
+    whole = np.round(counts).astype(int).tolist()
+    rows = zip(*whole, gaps.tolist(), *sums[:, 3 * BINS :].clip(0).T.tolist(), strict=True)
     qualities = [
         {
             "n": n,
@@ -101,8 +101,6 @@ def each_from_sums(sums: np.ndarray) -> list[Quality]:
             "log_loss": loss / n,
             "bins": list(islice(bins, used)),
         }
-        for used, n, wins, gap, squares_lost, squares_won, loss in zip(
-            *counts, *totals, strict=True
-        )
+        for used, n, wins, gap, squares_lost, squares_won, loss in rows
     ]
     return Quality.construct_many(qualities)

@@ -108,7 +108,8 @@ class Totals:
     def _add_up(self, counts: CountTable) -> None:
         codes, groups = coded(counts.keys["group"])
         self._row_of = {name: row for row, name in enumerate(counts.names)}
-        if len(groups) == counts.size:
+        if (np.bincount(codes, minlength=len(groups)) == 1).all():
+            # With one cell a group there is nothing to add, and an audit need not load SciPy.
             sums = counts.values[:, np.argsort(codes)]
         else:
             sums = add_by(codes, len(groups), counts.values.T).T
@@ -133,7 +134,7 @@ def _as_table(counts: pd.DataFrame) -> CountTable:
     header = counts.columns.tolist()
     summed = {name: at for at, name in enumerate(header) if name not in schema.COUNT_KEYS}
     values = counts.take(list(summed.values()), axis=1).to_numpy(float, na_value=0)
-    return CountTable({"group": counts["group"].array}, tuple(summed), values.T)
+    return CountTable({"group": counts["group"]}, tuple(summed), values.T)
 
 
 def _mean(n: int, total: float, squares: float) -> Estimate:

@@ -26,6 +26,11 @@ def test_results_built_in_bulk_are_those_that_validation_gives(reference):
     assert (validated.model_dump_json(), repr(validated)) == (text, repr(table))
 
 
+def test_the_cells_of_a_group_add_up_beside_a_category_that_has_none():
+    counts = pd.DataFrame({"group": pd.Categorical(["b", "b"], ["a", "b"]), "n": [3, 4]})
+    assert [(group.group, group.n) for group in assess(counts).groups] == [("b", 7)]
+
+
 def test_a_country_that_is_never_selected_fails_selection_rate_and_has_no_ppv():
     metrics = by_name(assessed(from_cells(a=(60, 40, 20, 380), b=(0, 0, 15, 185))))["b"].metrics
     rate, ppv = metrics["selection_rate"], metrics["ppv"]

@@ -119,6 +119,8 @@ def ratio_of(rates: RatePair) -> float | None:
 
 def select_as_many(score: np.ndarray, selected: np.ndarray, tiebreak: np.ndarray) -> np.ndarray:
     """Mark the best leads by `score`, exactly as many as `selected` marks. NaN comes last."""
-    chosen = np.zeros(len(score), np.int8)
-    chosen[np.lexsort([tiebreak, -score])[: int(selected.sum())]] = 1
+    chosen, count = np.zeros(len(score), np.int8), int(selected.sum())
+    if count:
+        near = np.flatnonzero(~(score < -np.partition(-score, count - 1)[count - 1]))
+        chosen[near[np.lexsort([tiebreak[near], -score[near]])[:count]]] = 1
     return chosen

@@ -65,4 +65,7 @@ def _by_masking(
         return shap.ExactExplainer(model, masker)(codes, silent=True).values
     evaluations = _PERMUTATIONS * (2 * features + 1)
     explainer = shap.PermutationExplainer(model, masker, seed=0)
-    return explainer(codes, max_evals=evaluations, batch_size=evaluations, silent=True).values
+    # Each row takes the next permutations, and its values must not depend on the leads' order.
+    order = np.lexsort(codes.T)
+    found = explainer(codes[order], max_evals=evaluations, batch_size=evaluations, silent=True)
+    return found.values[np.argsort(order)]

@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pydantic import BaseModel
 
 from calfair.config.model import Feature
@@ -107,18 +108,17 @@ class Model:
         return margins
 
     def contributions(self, leads: pd.DataFrame) -> pd.DataFrame:
-        """SHAP values in log-odds, a column for each feature. Equal leads are explained once."""
+        """SHAP values in log-odds, a column for each feature."""
         codes = self.layout.codes(leads)
-        _, first, copy_of = np.unique(_as_records(codes), return_index=True, return_inverse=True)
         saved = self.with_background(leads).manifest.background
         background = codes[:0] if saved is None else np.array(saved, dtype=float)
         values = self._apply(
             lambda rows: explain(self.predictor, self.layout, rows, background),
-            codes[first],
+            codes,
             len(self.features),
             "explain",
         )
-        return pd.DataFrame(values[copy_of], index=leads.index, columns=list(self.features))
+        return pd.DataFrame(values, index=leads.index, columns=list(self.features))
 
     def unseen(self, leads: pd.DataFrame) -> dict[str, int]:
         """For each category that has any, the number of leads with a value new to the model."""
@@ -171,18 +171,20 @@ class Model:
     def _apply(
         self, function: Callable[[np.ndarray], np.ndarray], codes: np.ndarray, width: int, verb: str
     ) -> np.ndarray:
+        """`width` values for each lead. Equal leads are worked out once."""
         if not len(codes):
             return np.empty((0, width))
-        rows, origin = self._stand_ins(codes)
+        distinct, copy_of = _distinct(codes)
+        rows, origin = self._stand_ins(distinct)
         parts = np.array_split(rows, 1 + len(rows) * len(self.layout.columns) // _CELLS_AT_ONCE)
         try:
             values = np.concatenate([function(part) for part in parts])
         except Exception as error:  # A user's model can raise anything.
             reason = formats.explain_error(error, self.mismatch)
             raise ModelError(f"Cannot {verb} leads with the model: {reason}") from error
-        if len(rows) == len(codes):
-            return values
-        return pd.DataFrame(values).groupby(origin).mean().to_numpy()
+        if len(rows) > len(distinct):
+            values = pd.DataFrame(values).groupby(origin).mean().to_numpy()
+        return values[copy_of]
 
     def _stand_ins(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Repeat each lead that is to be averaged, once for each known category.
@@ -206,6 +208,11 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]
 
 
-def _as_records(codes: np.ndarray) -> np.ndarray:
-    """Each row as one value, compared by its bytes, so that blanks are equal too."""
-    return np.ascontiguousarray(codes).view(f"V{codes.itemsize * codes.shape[1]}").ravel()
+def _distinct(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows, and each row's position among them. Bytes are compared, so NaN is NaN."""
+    kind, content = pa.binary(codes[0].nbytes), pa.py_buffer(np.ascontiguousarray(codes))
+    records = pa.Array.from_buffers(kind, len(codes), [None, content])
+    copy_of = records.dictionary_encode().indices.to_numpy()
+    some_copy = np.empty(copy_of.max() + 1, np.intp)
+    some_copy[copy_of] = np.arange(len(codes))
+    return codes[some_copy], copy_of

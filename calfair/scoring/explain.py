@@ -20,7 +20,7 @@ def with_weights(rows: pd.DataFrame) -> pd.DataFrame:
     scored = _is_explainable(rows)
     weights = np.zeros(len(rows))
     weights[scored] = sample_weights(
-        rows["group"][scored].to_numpy(),
+        rows["group"][scored],
         rows["probability"].to_numpy()[scored],
         rows["selected"].to_numpy()[scored],
         uniform[scored],
@@ -40,9 +40,10 @@ def explain(scorer: Scorer, rows: pd.DataFrame) -> tuple[pd.DataFrame, Remarks]:
     alike = rows[explained].groupby(["calibrator", "group"] if by_group else ["calibrator"])
     found = [_delta_p(scorer, served, phi.loc[served.index]) for _, served in alike]
     kept = rows[EXPLANATION.columns(rows)]
-    table = pd.concat([kept[_has(kept)], *found]).astype(float).reindex(rows.index)
+    table = pd.concat([kept[_has(kept)], *found]).astype(float)
     rows = rows.drop(columns=[*SHAP.columns(rows), *kept]).join(table)
-    return rows.assign(weight=np.where(_has(table), rows["weight"], 0.0)), failures
+    has_delta_p = rows.index.isin(table.index[_has(table)])
+    return rows.assign(weight=np.where(has_delta_p, rows["weight"], 0.0)), failures
 
 
 def with_shap(scorer: Scorer, rows: pd.DataFrame) -> tuple[pd.DataFrame, Remarks]:
@@ -67,8 +68,7 @@ def _delta_p(scorer: Scorer, rows: pd.DataFrame, phi: pd.DataFrame) -> pd.DataFr
     attribute = [scorer.monitor.columns.group]
     columns = delta_p_columns(served_margins(rows), phi.fillna(0), served, attribute)
     cut, calibrated = rows["cut"].to_numpy(), cuts_of(scorer, rows)[1]
-    named = scorer.monitor.columns
-    low, high = named.score_range if named.score else (0, 1)
+    low, high = scorer.monitor.score_range
     value = np.where(calibrated, rows["probability"], compared_with_cut(rows, "score"))
     without = value - np.where(calibrated, columns["dp"], columns["dp_raw"] * (high - low))
     flips = reaches(value, cut) != reaches(without, cut)

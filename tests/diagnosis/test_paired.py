@@ -29,3 +29,12 @@ def test_paired_intervals_hold_the_true_change_in_95_of_100_samples():
 def test_ties_and_unscored_leads_never_change_how_many_are_selected():
     score, selected = np.array([np.nan, 0.5, 0.5, 0.5, 0.9]), np.array([1, 1, 0, 0, 0])
     assert select_as_many(score, selected, np.array([0, 3, 1, 2, 4])).tolist() == [0, 0, 1, 0, 1]
+
+
+@pytest.mark.parametrize("count", range(13))
+def test_selecting_as_many_is_a_full_ranking_with_ties_broken_and_blanks_last(count):
+    rng = np.random.default_rng(count)
+    score, tiebreak = rng.choice([0.1, 0.5, 0.9, np.nan], 12), rng.permutation(12)
+    ranking = sorted(range(12), key=lambda at: (np.nan_to_num(-score[at]), tiebreak[at]))
+    chosen = select_as_many(score, np.arange(12) < count, tiebreak)
+    assert set(np.flatnonzero(chosen)) == set(ranking[:count])

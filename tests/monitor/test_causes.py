@@ -165,11 +165,14 @@ def test_a_broken_feature_is_named_and_a_candidate_compared_shipped_and_verified
     assert fixed.verification.before < 0.4 < 0.8 < fixed.verification.after
 
 
-def test_a_model_that_reads_the_broken_feature_too_is_no_fix(broken):
+def test_a_model_that_reads_the_broken_feature_too_is_no_fix(broken, monkeypatch):
     save_model(broken.folder / "candidate.json", "visits")
     result = compare(broken.monitor, broken.folder / "candidate.json", trained_through="2026-01-01")
     assert broken.page.key in [each.key for each in result.outlooks("stays")]
     assert result.fails(["incident"])
+    monkeypatch.setattr("calfair.monitor.operations.candidate._ROWS_AT_ONCE", 1_000)
+    again = compare(broken.monitor, broken.folder / "candidate.json", trained_through="2026-01-01")
+    assert (again.leads, again.changes) == (result.leads, result.changes)
     young = compare(broken.monitor, broken.folder / "model.json", trained_through=week(24))
     assert (young.outlooks("opens"), young.fails(["worse"])) == ([], True)
     (broken.folder / "candidate.json").replace(broken.folder / "model.json")

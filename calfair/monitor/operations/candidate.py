@@ -1,6 +1,7 @@
 """Load a candidate model, and find what it and the live model make of a monitor's stored leads."""
 
-from datetime import datetime
+from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from calfair.models.loading import load_model
 from calfair.models.model import Model
 from calfair.monitor.operations.leads import from_source
 from calfair.results.deployments import Deployment
-from calfair.schema import EXPLANATION, FEATURE
+from calfair.schema import CORRECTABLE, EXPLANATION, FEATURE, PREDICTION, SCORING, Schema
 from calfair.scoring.explain import explain, with_weights
 from calfair.scoring.predict import model_inputs, with_raw
 from calfair.scoring.scorer import Scorer
@@ -25,6 +26,8 @@ from calfair.store.rows import keys_of
 from calfair.store.store import Store
 
 _ENCODING = {"encoding", "equals", "separator", "private_domains"}
+_COMPARED = Schema("what is compared", ("key", "bunch", CORRECTABLE, SCORING, PREDICTION))
+_ROWS_AT_ONCE = 100_000
 
 
 def load_candidate(monitor: Monitor, path: str | Path, trained_through: datetime | None) -> Model:
@@ -40,6 +43,18 @@ def load_candidate(monitor: Monitor, path: str | Path, trained_through: datetime
             "those. Give the day of the last one, as --trained-through DATE."
         )
     return model
+
+
+def stored_leads(store: Store, after: datetime, through: datetime) -> pd.DataFrame:
+    """The leads of a span. Reading makes several copies, so it is done a stretch at a time."""
+    size = sum(file.rows for file in store.leads.overlapping(after, through))
+    span = (moment.astimezone(UTC) for moment in (after, through))
+    parts = []
+    for start, end in pairwise(pd.date_range(*span, periods=2 + size // _ROWS_AT_ONCE, unit="us")):
+        if len(rows := store.leads.between(start, end)):
+            parts.append(rows[_COMPARED.columns(rows)])
+        store.leads.release()
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
 
 def with_features(store: Store, rows: pd.DataFrame, model: Model) -> tuple[pd.DataFrame, list[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from calfair import words
 from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
+from calfair.cores import in_threads
 from calfair.diagnosis import outlook
 from calfair.diagnosis.leads import RATES, groups_in, regions_among, sides
 from calfair.diagnosis.paired import Cells, Contrast, Decisions
@@ -22,8 +24,13 @@ from calfair.metrics.labels import instant, instants
 from calfair.metrics.tally import UNDECIDED, UNRESOLVED
 from calfair.models.model import Model
 from calfair.monitor import score_gap
-from calfair.monitor.operations.candidate import load_candidate, served_by, with_features
-from calfair.monitor.operations.deploy import current_version
+from calfair.monitor.calibrator_file import current_version
+from calfair.monitor.operations.candidate import (
+    load_candidate,
+    served_by,
+    stored_leads,
+    with_features,
+)
 from calfair.monitor.period.measure import Measurement, first_day_measured
 from calfair.results.assessment import Assessment, Estimate
 from calfair.results.comparison import Comparison, GroupChange, Outlook, Side
@@ -71,7 +78,7 @@ def _live_leads(
     store: Store, start: datetime, as_of: datetime, version: str
 ) -> tuple[pd.DataFrame, list[str]]:
     """The decided leads as they were served, or as the live model would have served them."""
-    monitor, rows = store.monitor, store.leads.between(start, as_of)
+    monitor, rows = store.monitor, stored_leads(store, start, as_of)
     if len(rows):
         decided = as_known(monitor, rows, as_of)["selected"] != UNDECIDED
         rows = rows[decided].reset_index(drop=True)
@@ -100,9 +107,9 @@ class _Pair:
     ) -> None:
         self.monitor, self.as_of = store.monitor, measured.span.end
         self.leads, self.raw = live, candidate["raw"].to_numpy()
+        jobs = (partial(count, self.monitor, rows, self.as_of) for rows in (live, candidate))
         self.live, self.candidate = (
-            _measure(store, CountTable.stack(count(self.monitor, rows, self.as_of)), self.as_of)
-            for rows in (live, candidate)
+            _measure(store, CountTable.stack(counts), self.as_of) for counts in in_threads(jobs)
         )
         for each in (self.live, self.candidate):
             each.references, each.observed_for = measured.references, measured.observed_for

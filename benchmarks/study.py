@@ -1,13 +1,14 @@
-"""The whole study at the paper's size, beside a plain GridSearchCV over the same grid.
+"""The study: at the paper's size beside GridSearchCV, and on the bank data beside the release.
 
-python -m benchmarks.study
+python -m benchmarks.study [JOB ...]    Jobs: paper, bank. Default: both.
 """
 
+import json
 import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ import numpy as np
 from sklearn.metrics import fbeta_score
 from sklearn.model_selection import GridSearchCV
 
-from benchmarks.harness import run, show_ratio
+from benchmarks.harness import DATA, run, show_ratio
+from benchmarks.released import COMMIT, released_calfair
 from calfair.demo.leads import generate
 from calfair.results.study import Study
 from calfair.study.grid import paper_grid, quietly
@@ -23,14 +25,14 @@ from calfair.study.paper import TEST_SHARE
 from calfair.study.search import stratified_folds
 from calfair.study.table import read
 
+CALFAIR = Path(sys.executable).with_name("calfair")
 COLUMNS = {"group": "country", "outcome": "collaboration", "blank_means": "lost"}
 
 
 def whole_study(file: Path) -> Study:
     """The command, start-up and report included. A plain search cuts at 0.5, so this does too."""
     options = [f"--{name.replace('_', '-')}={value}" for name, value in COLUMNS.items()]
-    calfair = Path(sys.executable).with_name("calfair")
-    command = [calfair, "study", file, *options, "--threshold=0.5", "--json", "--out", file.parent]
+    command = [CALFAIR, "study", file, *options, "--threshold=0.5", "--json", "--out", file.parent]
     return Study.model_validate_json(run(command))
 
 
@@ -50,20 +52,19 @@ def f2_at_half(model: Any, X: np.ndarray, y: np.ndarray) -> float:
     return fbeta_score(y, model.predict_proba(X)[:, 1] >= 0.5, beta=2)
 
 
-def timed(job: Callable[[Path], Any], file: Path) -> tuple[float, float, Any]:
+def timed(job: Callable[[Any], Any], argument: object) -> tuple[float, float, Any]:
     """Wall-clock and CPU seconds, those of child processes included, and the result."""
     start, before = time.perf_counter(), sum(os.times()[:4])
-    result = job(file)
+    result = job(argument)
     return time.perf_counter() - start, sum(os.times()[:4]) - before, result
 
 
-def main() -> None:
+def paper(folder: Path) -> None:
     leads = generate(n=2853, start="2023-01-01", end="2024-01-01", exported="2025-01-01", seed=0)
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "leads.csv"
-        leads.drop(columns="true_probability").to_csv(file, index=False)
-        wall, cpu, study = timed(whole_study, file)
-        plain_wall, plain_cpu, plain = timed(plain_search, file)
+    file = folder / "leads.csv"
+    leads.drop(columns="true_probability").to_csv(file, index=False)
+    wall, cpu, study = timed(whole_study, file)
+    plain_wall, plain_cpu, plain = timed(plain_search, file)
     show_ratio("whole study, wall clock (limit 60 s)", wall, "GridSearch", plain_wall, target=2)
     show_ratio("whole study, CPU time", cpu, "GridSearch", plain_cpu)
     ours = np.array([trial.cv_f2 for trial in study.trials])
@@ -73,5 +74,38 @@ def main() -> None:
         print(f"{name} picks {pick.family} {pick.setting}, F2 {scores.max():.4f}")
 
 
+def bank(folder: Path) -> None:
+    """Whole processes. Every figure about the winning forest must be the release's."""
+    words = ["study", DATA / "bank-marketing.csv.gz", "--group=marital", "--outcome=y", "--json"]
+    wall, _, ours = timed(run, [CALFAIR, *words, "--out", folder / "now"])
+    print(f"calfair took {wall:.0f} s; the release takes minutes", flush=True)
+    old_wall, _, theirs = timed(run, [*released_calfair(), *words, "--out", folder / "then"])
+    show_ratio("whole study, bank marketing", wall, COMMIT, old_wall, target=3)
+    print(f"  {agreeing(json.loads(ours), json.loads(theirs)):,} figures agree to within 1e-9")
+
+
+def agreeing(ours: dict, theirs: dict) -> int:
+    """How many of the release's figures were checked. Exits if any differs."""
+    new, old = (
+        dict(figures({part: study[part] for part in ("calibrators", "robustness")}))
+        for study in (ours, theirs)
+    )
+    if wrong := [name for name in old if not abs(new.get(name, np.nan) - old[name]) <= 1e-9]:
+        sys.exit(f"{len(wrong):,} figures differ from the release's, such as {wrong[:5]}.")
+    return len(old)
+
+
+def figures(value: Any, path: str = "") -> Iterator[tuple[str, float]]:
+    if isinstance(value, dict | list):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from figures(each, f"{path}/{key}")
+    elif isinstance(value, int | float):
+        yield path, value
+
+
+JOBS = {job.__name__: job for job in (paper, bank)}
+
 if __name__ == "__main__":
-    main()
+    for name in sys.argv[1:] or JOBS:
+        with tempfile.TemporaryDirectory() as scratch:
+            JOBS[name](Path(scratch))

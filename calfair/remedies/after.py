@@ -14,7 +14,7 @@ from calfair.calibration.fitting import fit_calibrator
 from calfair.errors import ConfigError, DataError
 from calfair.metrics.ratios import Reference, choose_reference
 from calfair.remedies.base import Remedy, binary, both_classes, group_codes, log_odds
-from calfair.remedies.gaps import cut_for_share, group_cells, steady_losses
+from calfair.remedies.gaps import group_cells, midway_cut, steady_losses
 
 _STEPS = np.linspace(-1.5, 1.5, 61)
 """The shifts that a sweep tries, in standard deviations of the log-odds."""
@@ -126,7 +126,7 @@ class _Sweep:
         self.shifts = np.zeros(codes.max() + 1)
 
     def cutoffs(self) -> np.ndarray:
-        common = cut_for_share(self.margins + self.shifts[self.codes], self.share)
+        common = midway_cut(self.margins + self.shifts[self.codes], self.share)
         return expit(common - self.shifts)
 
     def settle(self, group: int) -> list[tuple[float, float, float]]:
@@ -141,9 +141,8 @@ class _Sweep:
         self.shifts[group] = shift
         cutoffs = self.cutoffs()
         selected = self.margins >= logit(cutoffs)[self.codes]
-        loss = steady_losses(group_cells(selected, self.labels, self.codes)[None], self.reference)[
-            0
-        ]
+        cells = group_cells(selected, self.labels, self.codes)
+        (loss,) = steady_losses(cells[None], self.reference)
         return float(cutoffs[group]), loss, float(np.mean(selected == self.labels))
 
 

@@ -8,12 +8,10 @@ from calfair.metrics.ratios import Reference, point_ratios, total_losses
 _PRIOR_CASES = 2
 
 
-def group_cells(
-    selected: np.ndarray, labels: np.ndarray, codes: np.ndarray, weights: np.ndarray | None = None
-) -> np.ndarray:
-    """The confusion table of each group, as `fairness.rates` takes it."""
+def group_cells(selected: np.ndarray, labels: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The confusion table of each group, as `metrics.rates` takes it."""
     state = 4 * codes + 2 * selected + labels
-    tn, fn, fp, tp = np.bincount(state, weights, 4 * (codes.max() + 1)).reshape(-1, 4).T
+    tn, fn, fp, tp = np.bincount(state, minlength=4 * (codes.max() + 1)).reshape(-1, 4).T
     return confusion(tp, fp, fn, tn)
 
 
@@ -27,7 +25,7 @@ def steady_losses(cells: np.ndarray, reference: Reference) -> np.ndarray:
     return np.nan_to_num(total_losses(point_ratios(cells + prior[:, None], reference)))
 
 
-def cut_for_share(values: np.ndarray, share: float) -> float:
+def midway_cut(values: np.ndarray, share: float) -> float:
     """The cut that comes nearest to selecting `share` of `values`, midway between two of them."""
     distinct, counts = np.unique(values, return_counts=True)
     lowest = np.abs(counts[::-1].cumsum()[::-1] - share * len(values)).argmin()

@@ -12,8 +12,9 @@ from calfair.calibration.fitting import fit_calibrator, fit_plain
 from calfair.metrics.quality import quality
 from calfair.results.study import Calibrated, RelativeChange
 from calfair.study.bootstrap import percentiles, resamples
-from calfair.study.scored import MEASURES, Explained, Scored
+from calfair.study.scored import MEASURES, Case, Scored
 from calfair.study.search import f2
+from calfair.study.table import Table
 
 _METHODS: dict[str, tuple[str, Callable[[np.ndarray, np.ndarray], Calibrator]]] = {
     "none": ("Uncalibrated", lambda raw, labels: Calibrator.identity()),
@@ -25,19 +26,19 @@ _METHODS: dict[str, tuple[str, Callable[[np.ndarray, np.ndarray], Calibrator]]] 
 
 
 def calibrate(
-    explained: Explained, raw: np.ndarray, labels: np.ndarray, threshold: float | None
-) -> dict[str, Scored]:
+    test: Table, raw: np.ndarray, labels: np.ndarray, threshold: float | None
+) -> dict[str, Case]:
     """Fit each calibrator and its cut to `raw`, the training rows' out-of-fold probabilities."""
     fitted = {method: fit(raw, labels) for method, (_, fit) in _METHODS.items()}
     return {
-        method: Scored(explained, each, threshold or best_cut(each.apply(raw), labels))
+        method: Case(test.leads, each, threshold or best_cut(each.apply(raw), labels))
         for method, each in fitted.items()
     }
 
 
 def compare(scored: dict[str, Scored], reference: str | None, seed: int) -> list[Calibrated]:
     """Every calibrator meets the same draws, so each change from the raw model is paired."""
-    labels = scored["none"].explained.test.labels
+    labels = scored["none"].test.labels
     draws = np.array(
         [[each.measures(times) for each in scored.values()] for times in resamples(labels, seed)]
     )
@@ -55,11 +56,11 @@ def compare(scored: dict[str, Scored], reference: str | None, seed: int) -> list
 
 def _on_test_rows(method: str, scored: Scored) -> dict:
     title, fit = _METHODS[method]
-    raw, labels = expit(scored.explained.margins), scored.explained.test.labels
+    raw, labels = expit(scored.margins), scored.test.labels
     return {
         "method": method,
         "title": title,
-        "cut": scored.cut,
+        "cut": scored.case.cut,
         "quality": quality(scored.probability, labels),
         "same_rows": None if method == "none" else quality(fit(raw, labels).apply(raw), labels),
         "f2_at_half": f2(scored.probability >= 0.5, labels),

@@ -13,7 +13,7 @@ from calfair.errors import ConfigError, DataError
 from calfair.metrics.quality import log_loss
 from calfair.models.model import Model
 from calfair.remedies.base import log_odds
-from calfair.remedies.gaps import cut_for_share
+from calfair.remedies.gaps import midway_cut
 from calfair.results.remedies import Candidate, Mitigation, Performance, Sweep
 from calfair.study import advice
 from calfair.study.evaluator import Evaluator, Groups
@@ -26,7 +26,7 @@ from calfair.study.recipes import (
     learner_named,
     train,
 )
-from calfair.study.search import stratified_folds
+from calfair.study.search import check_threshold, stratified_folds
 from calfair.study.table import StudyProgress, Table
 from calfair.words import listing, plural
 
@@ -64,8 +64,7 @@ class Question:
         optional = [recipe.method for recipe in RECIPES if recipe.on_request]
         if unknown := [method for method in self.also if method not in optional]:
             raise ConfigError(f"--also is {unknown[0]!r}. It can add {listing(optional)}.")
-        if self.threshold is not None and not 0 < self.threshold < 1:
-            raise ConfigError("--threshold is a probability, above 0 and below 1.")
+        check_threshold(self.threshold)
         if self.threshold and self.score:
             raise ConfigError(
                 f"--threshold does not apply: the monitor's cut on {self.score} does."
@@ -250,13 +249,13 @@ class Contest:
         by_f2 = np.mean(self.probability >= best_cut(self.probability, self.rows.labels))
         # Where positives are the many, the best F2 comes of selecting nearly everyone.
         share = by_f2 if by_f2 < 0.5 else self.rows.labels.mean()
-        return cut_for_share(self.probability, question.share or float(share))
+        return midway_cut(self.probability, question.share or float(share))
 
     def _try(self, recipe: Recipe, setting: dict[str, float]) -> Tuned:
         if recipe.method == "none":
             return Tuned(setting, self.cut, self.chooser.baseline)
         probability = self._out_of_fold([recipe.fit(part, **setting) for part in self._parts])
-        cut = cut_for_share(probability, self.chooser.baseline.mean())
+        cut = midway_cut(probability, self.chooser.baseline.mean())
         return Tuned(setting, cut, probability >= cut)
 
     def _merit(self, tuned: Tuned) -> float:

@@ -16,8 +16,16 @@ from calfair.results.study import Calibrated, Finalist, Study, Trial
 from calfair.study import calibrators, claims, robustness
 from calfair.study.bootstrap import DRAWS
 from calfair.study.grid import Setting, expanded_columns, paper_grid
-from calfair.study.scored import Explained
-from calfair.study.search import FOLDS, Searched, f2, f2_estimate, search, stratified_folds
+from calfair.study.scored import score
+from calfair.study.search import (
+    FOLDS,
+    Searched,
+    check_threshold,
+    f2,
+    f2_estimate,
+    search,
+    stratified_folds,
+)
 from calfair.study.table import StudyProgress, Table
 from calfair.words import percent, plural
 
@@ -39,8 +47,7 @@ class Design:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and not 0 < self.threshold < 1:
-            raise ConfigError("--threshold is a probability, above 0 and below 1.")
+        check_threshold(self.threshold)
 
 
 def study(
@@ -58,11 +65,11 @@ def study(
     model, raw = _refit(winner, train, layout, design.seed)
     progress("Calibrating and explaining", 0, None)
     most = _EXPLAINED if winner.family.name in ("logistic", "xgboost") else _EXPLAINED_SLOWLY
-    explained = Explained(model, test, test.leads, most)
-    scored = calibrators.calibrate(explained, raw, train.labels, design.threshold)
+    cases = calibrators.calibrate(test, raw, train.labels, design.threshold)
+    scored = score(model, test, cases, most)
     compared = calibrators.compare(scored, design.reference, design.seed)
     progress("Disturbing the test rows", 0, None)
-    levels = list(robustness.levels(scored["isotonic"], most // 4, design.reference, design.seed))
+    levels = robustness.levels(model, scored["isotonic"], most // 4, design.reference, design.seed)
     notes = [*_size_notes(train, sample, test, layout), *_decision_notes(compared[0], most // 4)]
     everyone_f2 = f2(np.ones(len(sample), bool), sample.labels)
     # The best of many settings is flattered by cross-validation, so the test rows must agree.
@@ -84,7 +91,7 @@ def study(
         claims=claims.check(models, compared, levels, thin=test.rarer < _FEW_CASES, useful=useful),
         notes=[*table.notes, *notes],
     )
-    return result, table.finished(model, scored["none"].cut)
+    return result, table.finished(model, cases["none"].cut)
 
 
 def _rows_to_search(train: Table) -> int:
@@ -140,8 +147,8 @@ def _refit(winner: Searched, train: Table, layout: Layout, seed: int) -> tuple[M
 
 
 def _trials(searched: Searched) -> Iterator[Trial]:
-    for setting, score in zip(searched.family.settings, searched.means, strict=True):
-        yield Trial(family=searched.family.name, setting=_as_in_the_paper(setting), cv_f2=score)
+    for setting, mean in zip(searched.family.settings, searched.means, strict=True):
+        yield Trial(family=searched.family.name, setting=_as_in_the_paper(setting), cv_f2=mean)
 
 
 def _as_in_the_paper(setting: Setting) -> Setting:

@@ -1,15 +1,14 @@
 """The calibrated model on test rows with noise, corrupted cells and blanks. Nothing is refitted."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from calfair.metrics.verdicts import finite
+from calfair.models.model import Model
 from calfair.results.study import Level
-from calfair.study.scored import MEASURES, Explained, Scored
+from calfair.study.scored import MEASURES, Scored, score
 
 
 def with_noise(values: pd.Series, level: float, rng: np.random.Generator) -> pd.Series:
@@ -42,19 +41,17 @@ DISTURBANCES: dict[Any, Any] = {
 }
 
 
-def levels(clean: Scored, most: int, reference: str | None, seed: int) -> Iterator[Level]:
+def levels(model: Model, clean: Scored, most: int, reference: str | None, seed: int) -> list[Level]:
     """The clean rows, then each disturbance at each level, explaining `most` errors of a kind."""
-    yield _level("clean", 0, clean, reference)
-    model, test = clean.explained.model, clean.explained.test
+    cases = {}
     for kind, (disturb, steps) in DISTURBANCES.items():
         for level in steps:
             # The same draws at every level, so that levels differ by the dose and not by luck.
             rng = np.random.default_rng(seed)
-            leads = pd.DataFrame(
-                {name: disturb(cells, level, rng) for name, cells in test.leads.items()}
-            )
-            scored = replace(clean, explained=Explained(model, test, leads, most))
-            yield _level(kind, level, scored, reference)
+            leads = {name: disturb(cells, level, rng) for name, cells in clean.case.leads.items()}
+            cases[kind, level] = clean.case._replace(leads=pd.DataFrame(leads))
+    scored = {("clean", 0): clean} | score(model, clean.test, cases, most)
+    return [_level(kind, level, each, reference) for (kind, level), each in scored.items()]
 
 
 def _level(kind: Any, level: float, scored: Scored, reference: str | None) -> Level:

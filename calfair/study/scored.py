@@ -1,7 +1,8 @@
-"""Decide on test rows with one model and one calibrator, and measure the result and its ΔP."""
+"""Decide on test rows with a model and a calibrator, and measure the result and its ΔP."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ from calfair.scoring.delta_p import delta_p_columns
 from calfair.study.search import f2
 from calfair.study.table import Table
 
+K = TypeVar("K")
+
 MEASURES = (
     *("ece", "brier_positive", "brier_negative", "log_loss"),
     *("f2", "ppv_gap", "delta_p_fp", "delta_p_fn"),
@@ -29,45 +32,55 @@ GAP_GROUPS = 6
 """The PPV gap is the highest minus the lowest among this many of the largest groups."""
 
 
-class Explained:
-    """A model's margins on test rows, with SHAP values for at most `most` errors of each kind.
+class Case(NamedTuple):
+    leads: pd.DataFrame
+    """The test rows as the model sees them, which may be disturbed."""
+    calibrator: Calibrator
+    cut: float
 
-    `leads` are what the model sees, which may be disturbed; groups and labels are the true ones.
+
+def score(model: Model, test: Table, cases: dict[K, Case], most: int) -> dict[K, "Scored"]:
+    """Score each case, and explain at most `most` of its errors of each kind.
+
+    The model is asked about all cases at once, since each call to a forest has a large fixed cost.
     """
+    leads = pd.concat([case.leads for case in cases.values()], keys=range(len(cases)))
+    margins = np.split(model.margins(leads), len(cases))
+    scored = [Scored(test, *pair) for pair in zip(margins, cases.values(), strict=True)]
+    drawn = np.concatenate([_drawn_errors(each.selected, test.labels, most) for each in scored])
+    phi = model.contributions(leads[drawn]).reindex(leads.index)
+    return {key: replace(scored[at], phi=phi.loc[at]) for at, key in enumerate(cases)}
 
-    def __init__(self, model: Model, test: Table, leads: pd.DataFrame, most: int) -> None:
-        self.model, self.test, self.leads, self.most = model, test, leads, most
-        self.margins = model.margins(leads)
-        self._phi = pd.DataFrame(np.nan, leads.index, list(model.features))
-        self._order = np.random.default_rng(0).permutation(len(leads))
 
-    def phi_of_errors(self, selected: np.ndarray) -> pd.DataFrame:
-        """NaN elsewhere. One random order serves all calibrators, so they share their rows."""
-        labels, order = self.test.labels, self._order
-        wrong = order[(selected != labels)[order]]
-        rows = np.concatenate([wrong[labels[wrong] == label][: self.most] for label in (0, 1)])
-        new = rows[self._phi.iloc[rows, 0].isna()]
-        self._phi.iloc[new] = self.model.contributions(self.leads.iloc[new]).to_numpy()
-        return self._phi.iloc[rows].reindex(self.leads.index)
+def _drawn_errors(selected: np.ndarray, labels: np.ndarray, most: int) -> np.ndarray:
+    """Mark `most` of each kind. One random order serves all cases, so they share their rows."""
+    order, drawn = np.random.default_rng(0).permutation(len(labels)), np.zeros(len(labels), bool)
+    wrong = order[(selected != labels)[order]]
+    for label in (0, 1):
+        drawn[wrong[labels[wrong] == label][:most]] = True
+    return drawn
 
 
 @dataclass(frozen=True)
 class Scored:
-    explained: Explained
-    calibrator: Calibrator
-    cut: float
+    test: Table
+    """It has the true groups and labels."""
+    margins: np.ndarray
+    case: Case
+    phi: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The SHAP values of the errors that were drawn, and NaN for other rows."""
 
     @cached_property
     def probability(self) -> np.ndarray:
-        return self._served(self.explained.margins)
+        return self._served(self.margins)
 
     @cached_property
     def selected(self) -> np.ndarray:
-        return reaches(self.probability, self.cut)
+        return reaches(self.probability, self.case.cut)
 
     def measures(self, times: np.ndarray | None = None) -> list[float]:
         """`MEASURES` with each row counted so many `times`, by default once. NaN is undefined."""
-        labels, selected = self.explained.test.labels, self.selected
+        labels, selected = self.test.labels, self.selected
         times = np.ones(len(labels)) if times is None else times
         fit, known = from_sums(self._quality_terms @ times), ~np.isnan(self._sizes)
         return [
@@ -78,26 +91,24 @@ class Scored:
         ]
 
     def assessment(self, reference: str | None) -> Assessment:
-        test = self.explained.test
+        test = self.test
         rows = pd.DataFrame({"group": test.groups, "selected": self.selected, "label": test.labels})
-        rows = rows.assign(raw=expit(self.explained.margins), probability=self.probability)
+        rows = rows.assign(raw=expit(self.margins), probability=self.probability)
         counts = tally(rows.join(self._changes))
         return assess(counts, attribute=test.attribute, reference=reference)
 
     def _served(self, margins: np.ndarray) -> np.ndarray:
-        return self.calibrator.apply(expit(margins))
+        return self.case.calibrator.apply(expit(margins))
 
     @cached_property
     def _changes(self) -> pd.DataFrame:
         """The ΔP columns of scored rows."""
-        explained = self.explained
-        phi = explained.phi_of_errors(self.selected)
-        return delta_p_columns(explained.margins, phi, self._served, [explained.test.attribute])
+        return delta_p_columns(self.margins, self.phi, self._served, [self.test.attribute])
 
     @cached_property
     def _quality_terms(self) -> csr_array:
         """What each row adds to the sums behind ECE and the like: sums × rows."""
-        labels = self.explained.test.labels
+        labels = self.test.labels
         terms = quality_sums(self.probability, labels, np.arange(len(labels)), len(labels))
         return csr_array(terms.T)
 
@@ -107,7 +118,7 @@ class Scored:
 
     @cached_property
     def _largest(self) -> np.ndarray:
-        groups = self.explained.test.groups
+        groups = self.test.groups
         return groups.value_counts().index[:GAP_GROUPS].get_indexer(groups)
 
 

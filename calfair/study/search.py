@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from calfair.calibration.cut import best_cut
 from calfair.cores import in_processes
+from calfair.errors import ConfigError
 from calfair.metrics.rates import RATES, confusion, rates
 from calfair.results.assessment import Estimate
 from calfair.study.bootstrap import percentiles, recounts
@@ -23,6 +23,11 @@ FOLDS = 5
 
 def stratified_folds(labels: np.ndarray, seed: int, count: int = FOLDS) -> Folds:
     return list(StratifiedKFold(count, shuffle=True, random_state=seed).split(labels, labels))
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 < threshold < 1:
+        raise ConfigError("--threshold is a probability, above 0 and below 1.")
 
 
 def f2(selected: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> float:
@@ -77,7 +82,8 @@ def search(
     progress: Callable[[str, int, int], Any] = lambda *_: None,
 ) -> list[Searched]:
     """Score each setting of each family on each fold."""
-    pairs = list(product(families, folds))
+    # Polynomials wait on memory and trees do not, so they are mixed; the quickest job comes last.
+    pairs = [(family, fold) for fold in folds for family in reversed(families)]
     jobs = (
         partial(family.predict_all, X[rows], labels[rows], X[held])
         for family, (rows, held) in pairs
@@ -86,7 +92,7 @@ def search(
     for done, predicted in enumerate(in_processes(jobs)):
         family, (_, held) = pairs[done]
         lines[family.name][:, held] = predicted
-        progress(f"Searching: {family.title}", done + 1, len(pairs))
+        progress("Searching", done + 1, len(pairs))
     return [
         Searched(family, lines[family.name], _scores(lines[family.name], labels, folds, threshold))
         for family in families

@@ -17,7 +17,7 @@ from calfair.errors import ConfigError, DataError
 from calfair.remedies.after import GroupCalibrated, GroupCutoffs, RejectOptionPivot
 from calfair.remedies.before import DisparateImpactRemover, Resampled, independence_weights
 from calfair.remedies.during import FairLogisticRegression, PenalisedLoss
-from calfair.remedies.gaps import cut_for_share, group_cells, steady_losses
+from calfair.remedies.gaps import group_cells, midway_cut, steady_losses
 from calfair.remedies.optimized import OptimizedPreprocessing
 from tests.remedies.applicants import applicants, arrays
 
@@ -124,9 +124,7 @@ def test_the_optimized_mapping_meets_its_bound_and_loses_no_rows():
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=30), st.floats(0, 1))
 def test_no_other_cut_comes_nearer_the_share(values, share):
     values = np.array(values, float)
-    misses = [
-        abs(np.mean(values >= cut) - share) for cut in (cut_for_share(values, share), *values)
-    ]
+    misses = [abs(np.mean(values >= cut) - share) for cut in (midway_cut(values, share), *values)]
     assert misses[0] == pytest.approx(min(misses))
 
 

@@ -15,6 +15,7 @@ from calfair.diagnosis.segments import to_segments
 from calfair.results.causes import Cause, Diagnosis
 from calfair.words import decimal, listing, percent
 
+TRAIN_WITHOUT = "Train a model without the attribute, and compare it with the live one."
 _LEAST_SHARE = 0.4
 _FEWEST = 20
 """With fewer earlier leads, a segment's influence is taken from its recent ones too."""
@@ -39,7 +40,7 @@ def diagnose_influence(gap: Gap) -> tuple[list[Cause], Diagnosis]:
     searched = f" Nothing stands out by {listing(list(mixes), 5)}." if mixes else ""
     return [], Diagnosis(
         summary=f"The model is the same, and no one feature accounts for the move.{searched}",
-        advice="Train a model without the attribute, and compare it with the live one.",
+        advice=TRAIN_WITHOUT,
         settled=False,
     )
 

@@ -14,9 +14,7 @@ _BANDS = 4
 _MOST_SEGMENTS = 30
 
 
-def to_segments(
-    values: pd.Series, *, typical: np.ndarray | None = None, bands: int = _BANDS
-) -> pd.Categorical:
+def to_segments(values: pd.Series, *, typical: np.ndarray | None = None) -> pd.Categorical:
     """Give each lead its segment. Blanks are a segment, and the rarest categories share one.
 
     Numbers, also those held as text, are cut at the quantiles of the `typical` leads (a mask; by
@@ -30,11 +28,11 @@ def to_segments(
         values = pd.Series(np.where(codes < 0, np.nan, numbers[codes]))
     numbers = values.to_numpy(float)
     known = np.isfinite(numbers)
-    if len(pd.unique(numbers[known])) <= bands + 1:
+    if len(pd.unique(numbers[known])) <= _BANDS + 1:
         codes, distinct = pd.factorize(np.where(known, numbers, np.nan), sort=True)
         return _commonest(codes, [f"{each:z.12g}" for each in distinct])
     usual = known if typical is None or not (known & typical).any() else known & typical
-    quantiles = np.quantile(numbers[usual], np.arange(1, bands) / bands, method="lower")
+    quantiles = np.quantile(numbers[usual], np.arange(1, _BANDS) / _BANDS, method="lower")
     edges = sorted({float(f"{edge:.4g}") for edge in quantiles})
     ends = [f"{edge:z,.12g}" for edge in edges]
     inner = [f"over {low} and up to {high}" for low, high in pairwise(ends)]

@@ -11,7 +11,7 @@ import pandas as pd
 from calfair import words
 from calfair.diagnosis.diagnose import diagnose
 from calfair.diagnosis.gap import Gap, Trials, follow_up, visibility
-from calfair.diagnosis.influence import diagnose_influence
+from calfair.diagnosis.influence import TRAIN_WITHOUT, diagnose_influence
 from calfair.diagnosis.leads import RATES, groups_in, hits_and_trials, regions_among, sides
 from calfair.diagnosis.releases import Release
 from calfair.metrics.counting import as_known, days_of
@@ -106,10 +106,9 @@ def _with_possible_step(measured: Measurement, incident: Incident) -> Incident:
 
 def _of_model(incident: Incident) -> tuple[list[Cause], Diagnosis]:
     """Influence is a fact about one model, so no leads need be read."""
-    advice = "Train a model without the attribute, and compare it with the live one."
     summary = f"Model {incident.model} has learned this from the leads that it was trained on."
     if incident.baseline is None:
-        return [], Diagnosis(summary=summary, advice=advice)
+        return [], Diagnosis(summary=summary, advice=TRAIN_WITHOUT)
     cause = Cause(
         kind="release",
         column="model",
@@ -120,7 +119,7 @@ def _of_model(incident: Incident) -> tuple[list[Cause], Diagnosis]:
         summary=f"With model {incident.model}, the influence ratio for {incident.group} went from "
         f"{words.decimal(incident.baseline)} to {words.decimal(incident.ratio)}.",
     )
-    advice = f"Go back to the model before it, unless the change was meant. {advice}"
+    advice = f"Go back to the model before it, unless the change was meant. {TRAIN_WITHOUT}"
     return [cause], Diagnosis(summary=summary, advice=advice)
 
 

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array
 
 from calfair.dtypes import TEXT
 from calfair.schema import COUNT_KEYS, COUNTS, DATED_OUTCOMES
@@ -108,6 +107,8 @@ def cells_of(
 
 def add_by(cell: np.ndarray, cells: int, rows: np.ndarray) -> np.ndarray:
     """Sum a matrix's rows by cell."""
+    from scipy.sparse import csc_array  # A tenth of a second, which an audit need not pay.
+
     size = len(cell)
     return csc_array((np.ones(size), cell, np.arange(size + 1)), (cells, size)) @ rows
 

@@ -1,6 +1,7 @@
 """What a reader must know before believing a table of groups."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -33,26 +34,39 @@ def base_rates_explain(group: Group, table: Assessment) -> bool:
     In mature leads, that number is TPR over PPV. The gap in selection also holds pending leads, and
     a move in those alone is nothing that outcomes have explained.
     """
-    tpr, ppv = group.metrics["tpr"].ratio, group.metrics["ppv"].ratio
-    if not (tpr and ppv):
-        return False
-    others = [each for each in table.groups if each is not group]
-    rivals = [each for each in others if each.group == table.reference] or others
-    per_win = tpr / ppv * _selection_over_mature([group]) / _selection_over_mature(rivals)
-    return table.band <= per_win <= 1 / table.band
+    return any(_explained([group], table))
 
 
-def _selection_over_mature(groups: list[Group]) -> float:
-    """The selection rate of all these groups' decided leads, over that of their mature ones."""
-    rates = [each.metrics["selection_rate"] for each in groups]
-    now = sum(each.count or 0 for each in rates) / sum(each.denominator or 0 for each in rates)
-    mature = sum(each.tp + each.fp + each.fn + each.tn for each in groups)
-    return now * mature / sum(each.tp + each.fp for each in groups)
+def _explained(groups: list[Group], table: Assessment) -> Iterator[Group]:
+    reference = next((each for each in table.groups if each.group == table.reference), None)
+    everyone = cache(lambda: np.sum([_selections(each) for each in table.groups], axis=0))
+    for group in groups:
+        tpr, ppv = group.metrics["tpr"].ratio, group.metrics["ppv"].ratio
+        if tpr and ppv:
+            own = _selections(group)
+            if reference is None or reference is group:
+                rivals = tuple(everyone() - own)
+            else:
+                rivals = _selections(reference)
+            per_win = tpr / ppv * _selection_over_mature(*own) / _selection_over_mature(*rivals)
+            if table.band <= per_win <= 1 / table.band:
+                yield group
+
+
+def _selections(group: Group) -> tuple[float, float, int, int]:
+    """The selected and the decided leads, and the same among the mature ones."""
+    rate, chosen = group.metrics["selection_rate"], group.tp + group.fp
+    return rate.count or 0, rate.denominator or 0, chosen, chosen + group.fn + group.tn
+
+
+def _selection_over_mature(selected: float, decided: float, chosen: float, mature: float) -> float:
+    """The selection rate of all decided leads, over that of the mature ones."""
+    return selected / decided * mature / chosen
 
 
 def _about_base_rates(table: Assessment) -> Iterator[str]:
-    gaps = (group for group in table.groups if group.metrics["selection_rate"].verdict == "breach")
-    if names := [group.group for group in gaps if base_rates_explain(group, table)]:
+    gaps = [group for group in table.groups if group.metrics["selection_rate"].verdict == "breach"]
+    if names := [group.group for group in _explained(gaps, table)]:
         yield (
             f"Base rates explain the gap in selection rate for {listing(names)}: about as many "
             "are selected for each positive outcome as in the reference."

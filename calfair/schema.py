@@ -25,7 +25,7 @@ class Family:
         return column.removeprefix(self(""))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Schema:
     """Some columns by name, and whole families of them."""
 
@@ -107,6 +107,8 @@ DATED_OUTCOMES = ["dated_wins", "dated_losses"]
 UNDATED_OUTCOMES = ["undated_wins", "undated_losses"]
 WON_WITHIN = Family("won_within")
 """Selected leads' wins in time, by the days of life at the end of the age in which they came."""
+MISSED_WITHIN = Family("missed_within")
+"""The same, for the leads that were not selected."""
 INFLUENCE = Family("influence")
 SAMPLED_DELTA_P = Family("dp_all")
 """A feature's ΔP, summed over the explained sample with its weights."""
@@ -119,6 +121,7 @@ COUNTS = Schema(
         *DATED_OUTCOMES,
         *UNDATED_OUTCOMES,
         WON_WITHIN,
+        MISSED_WITHIN,
         *("weight", "flips", "flips_weight", SAMPLED_DELTA_P),
         # The sum of the leads' bunch sizes.
         re.compile(r"bunch_(decided|selected|chosen|tp|fn|tn)"),

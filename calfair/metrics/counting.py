@@ -85,9 +85,7 @@ class _Leads:
             names = names | {"group": coded(group)}
             columns = {name: columns[name] for name in columns if name not in _OF_THE_ATTRIBUTE}
         cell, keys = cells_of({"day": coded(self.day), **names})
-        counter = Counter(columns, cell, len(keys["day"]))
-        sums = dict([*counter.counts(), *counter.sums()])
-        return CountTable.of_sums(keys, list(sums), np.array(list(sums.values()), float), view=view)
+        return Counter(columns, cell, len(keys["day"])).table(keys, view=view)
 
     def outcomes(self) -> list[CountTable]:
         tables = self._outcomes_by_day(), self._wins_by_age()
@@ -108,14 +106,18 @@ class _Leads:
         return self._by_kind(known, day, kind, [*schema.DATED_OUTCOMES, *schema.UNDATED_OUTCOMES])
 
     def _wins_by_age(self) -> CountTable:
-        """Count selected leads' dated wins by the lead's day and its age at the win."""
+        """Count decided leads' dated wins by the lead's day and its age at the win."""
         happened, ends = self.columns["outcome_time"], age_ends(self.monitor)
+        selected = self.columns["selected"]
         counted = won_in_time(self.columns, self.monitor.outcomes) & ~np.isnat(happened)
-        counted &= self.columns["selected"] == 1
+        counted &= (selected == 0) | (selected == 1)
         day = self.day[counted]
         lived = days_of(self.monitor, happened[counted]) - day
-        age, ages = coded(np.searchsorted(ends[:-1], lived, side="right"))
-        return self._by_kind(counted, day, age, [schema.WON_WITHIN(str(end)) for end in ends[ages]])
+        age = np.searchsorted(ends[:-1], lived, side="right")
+        kind, kinds = coded(age + len(ends) * (selected[counted] == 0))
+        families = schema.WON_WITHIN, schema.MISSED_WITHIN
+        names = [family(str(end)) for family in families for end in ends]
+        return self._by_kind(counted, day, kind, [names[each] for each in kinds])
 
     def _by_kind(
         self, counted: np.ndarray, day: np.ndarray, kind: np.ndarray, kinds: list[str]

@@ -15,7 +15,7 @@ from calfair.report.incidents import (
     reasons,
 )
 from calfair.results.incidents import Alert, Kind
-from calfair.words import day, plural, upper_first
+from calfair.words import METRICS, day, metric_name, plural, printable, upper_first
 
 _CHANGES: dict[Change, str] = {
     "opened": "New",
@@ -40,7 +40,7 @@ _NEED_A_SHELL = ("data", "approval", "failure", "test")
 
 def line(text: str, limit: int = 600) -> str:
     """One line of at most `limit` bytes, without control characters."""
-    flat = "".join(char if char.isprintable() else " " for char in text).encode()
+    flat = printable(text).encode()
     return flat.decode() if len(flat) <= limit else flat[: limit - 3].decode(errors="ignore") + "…"
 
 
@@ -180,11 +180,14 @@ class MessageContext:
         has_report = self.attached or is_web(self.report)
         if self.beside and has_report and len(self.message.notices) > _MOST_IN_FULL:
             return [self._summary(alert)]
+        why, verification = _explanation(alert)
         return [
             f"{incident_title(alert, self.monitor.outcomes.favourable)}.",
             self._summary(alert),
             certainty(alert) and f"How sure: {certainty(alert)}.",
-            *_explanation(alert),
+            why,
+            verification,
+            _meaning(alert.metric or "", f"{why} {verification}"),
             f"What to do: {advice(alert)}",
         ]
 
@@ -200,6 +203,12 @@ class MessageContext:
 def _explanation(alert: Alert) -> list[str | None]:
     why = " ".join(reasons(alert))
     return [why and f"Why: {why}", alert.verification.summary if alert.verification else None]
+
+
+def _meaning(metric: str, text: str) -> str | None:
+    """Spell out the rate's abbreviation, if the text uses one."""
+    name = metric_name(metric)
+    return f"{name} is {METRICS[metric].meaning}." if name.isupper() and name in text else None
 
 
 def _bare(text: str) -> str:

@@ -97,13 +97,30 @@ def _holds(found: list, truth: float) -> str:
 
 def sooner(seeds: int) -> None:
     """In calendar weeks, so with the wait for outcomes."""
-    for cycle, selected in product(CYCLES, (250, 50)):
+    worlds = {"all its leads": ("ppv", "missed"), "only the selected": ("ppv",)}
+    for (whose, rates), cycle, selected in product(worlds.items(), CYCLES, (250, 50)):
         world = {"selected": selected, "cycle": cycle, "lag": CYCLES[cycle][1]}
         first = _CHANGE + (1 if cycle == "short" else 4)
-        drop = [("ppv", "Serbia", _CHANGE, 999, 0.4)]
+        drop = [(rate, "Serbia", _CHANGE, 999, 0.4) for rate in rates]
         weeks, found = _first(seeds, first, _CHANGE + 30, _is_page, changes=drop, **world)
-        row(f"PPV to 0.4, {cycle} cycle", selected, "median weeks to page", median_weeks(weeks))
-        row(f"PPV to 0.4, {cycle} cycle", selected, "interval holds the truth", _holds(found, 0.4))
+        name = f"wins to 0.4 in {whose}, {cycle} cycle"
+        row(name, selected, "median weeks to page", median_weeks(weeks))
+        row(name, selected, "interval holds the truth", _holds(found, 0.4))
+
+
+def relapses(seeds: int) -> None:
+    """A fault that paged and was fixed comes back, beside the same fault with a clean past."""
+    for what, metric, lasts in (("selection", "selection_rate", 3), ("ppv", "ppv", 8)):
+        fault, earlier = (what, "Serbia", _CHANGE, 999, 0.3), (what, "Serbia", 40, 40 + lasts, 0.3)
+        for name, changes in (("first", [fault]), ("second", [earlier, fault])):
+
+            def is_new(each, metric=metric) -> bool:
+                is_it = (each.group, each.metric, each.state) == ("Serbia", metric, "open")
+                return is_it and each.opened_at > moment(_CHANGE)
+
+            first = 41 if earlier in changes else _CHANGE + 1
+            weeks, _ = _first(seeds, first, _CHANGE + 30, is_new, selected=100, changes=changes)
+            row(f"{metric} to 0.3, a {name} time", 100, "median weeks", median_weeks(weeks))
 
 
 def everyone(seeds: int) -> None:
@@ -231,10 +248,8 @@ def shuffled_hotel(seeds: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=200, help="for each case")
-    parts = {
-        each.__name__: each
-        for each in (sooner, everyone, harms, influence, intervals, lifecycles, shuffled_hotel)
-    }
+    every = (sooner, everyone, harms, influence, intervals, lifecycles, relapses, shuffled_hotel)
+    parts = {each.__name__: each for each in every}
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     given = parser.parse_args()
     row("Case", "Selected a week", "Measure", "Result")

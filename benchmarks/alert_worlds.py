@@ -1,6 +1,6 @@
 """Generated businesses whose truth is known, as counts by period × simulated monitor × country."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,34 +57,39 @@ class World:
             (1 - chosen) * (1 - missed),
         ]
         cells, squares = np.swapaxes([self._draw(leads * mean, rng) for mean in means], 0, 1)
-        trials = {"ppv": [0, 1], "selection_rate": [0, 1, 2, 3], "tpr": [0, 2]}
-        hits = {"ppv": [0], "selection_rate": [0, 1], "tpr": [0]}
+        trials = {"ppv": [0, 1], "selection_rate": [0, 1, 2, 3], "tpr": [0, 2], "for": [2, 3]}
+        hits = {"ppv": [0], "selection_rate": [0, 1], "tpr": [0], "for": [2]}
         return {
             rate: np.array([cells[hits[rate]].sum(0), cells[of].sum(0), squares[of].sum(0)], float)
             for rate, of in trials.items()
         }
 
-    def aged(self, ppv: np.ndarray, rng: np.random.Generator) -> Iterator[AgedWins]:
-        """What each weekly run sees of the wins by age."""
+    def aged(self, counts: np.ndarray, rng: np.random.Generator) -> Callable[[int], AgedWins]:
+        """What a weekly run, given by its number, sees of these wins and leads by age."""
         maturity = CYCLES[self.cycle][1]
         ends = age_ends(monitor(outcomes={"matures_after": f"{maturity}d"}))
         by_then = won_by(np.minimum(ends - 0.5, maturity), self.cycle, self._delays()[..., None])
-        tp, lost = (
-            rng.multinomial(each.astype(int), [1 / 7] * 7) for each in (ppv[0], ppv[1] - ppv[0])
+        won, lost = (
+            rng.multinomial(each.astype(int), [1 / 7] * 7)
+            for each in (counts[0], counts[1] - counts[0])
         )
-        wins = rng.multinomial(tp, (np.diff(by_then, prepend=0) / by_then[..., -1:])[..., None, :])
-        at_risk = (tp + lost)[..., None] - wins.cumsum(-1) + wins
-        # Wins and leads at risk × week × day × age × monitor × country.
-        daily = np.moveaxis(np.array([wins, at_risk], np.float32), (2, 3), (4, 5)).copy()
-        whole, seen = daily.sum(2), np.zeros((2, WEEKS, *daily.shape[3:]))
+        wins = rng.multinomial(won, (np.diff(by_then, prepend=0) / by_then[..., -1:])[..., None, :])
+        # Week, newest first × day × age × monitor × country.
+        wins = np.moveaxis(wins[::-1], (1, 2), (3, 4)).astype(np.float32, order="C")
+        leads = np.moveaxis((won + lost)[::-1], 3, 1)[:, :, None].astype(np.float32)
+        daily = wins, leads - wins.cumsum(2) + wins
+        whole = [np.pad(each.sum(1), [(0, WEEKS), *[(0, 0)] * 3]) for each in daily]
         lived = ends <= 7 * np.arange(1, self.lag + 2)[:, None, None] - np.arange(7)[:, None]
-        for week in range(WEEKS):
-            seen[:, : week + 1] = whole[:, week::-1]
-            young = daily[:, week::-1][:, : self.lag + 1]
-            seen[:, : young.shape[1]] = np.einsum(
-                "kwdamg,wda->kwamg", young, lived[: young.shape[1]]
-            )
-            yield AgedWins(*seen, ends, np.ones(len(self.sizes)))
+
+        def seen_by(run: int) -> AgedWins:
+            newest = WEEKS - 1 - run
+            seen = [each[newest : newest + WEEKS].copy() for each in whole]
+            for weeks, days in zip(seen, daily, strict=True):
+                young = days[newest : newest + len(lived)]
+                weeks[: len(young)] = np.einsum("wdamg,wda->wamg", young, lived[: len(young)])
+            return AgedWins(*seen, ends, np.ones(len(self.sizes)))
+
+        return seen_by
 
     def _delays(self) -> np.ndarray:
         delays = np.ones((WEEKS, 1, len(self.sizes)))

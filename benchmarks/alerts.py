@@ -1,12 +1,14 @@
 """False alarms and weeks to detect, for calfair's own tests beside three fixed-window rules.
 
-Each simulated monitor starts cold and runs for two years. Tuning used seeds below 1,000.
+Each simulated monitor starts cold and runs for two years. Tuning used seeds below 3,000.
 """
 
 import argparse
 import re
-from dataclasses import dataclass
-from itertools import chain, repeat
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 from scipy.special import bdtrik
@@ -15,21 +17,23 @@ from benchmarks.alert_worlds import AFFECTED, UNEQUAL, World, runs
 from calfair.drift.ages import AgedWins
 from calfair.drift.base_rates import SelectedPerWin
 from calfair.drift.campaigns import beyond_campaign
-from calfair.drift.early import scan_early
+from calfair.drift.early import EarlyScan
 from calfair.drift.evidence import RatePair
 from calfair.drift.performance import fall
 from calfair.drift.scan import WARM_UP_WEEKS, Rule, scan
 from calfair.drift.slides import first_year, slide
 from calfair.drift.watched import WATCHED
-from calfair.drift.weeks import YEAR, Weekly, share
+from calfair.drift.weeks import WEEKS, YEAR, Weekly, share
 from calfair.drift.windows import Windows
 from calfair.metrics.intervals import Z, wilson
 
-SEED = 2027
+SEED = 3001
 RULES = ("incident", "page", "point, 12 weeks", "interval, 12 weeks", "interval, 26 weeks")
 SHIFTED = 0.11
 """Of the demo's selected leads, the share still selected when their log-odds fall by 2."""
 _BATCH = 50
+_Ages = tuple[AgedWins, Callable[[], AgedWins]]
+"""Of the selected leads, and of the others."""
 _CYCLES = [(cycle, selected) for cycle in ("short", "long") for selected in (50, 250)]
 _TPR_HALVED = 3.83
 """The factor on missed wins that takes TPR from 0.65 to half of that."""
@@ -104,22 +108,24 @@ def _batch(case: Case, rng: np.random.Generator, only: str | None) -> np.ndarray
     for name, rate in WATCHED.items():
         lag = world.lag * rate.needs_outcomes
         seen[name] = chain([None] * lag, runs(counts[name], often))
-    aged = world.aged(counts["ppv"], rng) if world.cycle else repeat(None)
+    aged = [world.aged(counts[name], rng) for name in ("ppv", "for") if world.cycle]
     tests, first, end = _Tests(case), 0, fired.shape[1]
     if case not in FAIR:
         first, end = (0, YEAR) if world.shock_weeks else (YEAR, end)
-    for run, ages, *weeklies in zip(range(end), aged, *seen.values(), strict=False):
+    for run, *weeklies in zip(range(end), *seen.values(), strict=False):
         weeks, weekly = (run + 1) // often, dict(zip(WATCHED, weeklies, strict=True))
         if weeks < WARM_UP_WEEKS or run < first:
             continue
         is_warm = weeks - world.lag >= WARM_UP_WEEKS
         names = [only] if only else list(WATCHED) if is_warm else ["selection_rate"]
+        ages = (aged[0](run), partial(aged[1], run)) if aged and is_warm else None
         for name in names:
-            fired[:2, run] |= tests.rate(name, weekly, weeks, ages if is_warm else None, is_warm)
+            fired[:2, run] |= tests.rate(name, weekly, weeks, ages, is_warm)
         if is_warm and case not in HARMLESS:
             fired[2:, run] = _fixed_windows(weekly[only or "ppv"], case.band)
         if is_warm and case in FAIR:
-            fired[0, run, :, 0] |= tests.performance(ages or AgedWins.at_maturity(weekly["ppv"]))
+            selected = ages[0] if ages else AgedWins.at_maturity(weekly["ppv"])
+            fired[0, run, :, 0] |= tests.performance(selected)
         if only and fired[1:, YEAR:, :, AFFECTED].any(1).all():
             break
     return fired
@@ -135,8 +141,10 @@ class _Tests:
         self.rules = {
             name: Rule(rate, case.band, case.budget, gap) for name, rate in WATCHED.items()
         }
+        self.early_rule = self.rules["ppv"]
+        self.rules["ppv"] = replace(self.early_rule, beside_early=bool(case.world.cycle))
 
-    def rate(self, name: str, weekly: dict, weeks: int, aged: AgedWins | None, is_warm: bool):
+    def rate(self, name: str, weekly: dict, weeks: int, aged: _Ages | None, is_warm: bool):
         """Whether each country has an incident, and whether a page."""
         rule, reference, pool, parts = self.rules[name], self.case.reference, self.pool, self.parts
         windows, unexplained = Windows.of(weekly[name], reference, pool), None
@@ -152,9 +160,12 @@ class _Tests:
         sides, page = np.array([drift & low, drift & ~low]), np.zeros((2, *drift.shape), bool)
         may_page, leads = np.ones_like(page), weekly["selection_rate"].trials
         if aged and name == "ppv":
-            early = scan_early(aged, aged.banded, leads, rule, pool, parts, windows.dispersion)
+            unspent = np.zeros((WEEKS, 1, 1), bool)
+            terms = unspent, leads, self.early_rule, pool, parts, windows.dispersion
+            early = EarlyScan(*aged, *terms)
             sides[0] |= early.margins.max(0) > 0
-            page[0], may_page[0] = early.beyond_campaign.any(0), ~early.could_be_slower
+            if (sides | self.drifted.get(name, False)).any():
+                page[0], may_page[0] = early.beyond_campaign.any(0), ~early.could_be_slower
         # A ticket may become a page at any later run, by a move to its own side.
         self.drifted[name] = tickets = self.drifted.get(name, False) | sides
         for index, side in enumerate((-1, 1)):

@@ -1,4 +1,4 @@
-"""Selected leads' wins by the leads' week and age, so that they can be used before maturity."""
+"""Wins by the leads' week and age, so that they can be used before maturity."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,7 +31,7 @@ class AgedWins:
 
     wins: Floats
     at_risk: Floats
-    """The selected leads that reached the age without a win."""
+    """The leads that reached the age without a win."""
     ends: NDArray
     """The days of life by the end of each age."""
     bunching: Floats
@@ -44,16 +44,16 @@ class AgedWins:
         days_old: NDArray,
         days_seen: NDArray,
         group: NDArray,
-        selected: Floats,
+        leads: Floats,
         wins: Floats,
         ends: NDArray,
         bunching: Floats,
     ) -> Self:
         """Sum rows whose outcomes are known for `days_seen` days. `wins` is rows × ages."""
         groups = len(bunching)
-        rows = np.flatnonzero((days_old >= 0) & (days_old < 7 * WEEKS) & (selected > 0))
+        rows = np.flatnonzero((days_old >= 0) & (days_old < 7 * WEEKS) & (leads > 0))
         wins, lived = wins[rows], ends <= days_seen[rows, None]
-        at_risk = np.maximum(selected[rows, None] - wins.cumsum(1) + wins, 0)
+        at_risk = np.maximum(leads[rows, None] - wins.cumsum(1) + wins, 0)
         cells = (days_old[rows] // 7 * groups + group[rows], np.arange(len(rows)))
         add = csr_array((np.ones(len(rows)), cells), shape=(WEEKS * groups, len(rows)))
         won, exposed = (
@@ -83,7 +83,7 @@ class AgedWins:
         )
         return Weekly(wins, trials, trials * self.bunching)
 
-    @property
+    @cached_property
     def won_before(self) -> Floats:
         """For each band, the share of everyone's leads that have won earlier in life."""
         earlier = 1 - np.cumprod(1 - self.hazard, 0) / np.maximum(1 - self.hazard, 1e-9)
@@ -94,7 +94,7 @@ class AgedWins:
         """The share of everyone's leads that win by maturity."""
         return 1 - np.prod(1 - self.hazard, 0)
 
-    @property
+    @cached_property
     def slowed(self) -> Floats:
         """For each band, the factor on its hazard if the cycle were `SLOWER` times as long."""
         starts = np.r_[0, self.ends[:-1]]
@@ -151,27 +151,28 @@ def due(wins: Floats, at_risk: Floats, usual: Floats) -> Floats:
     return share(at_risk, 1 - earlier) * np.diff(usual, axis=0, prepend=0)
 
 
-def slowdown(aged: AgedWins, group: int, weeks: int) -> tuple[float, float]:
-    """How many times longer a group's wins take than the others', in the newest `weeks`.
+def slowdown(aged: AgedWins, groups: NDArray, weeks: int) -> tuple[Floats, Floats]:
+    """How many times longer these groups' wins take than the others', in the newest `weeks`.
 
-    Also the share of its wins in time that this leaves it. Both are 1 unless it is surely slower.
-    Only the ages of its wins count, not their number.
+    Also the share of each one's wins in time that this leaves it. Both are 1 unless it is surely
+    slower. Only the ages of its wins count, not their number.
     """
     wins, at_risk = aged.wins[:weeks].sum(0), aged.at_risk[:weeks].sum(0)
-    own, exposed = wins[:, group], at_risk[:, group]
-    others = wins.sum(1) - own
-    if min(own.sum(), others.sum()) < _FEWEST_WINS:
-        return 1.0, 1.0
-    usual = np.r_[0, curve(others, at_risk.sum(1) - exposed)]
-    days = np.r_[0, aged.ends]
-    slowed = np.interp(days / _SLOWDOWNS[:, None], days, usual)
-    expected = share(np.diff(slowed), 1 - slowed[:, :-1]) * exposed
+    own, exposed = wins[:, groups], at_risk[:, groups]
+    others = wins.sum(1, keepdims=True) - own
+    usual = curve(others, at_risk.sum(1, keepdims=True) - exposed)
+    usual, days = np.vstack([np.zeros(len(groups)), usual]), np.r_[0, aged.ends]
+    # The usual curve between its ages, for slowdowns × ages × groups.
+    place = np.interp(days / _SLOWDOWNS[:, None], days, np.arange(len(days)))
+    age = np.minimum(place.astype(int), len(days) - 2)
+    slowed = usual[age] + (place - age)[..., None] * np.diff(usual, axis=0)[age]
+    expected = share(np.diff(slowed, axis=1), 1 - slowed[:, :-1]) * exposed
     # An age at which none of the others has won yet is not one at which nobody can.
-    expected += expected.sum(1, keepdims=True) / others.sum() / 2 + 1e-12
-    fit = np.log(expected / expected.sum(1, keepdims=True)) @ own / aged.bunching[group]
+    expected += share(expected.sum(1, keepdims=True), 2 * others.sum(0)) + 1e-12
+    fit = (np.log(expected / expected.sum(1, keepdims=True)) * own).sum(1) / aged.bunching[groups]
     # The others' curve has an error of its own.
-    fit *= others.sum() / wins.sum()
-    best = fit.argmax()
-    if fit[best] - fit[0] < _SURELY_SLOWER:
-        return 1.0, 1.0
-    return float(_SLOWDOWNS[best]), float(slowed[best, -1] / usual[-1])
+    fit *= share(others.sum(0), wins.sum())
+    enough = np.minimum(own.sum(0), others.sum(0)) >= _FEWEST_WINS
+    best = fit.argmax(0) * (enough & (fit.max(0) - fit[0] >= _SURELY_SLOWER))
+    in_time = share(slowed[best, -1, np.arange(len(groups))], usual[-1])
+    return _SLOWDOWNS[best], np.where(best, in_time, 1)

@@ -5,6 +5,8 @@ it, and the step under test is left out altogether. Single weeks show short shoc
 four weeks show campaigns. A group with little history borrows from the others.
 """
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -58,24 +60,29 @@ def _residuals(pair: Contrast) -> tuple[tuple[Floats, Floats, Floats], Floats]:
 def _at_scale(
     weeks: int, terms: tuple[Floats, Floats, Floats], exposure: Floats, windows: NDArray
 ) -> tuple[Floats, Floats]:
-    """Pearson's dispersion between neighbouring blocks of `weeks`, and its degrees of freedom."""
+    """Pearson's dispersion between neighbouring blocks of `weeks`, and its degrees of freedom.
+
+    Blocks meet at every week, as in the overlapping Allan variance. Were they laid end to end,
+    each run would cut the same past at other weeks, and the figure would jump from run to run.
+    """
     weight, departure, variance = (
-        term.reshape(-1, weeks, *term.shape[1:]).sum(1) for term in terms
+        reduce(np.add, (term[shift : WEEKS + 1 - weeks + shift] for shift in range(weeks)))
+        for term in terms
     )
-    newer, older = weight[:-1], weight[1:]
+    newer, older = weight[:-weeks], weight[weeks:]
     squares = share(
-        (departure[:-1] * older - departure[1:] * newer) ** 2,
-        variance[:-1] * older**2 + variance[1:] * newer**2,
+        (departure[:-weeks] * older - departure[weeks:] * newer) ** 2,
+        variance[:-weeks] * older**2 + variance[weeks:] * newer**2,
     )
     compared = np.sign(newer * older)
     # One huge step is an event, not a habit, and must not blind the test for two years.
     typical = (share(np.sqrt(np.sqrt(squares)).sum(0), compared.sum(0)) / _MEAN_ROOT) ** 4
     squares = np.minimum(squares, _LARGEST_SQUARE * np.maximum(typical, 1))
-    border = np.arange(weeks, WEEKS, weeks)
+    border = np.arange(weeks, WEEKS + 1 - weeks)
     apart = np.abs(border - windows[:, None]) >= weeks
     # Neighbouring differences share a block, so three of them tell as much as two separate ones.
-    total = over(apart, squares) * 2 / 3
-    degrees = over(apart, compared) * 2 / 3
+    total = over(apart, squares) * (2 / 3 / weeks)
+    degrees = over(apart, compared) * (2 / 3 / weeks)
     shock = share(
         ((total - degrees) * exposure).sum(-1, keepdims=True),
         (degrees * exposure**2).sum(-1, keepdims=True),

@@ -3,8 +3,12 @@
 Given the wins of a band of age, a group's part of them is binomial, at odds that its baseline
 sets. If PPV is multiplied by ρ, and a share B of leads has usually won before that age, those
 odds are multiplied by ρ (1 − B) / (1 − ρ B). A slower cycle lowers them only at young ages.
+
+What makes a group's selected leads win less often usually does so to its other leads too. Their
+wins can bear a fall out sooner, but never speak against one.
 """
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +19,8 @@ from numpy.typing import NDArray
 
 from calfair.drift.ages import AgedWins
 from calfair.drift.campaigns import BEYOND, MOVED, reach, surge
-from calfair.drift.evidence import Contrast, RatePair
+from calfair.drift.dispersion import dispersion
+from calfair.drift.evidence import CHOSEN_WINDOW, Contrast, RatePair
 from calfair.drift.scan import SLACK, WARM_UP_WEEKS, Rule
 from calfair.drift.weeks import YEAR, Floats, Weekly, between, over, share
 from calfair.drift.windows import SPACED
@@ -24,6 +29,8 @@ _NOT_SLOWER = 2.8
 """The z by which a fall must fit better than a slower cycle."""
 _NOT_SLOWER_WHILE_YOUNG = 3.6
 """In leads that have had few of their wins the two look alike, and each week is a new chance."""
+_SECOND_TRY = 0.3
+"""What that z must gain where unselected leads count too, which gives chance another try."""
 _FEWEST_WEEKS = 3
 """In fewer, wins that are entered some days after their date would look missing."""
 _PSEUDO_WINS = 5
@@ -66,6 +73,15 @@ class Likelihood:
         wider = copy(self)
         wider.inflation = self.inflation * factor
         return wider
+
+    def joined(self, other: "Likelihood") -> "Likelihood":
+        """The likelihood of one factor on the leads of both."""
+        parts = [
+            (x.wins / x.inflation, x.other_wins / x.inflation, x.odds, x.won_before, x.slowed)
+            for x in (self, other)
+        ]
+        fields = [np.concatenate(pair) for pair in zip(*parts, strict=True)]
+        return Likelihood(*fields, inflation=np.ones_like(fields[0]))  # type: ignore[misc]
 
     @cached_property
     def ratio(self) -> Floats:
@@ -130,18 +146,6 @@ def against_baseline(
     return found.inflated(1 + share((variance**2 / known).sum(0), variance.sum(0)))
 
 
-@dataclass(frozen=True)
-class EarlyScan:
-    """Arrays of windows × groups."""
-
-    weeks: NDArray
-    margins: Floats
-    """By how much a fall passes every test, if this is positive."""
-    beyond_campaign: NDArray[np.bool_]
-    could_be_slower: NDArray[np.bool_]
-    """By group alone: it has a baseline, and in no window does a fall beat a slower cycle."""
-
-
 def windows_for(aged: AgedWins) -> NDArray:
     """Longer windows hold little but mature leads, which the other scan judges."""
     return SPACED[aged.ends[-1] / 7 + 2 * WARM_UP_WEEKS >= SPACED]
@@ -153,37 +157,97 @@ def margin_over_slower(found: Likelihood, aged: AgedWins, weeks: NDArray) -> Flo
     return (found.z_not_slower.T - np.where(weeks < _FEWEST_WEEKS, np.inf, needed)).T
 
 
-def scan_early(
-    aged: AgedWins,
-    banded: Weekly,
-    leads: Floats,
-    rule: Rule,
-    pool: NDArray[np.bool_],
-    parts: Floats,
-    dispersion: Floats,
-) -> EarlyScan:
-    """Test each group against the rest. `dispersion` is the mature leads', for `SPACED` windows."""
-    weeks = windows_for(aged)
-    plain = against_baseline(aged, banded, None, pool, weeks)
-    large = plain.ratio < rule.band
-    found = plain.inflated(dispersion[: len(weeks)])
-    not_slower = margin_over_slower(found, aged, weeks)
-    z = np.minimum(-found.z(1), SLACK - found.z(rule.tolerance))
-    margins = np.minimum(z - rule.limits(parts, weeks, found.ratio), not_slower)
+@dataclass
+class EarlyScan:
+    """Each group's selected leads against the rest's. Its results are windows × groups."""
 
-    wins, trials = banded.hits.sum(1), banded.trials.sum(1)
-    now, earlier = between(0, weeks), between(weeks, weeks + YEAR)
-    baseline_weeks, baseline_wins = over(earlier, np.sign(trials)), over(earlier, wins)
-    # A rise of the others is no fall of this group, and waits for mature leads.
-    fell = over(now, wins) * over(earlier, trials) < rule.band * baseline_wins * over(now, trials)
-    has_baseline = (baseline_weeks >= WARM_UP_WEEKS) & (baseline_wins >= _FEWEST_WINS)
-    judged = has_baseline & fell & large
-    could_be_slower = has_baseline.any(0) & ~(large & (not_slower > 0)).any(0)
+    aged: AgedWins
+    unselected: Callable[[], AgedWins]
+    """Read only when the selected leads leave a fall likely."""
+    spent: NDArray[np.bool_]
+    """The weeks × groups behind resolved incidents."""
+    leads: Floats
+    rule: Rule
+    pool: NDArray[np.bool_]
+    parts: Floats
+    mature_dispersion: Floats
+    """For the `SPACED` windows of mature leads."""
 
-    log_reach = reach(aged.won, weeks, baseline_weeks, parts * pool)
-    diluted = np.exp(-surge(aged.at_risk[:, 0], leads, pool, weeks, -1))
-    beyond = (-plain.z(diluted) > MOVED) & (-plain.z(diluted * np.exp(-log_reach)) > BEYOND)
-    beyond &= not_slower > 0
-    return EarlyScan(
-        weeks, np.where(judged, margins, -np.inf), beyond & judged, np.asarray(could_be_slower)
-    )
+    def __post_init__(self) -> None:
+        self.weeks = weeks = windows_for(self.aged)
+        banded = self.aged.banded.without(self.spent[:, None])
+        self._plain = against_baseline(self.aged, banded, None, self.pool, weeks)
+        self._large = self._plain.ratio < self.rule.band
+
+        wins, trials = banded.hits.sum(1), banded.trials.sum(1)
+        now, earlier = between(0, weeks), between(weeks, weeks + YEAR)
+        self._baseline_weeks, baseline_wins = over(earlier, np.sign(trials)), over(earlier, wins)
+        self._has_baseline = self._baseline_weeks >= WARM_UP_WEEKS
+        self._has_baseline &= baseline_wins >= _FEWEST_WINS
+        # A rise of the others is no fall of this group, and waits for mature leads.
+        usual = baseline_wins * over(now, trials)
+        fell = over(now, wins) * over(earlier, trials) < self.rule.band * usual
+        self._judged = self._has_baseline & fell & self._large
+
+    @cached_property
+    def margins(self) -> Floats:
+        """By how much a fall passes every test, if this is positive."""
+        limits = self.rule.limits(self.parts, self.weeks, self._plain.ratio)
+        passed = self._z - limits
+        if (passed > 0).any():
+            passed = np.minimum(passed, self._over_slower(self._selected))
+        if self._is_likely.any():
+            z = self._z_of(self._all_leads) - limits
+            both = np.minimum(z, self._over_slower(self._all_leads) - _SECOND_TRY)
+            passed = np.where(self._is_likely, np.maximum(passed, both), passed)
+        return np.where(self._judged, passed, -np.inf)
+
+    @cached_property
+    def beyond_campaign(self) -> NDArray[np.bool_]:
+        plain, weeks = self._plain, self.weeks
+        log_reach = reach(self.aged.won, weeks, self._baseline_weeks, self.parts * self.pool)
+        diluted = np.exp(-surge(self.aged.at_risk[:, 0], self.leads, self.pool, weeks, -1))
+        beyond = (-plain.z(diluted) > MOVED) & (-plain.z(diluted * np.exp(-log_reach)) > BEYOND)
+        return beyond & self._judged & self._is_not_slower
+
+    @cached_property
+    def could_be_slower(self) -> NDArray[np.bool_]:
+        """By group alone: it has a baseline, and in no window does a fall beat a slower cycle."""
+        return np.asarray(self._has_baseline.any(0) & ~(self._large & self._is_not_slower).any(0))
+
+    @cached_property
+    def _selected(self) -> Likelihood:
+        # The step under test is this much nearer to the newest mature leads.
+        mature = np.searchsorted(SPACED, self.weeks - self.aged.ends[-1] // 7)
+        return self._plain.inflated(self.mature_dispersion[mature])
+
+    @cached_property
+    def _all_leads(self) -> Likelihood:
+        aged = self.unselected()
+        banded = aged.banded.without(self.spent[:, None])
+        weekly = Weekly(*(each.sum(1) for each in vars(banded).values()))
+        factor = dispersion(Contrast.of(weekly, weekly.comparators(None, self.pool)), self.weeks)
+        found = against_baseline(aged, banded, None, self.pool, self.weeks)
+        return self._selected.joined(found.inflated(factor))
+
+    @cached_property
+    def _z(self) -> Floats:
+        return self._z_of(self._selected)
+
+    @cached_property
+    def _is_likely(self) -> NDArray[np.bool_]:
+        """Whether the selected leads alone give an interval that excludes no change."""
+        return self._judged & (self._z > CHOSEN_WINDOW)
+
+    @cached_property
+    def _is_not_slower(self) -> NDArray[np.bool_]:
+        passed = self._over_slower(self._selected) > 0
+        if self._is_likely.any():
+            passed |= self._is_likely & (self._over_slower(self._all_leads) > _SECOND_TRY)
+        return passed
+
+    def _z_of(self, found: Likelihood) -> Floats:
+        return np.minimum(-found.z(1), SLACK - found.z(self.rule.tolerance))
+
+    def _over_slower(self, found: Likelihood) -> Floats:
+        return margin_over_slower(found, self.aged, self.weeks)

@@ -14,8 +14,11 @@ from numpy.typing import NDArray
 from calfair.drift.weeks import Floats, Weekly, over, share
 from calfair.metrics.intervals import Z, ratio_interval
 
-CHOSEN_WINDOW = 3.0
-"""The standard errors to an interval's mild end, in a window that was chosen for its evidence."""
+CHOSEN_WINDOW = 3.5
+"""The standard errors to an interval's mild end, in a window that was chosen for its evidence.
+
+An incident opens about this far from the tolerated gap, so any true gap beyond that is held.
+"""
 
 _TINY = 1e-12
 
@@ -45,9 +48,13 @@ class RatePair:
             self.own * self.own_size, self.own_size, self.other * self.other_size, self.other_size
         )
 
-    def chosen_interval(self, side: int) -> tuple[Floats, Floats]:
-        """The 95% interval of a window that was chosen for showing a gap on this side."""
-        plain, wide = self.interval(), self.discounted((CHOSEN_WINDOW / Z) ** 2).interval()
+    def chosen_interval(self, side: int, chosen: float = 1) -> tuple[Floats, Floats]:
+        """The 95% interval of a window, of which a share was `chosen` for a gap on this side.
+
+        The luck in those leads is a fixed sum, and the error of all grows with their square root.
+        """
+        mild = Z + (CHOSEN_WINDOW - Z) * np.sqrt(np.clip(chosen, 0, 1))
+        plain, wide = self.interval(), self.discounted((mild / Z) ** 2).interval()
         return (plain[0], wide[1]) if side < 0 else (wide[0], plain[1])
 
     def smoothed(self) -> tuple[Floats, Floats]:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calfair.drift.evidence import RatePair
 from calfair.drift.panel import FindingKind, Panel
 from calfair.drift.scan import LIKELY, Scan, scan
 from calfair.drift.slides import slide
 from calfair.drift.weeks import YEAR, Floats, Weekly
-from calfair.drift.windows import SPACED
+from calfair.drift.windows import SPACED, Windows
 
 _FEWEST_EXPECTED = 5
 
@@ -42,12 +43,20 @@ def next_finding(panel: Panel) -> Finding | None:
     if breach.max() > 0 and panel.named != reference:
         # A breach is always against the reference, but not one that its drift has caused.
         windows = panel.against(panel.named, panel.pool, every=False)
-        breach = np.minimum(breach, panel.scan(windows).margins(panel.named)[1])
+        named = panel.scan(windows)
+        same_side = _is_low(panel.windows(), found) == _is_low(windows, named)
+        breach = np.where(same_side, np.minimum(breach, named.margins(panel.named)[1]), -np.inf)
     if breach.max() > 0:
         # Of two groups that have only each other to go by, the lower one is named.
         lower = panel.windows().now.ratio[-1] < 1
         return _locate(panel, "breach", int(np.argmax(breach + 1e-6 * lower)))
     return None
+
+
+def _is_low(windows: Windows, found: Scan) -> NDArray[np.bool_]:
+    """Whether each group's clearest breach is of a ratio under 1."""
+    clearest = (found.breach - found.limits).argmax(0)
+    return np.take_along_axis(windows.now.ratio, clearest[None], 0)[0] < 1
 
 
 def _margins(panel: Panel, found: Scan) -> tuple[Floats, Floats]:

@@ -24,6 +24,8 @@ class Panel:
     wanted: Reference
     spent: NDArray[np.bool_]
     """The weeks × groups behind resolved incidents, which must not open another."""
+    steps: NDArray[np.bool_] | None = None
+    """Those around the start and the end of a drift that paged."""
     opened: set[tuple[FindingKind, int]] = field(default_factory=set)
     missing: set[int] = field(default_factory=set)
     """The groups whose data is not arriving, and which so are nobody's comparator."""
@@ -44,7 +46,7 @@ class Panel:
             chosen = _surely_highest(self.weekly, self.without("drift") & specific)
         if not isinstance(chosen, int) or chosen in self.missing:
             return None
-        return chosen if self.is_present(chosen) else None
+        return chosen if self.weekly.trials[:WARM_UP_WEEKS, chosen].any() else None
 
     @property
     def reference(self) -> int | None:
@@ -61,9 +63,6 @@ class Panel:
             return self.without("drift", "breach")
         return self.without("drift")
 
-    def is_present(self, group: int, weeks: int = WARM_UP_WEEKS) -> bool:
-        return bool(self.weekly.trials[:weeks, group].any())
-
     def windows(self) -> Windows:
         return self.against(self.reference, self.pool, every=False)
 
@@ -74,7 +73,8 @@ class Panel:
         key = (reference, every, pool.tobytes(), self.spent.tobytes())
         if key not in self._windows:
             lengths = EVERY if every else SPACED
-            self._windows[key] = Windows.of(self.weekly, reference, pool, lengths, self.spent)
+            masks = self.spent, self.steps
+            self._windows[key] = Windows.of(self.weekly, reference, pool, lengths, *masks)
         return self._windows[key]
 
     def without(self, *kinds: FindingKind) -> NDArray[np.bool_]:

@@ -46,8 +46,14 @@ def fall(
     """
     now, kept = between(0, WINDOWS), between(0, np.array([oldest]))
     before = between(WINDOWS, WINDOWS + YEAR) & kept
+    # Most runs end here: a steep fall takes many of the wins that were due.
+    wins, trials = (each.sum(1) @ pool for each in (aged.banded.hits, aged.banded.trials))
+    due = over(now, trials) * share(over(before, wins), over(before, trials))
+    if not (over(now, wins) < np.sqrt(_STEEP) * due - np.sqrt(due)).any():
+        return np.zeros(due.shape)
     year = against_past(aged, pool, now, before)
-    proven = (year.z(_STEEP) < -_PROVEN) & (oldest - WINDOWS >= SHORTEST_BASELINE)
+    proven = year.z(_STEEP) < -_PROVEN
+    proven[oldest - WINDOWS < SHORTEST_BASELINE] = False
     if not proven.any():
         return np.zeros(proven.shape)
     lately = against_past(aged, pool, now, between(WINDOWS, WINDOWS + WARM_UP_WEEKS) & kept)

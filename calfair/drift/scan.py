@@ -25,6 +25,8 @@ SLACK = 0.7
 # These were fitted on simulated fair years, so that the budget holds at the worst volume.
 _CHANCES = 460
 _STEEPNESS = 1.2
+_FITTED_BUDGET = 0.05
+"""A larger budget is spent in proportion, and only a smaller one more steeply."""
 _FREQUENT_LOOKS = 0.85
 _FOR_ADVANTAGE = 0.15
 
@@ -39,6 +41,8 @@ class Rule:
     days_since_look: int = 7
     favourable: bool = True
     """Whether being selected is good for a lead."""
+    beside_early: bool = False
+    """Whether wins are also tested as they arrive, to which this test leaves half of its chance."""
 
     @property
     def tolerance(self) -> float:
@@ -55,7 +59,9 @@ class Rule:
         looks = (7 / min(max(self.days_since_look, 1), 7)) ** _FREQUENT_LOOKS
         weeks = weeks.reshape(-1, *[1] * (ratio.ndim - 1))
         weight = self.rate.weight * (np.sqrt(weeks) if self.rate.needs_outcomes else 1)
-        chance = self.budget**_STEEPNESS * np.maximum(part, 1e-6) * weight / (_CHANCES * looks)
+        budget = self.budget * min(self.budget, _FITTED_BUDGET) ** (_STEEPNESS - 1)
+        chance = budget * np.maximum(part, 1e-6) * weight / (_CHANCES * looks)
+        chance = chance / (1 + self.beside_early)
         disadvantaged = (ratio < 1) == (self.favourable or not self.rate.leans)
         return np.where(disadvantaged, -ndtri(chance), -ndtri(chance * _FOR_ADVANTAGE))
 
@@ -68,11 +74,9 @@ class Rule:
         """
         distance = np.log(rates.ratio / null)
         side = np.sign(distance)
-        tolerated = null * self.tolerance**-side
-        z = np.minimum(
-            side * rates.z(null, log_variance), side * rates.z(tolerated, log_variance) + SLACK
-        )
-        return z * (np.abs(distance) > 1e-9 - np.log(self.band))
+        nulls = null * self.tolerance ** np.array([0 * side, -side])
+        z, past_tolerance = side * rates.z(nulls, log_variance)
+        return np.minimum(z, past_tolerance + SLACK) * (np.abs(distance) > 1e-9 - np.log(self.band))
 
 
 @dataclass(frozen=True)

@@ -21,12 +21,12 @@ def detectable(panel: Panel, weeks_seen: float) -> tuple[Floats, Floats, Floats]
     """
     weeks = min(max(weeks_seen, 1), _RECENT_WEEKS)
     recent = panel.windows().now[SPACED == _RECENT_WEEKS]
+    # What mature leads leave to the early test is not lost.
+    rule = replace(panel.rule, beside_early=False)
 
     def caught(ratio: Floats | float, after: NDArray) -> NDArray[np.bool_]:
         expected = replace(recent, own=ratio * recent.other).discounted(weeks / after[:, None])
-        return panel.rule.evidence(expected, 1.0) > panel.rule.limits(
-            panel.parts, after, expected.ratio
-        )
+        return rule.evidence(expected, 1.0) > rule.limits(panel.parts, after, expected.ratio)
 
     in_a_year, halved = caught(_RATIOS, EVERY[-1:]), caught(0.5, EVERY)
     return (

@@ -61,6 +61,11 @@ def opposite(counts: Floats, reference: int | None, pool: NDArray[np.bool_]) -> 
     return theirs
 
 
+def weeks_since(day: int, last_day: int) -> int:
+    """How many weeks, counted back from `last_day`, it takes to reach `day`."""
+    return -((day - last_day - 1) // 7)
+
+
 def over(spans: NDArray, weekly: Floats) -> Floats:
     """Sums over weeks, one for each row of the true-or-false matrix `spans`."""
     sums = spans.astype(float) @ weekly.reshape(len(weekly), weekly[0].size)

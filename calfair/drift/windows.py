@@ -36,14 +36,22 @@ class Windows:
         pool: NDArray[np.bool_],
         lengths: NDArray = SPACED,
         spent: NDArray[np.bool_] | None = None,
+        steps: NDArray[np.bool_] | None = None,
     ) -> Self:
-        """The `spent` weeks × groups are no evidence, but still show how much ratios wobble."""
-        pair = Contrast.of(weekly, weekly.comparators(reference, pool))
-        factor = dispersion(pair, lengths)
-        if spent is not None and spent.any():
-            unspent = weekly.without(spent)
-            pair = Contrast.of(unspent, unspent.comparators(reference, pool))
-        return cls(lengths, pair, factor)
+        """The `spent` weeks × groups are no evidence, but still show how much ratios wobble.
+
+        Those around known `steps` are evidence, but no wobble: they would hide the next step.
+        """
+
+        def contrast(counts: Weekly) -> Contrast:
+            return Contrast.of(counts, counts.comparators(reference, pool))
+
+        whole = contrast(weekly)
+        pair, steady = (
+            contrast(weekly.without(cells)) if cells is not None and cells.any() else whole
+            for cells in (spent, steps)
+        )
+        return cls(lengths, pair, dispersion(steady, lengths))
 
     def only(self, group: int, weeks: int = WEEKS) -> "Windows":
         """One group's windows and baselines that lie within the last `weeks`."""

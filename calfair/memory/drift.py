@@ -11,6 +11,8 @@ class Episode(NamedTuple):
     group: str
     first_day: int
     last_day: int
+    paged: bool = False
+    """Whether it was more than a campaign, so that its start and end were no wobble."""
 
 
 class FirstYear(Result):

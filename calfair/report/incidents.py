@@ -41,7 +41,7 @@ _UNFAVOURABLE_TITLES = {
 _MOST_CAUSES = 3
 _ALMOST_NEVER = 0.1
 _FOUR_FIFTHS = 0.8
-_SLOWER, _EARLY, _BETTER = "are slower, not worse", "are late or missing", "It looks better"
+SLOWER, EARLY, BETTER = "are slower, not worse", "are late or missing", "It looks better"
 """How a summary says that late wins explain its gap, that it is a forecast, or that it recedes."""
 
 
@@ -83,7 +83,7 @@ def plain_summary(incident: Incident, favourable: bool) -> str:
         "tpr": f"{win(favourable)}s that had been selected",
     }
     share, ratio = shares.get(incident.metric or ""), incident.ratio
-    is_qualified = any(words in incident.summary for words in (_SLOWER, _EARLY, _BETTER))
+    is_qualified = any(words in incident.summary for words in (SLOWER, EARLY, BETTER))
     if not (share and incident.group and incident.since) or ratio is None or is_qualified:
         return incident.summary
     than = "than" if gap(ratio).endswith(("lower", "higher")) else "as"
@@ -135,7 +135,7 @@ def gap(ratio: float) -> str:
 
 def is_early(incident: Incident) -> bool:
     """Whether its figures are a forecast from wins so far, since its leads are not mature."""
-    return _EARLY in incident.summary
+    return EARLY in incident.summary
 
 
 def certainty(incident: Incident) -> str:
@@ -228,7 +228,7 @@ def _rival(incident: Incident, lower: bool) -> str:
 
 def _finding(incident: Incident, favourable: bool) -> str:
     wins = f"{win(favourable)}s"
-    if _SLOWER in incident.summary:
+    if SLOWER in incident.summary:
         return f"{wins} take longer to come than for others"
     if is_early(incident):
         return f"{wins} of selected leads are late or missing"

@@ -35,6 +35,8 @@ class RecoveryBounds(Result):
     """The end of the interval that was nearest to the target when it was last announced."""
     first_day: int
     """Of the leads behind that announcement, in days since 1970."""
+    last_day: int | None = None
+    """Of the same leads. Later ones were not chosen for what they show."""
     apart: list[str] = []
     """The groups left out of "the other groups", having incidents of their own."""
     early_until: int | None = None
@@ -65,6 +67,7 @@ class Incident(Result):
     ratio_high: float | None = None
     baseline: float | None = None
     moved_with: list[str] = []
+    """Only in runs stored by format 1, like `verifiable_from`."""
     causes: list[Cause] = []
     """Likeliest first. Empty when nothing stands out."""
     diagnosis: Diagnosis | None = None

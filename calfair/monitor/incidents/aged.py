@@ -1,44 +1,81 @@
 """Read the main view's wins by age from the count table, as far as they have arrived."""
 
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
 
 from calfair.config import Monitor
 from calfair.drift.ages import AgedWins, curve, due, slowdown
 from calfair.drift.scan import WARM_UP_WEEKS
-from calfair.drift.weeks import WEEKS, YEAR, share
+from calfair.drift.weeks import WEEKS, YEAR, Floats, share
 from calfair.metrics.counting import age_ends
 from calfair.monitor.incidents.views import View
 from calfair.results.run import WinsByAge
-from calfair.schema import WON_WITHIN
+from calfair.schema import MISSED_WITHIN, WON_WITHIN, Family
 
 _UNDATED_SHARE = 0.1
 _FEWEST_WINS = 20
 _MOST_GROUPS = 12
 
 
-def aged_wins(monitor: Monitor, view: View, last_day: int, through: NDArray) -> AgedWins | None:
-    """The leads up to `last_day`. `through` is each row's last day of complete outcomes.
+@dataclass
+class Arrivals:
+    """The main view's leads up to `last_day`, with their wins by age."""
 
-    None if wins carry no time, or if a blank may hide one.
-    """
-    if not monitor.has_outcomes or monitor.outcomes.blank_means == "unknown":
-        return None
-    ends = age_ends(monitor)
-    names = [WON_WITHIN(str(end)) for end in ends]
-    wins = view.counts.reindex(columns=names, fill_value=0).to_numpy(float).clip(0)
-    dated = _is_dated(view, wins.sum(1), young=view.days > last_day - ends[-1])
-    if not wins[dated[view.codes]].any():
-        return None
-    return AgedWins.from_days(
-        days_old=last_day - view.days,
-        days_seen=(through + 1 - view.days) * dated[view.codes],
-        group=view.codes,
-        selected=view["selected"],
-        wins=wins,
-        ends=ends,
-        bunching=np.maximum(share(view.sums(view["bunch_chosen"]), view.sums(view["selected"])), 1),
-    )
+    view: View
+    last_day: int
+    ends: NDArray
+    days_seen: NDArray
+    """For each row, the days of life for which its wins have arrived."""
+
+    @classmethod
+    def of(cls, monitor: Monitor, view: View, last_day: int, through: NDArray) -> Self | None:
+        """`through` is each row's last day of complete outcomes.
+
+        None if wins carry no time, or if a blank may hide one.
+        """
+        if not monitor.has_outcomes or monitor.outcomes.blank_means == "unknown":
+            return None
+        ends = age_ends(monitor)
+        wins = _by_age(view, WON_WITHIN, ends).sum(1)
+        dated = _is_dated(view, wins, young=view.days > last_day - ends[-1])[view.codes]
+        if not wins[dated].any():
+            return None
+        # To stop at the newest win would count one win too many, so one usual wait is added.
+        wait = share(view.sums(view["n"] > 0), view.sums(view["dated_wins"])).round()[view.codes]
+        through = np.maximum(through, np.minimum(through + wait, last_day))
+        return cls(view, last_day, ends, (through + 1 - view.days) * dated)
+
+    @cached_property
+    def selected(self) -> AgedWins:
+        return self._aged(WON_WITHIN, self.view["selected"], self.view["bunch_chosen"])
+
+    @cached_property
+    def unselected(self) -> AgedWins:
+        """Counts that lack these wins lack them for every group, and so say nothing."""
+        view = self.view
+        bunched = view["bunch_decided"] - view["bunch_chosen"]
+        return self._aged(MISSED_WITHIN, view["decided"] - view["selected"], bunched)
+
+    def _aged(self, family: Family, leads: Floats, bunched: Floats) -> AgedWins:
+        view = self.view
+        return AgedWins.from_days(
+            days_old=self.last_day - view.days,
+            days_seen=self.days_seen,
+            group=view.codes,
+            leads=leads,
+            wins=_by_age(view, family, self.ends),
+            ends=self.ends,
+            bunching=np.maximum(share(view.sums(bunched), view.sums(leads)), 1),
+        )
+
+
+def _by_age(view: View, family: Family, ends: NDArray) -> Floats:
+    """Rows × ages."""
+    return np.maximum([view[family(str(end))] for end in ends.tolist()], 0).T
 
 
 def _is_dated(view: View, by_age: NDArray, young: NDArray) -> NDArray[np.bool_]:
@@ -59,10 +96,13 @@ def wins_by_age(aged: AgedWins, groups: list[str]) -> list[WinsByAge]:
     recent, usual = curve(wins, at_risk), curve(usual_wins, usual_at_risk)
     reached = (at_risk > 0) & (usual_at_risk > 0)
     expected = (due(wins, at_risk, usual) * reached).sum(0)
+    largest = np.argsort(-at_risk[0], kind="stable")[:_MOST_GROUPS]
+    slower, _ = slowdown(aged, largest, WEEKS)
+    seen = np.flatnonzero(aged.at_risk[:weeks].any((1, 2)))
     return [
         WinsByAge(
             group=groups[group],
-            weeks=int(np.flatnonzero(aged.at_risk[:weeks].any((1, 2))).max()) + 1,
+            weeks=int(seen.max()) + 1,
             selected=round(at_risk[0, group]),
             wins=round(wins[ages, group].sum()),
             expected=expected[group],
@@ -70,8 +110,8 @@ def wins_by_age(aged: AgedWins, groups: list[str]) -> list[WinsByAge]:
             days=aged.ends[ages].tolist(),
             recent=recent[ages, group].round(4).tolist(),
             usual=usual[ages, group].round(4).tolist(),
-            slower=slowdown(aged, group, WEEKS)[0],
+            slower=factor,
         )
-        for group in np.argsort(-at_risk[0], kind="stable")[:_MOST_GROUPS].tolist()
+        for group, factor in zip(largest.tolist(), slower.tolist(), strict=True)
         if (ages := reached[:, group]).any()
     ]

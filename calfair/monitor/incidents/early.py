@@ -1,16 +1,16 @@
 """Open and follow drifts in PPV on wins as they arrive, until their leads are mature."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from calfair.drift.ages import AgedWins
 from calfair.drift.course import is_back
-from calfair.drift.early import EarlyScan, Likelihood, against_baseline, scan_early
+from calfair.drift.early import EarlyScan, Likelihood, against_baseline
 from calfair.drift.evidence import CHOSEN_WINDOW
-from calfair.drift.weeks import YEAR, Weekly
-from calfair.memory.drift import Episode
+from calfair.drift.weeks import YEAR, Weekly, weeks_since
 from calfair.metrics.intervals import Z
 from calfair.monitor.incidents.lifecycle import paged, resolved
 from calfair.monitor.incidents.rates import RateIncidents
@@ -24,6 +24,7 @@ class EarlyIncidents:
 
     mature: RateIncidents
     aged: AgedWins
+    unselected: Callable[[], AgedWins]
     last_day: int
     _scans: dict[bytes, EarlyScan] = field(default_factory=dict)
 
@@ -36,20 +37,23 @@ class EarlyIncidents:
         if comparator is None or baseline is None:
             return incident
         group, against, pool = comparator
-        weeks = np.array([min(-((marks.first_day - self.last_day - 1) // 7), YEAR)])
+        weeks = np.array([min(weeks_since(marks.first_day, self.last_day), YEAR)])
         found = against_baseline(self.aged, self._banded, against, pool, weeks)[0, group]
         wins, due = self.aged.wins_and_due(group, int(weeks[0]))
         if not found.moments()[0].any():
             return incident
         found = found.inflated(watch.panel.windows().dispersion[:, group].mean())
         low, high = (baseline * end for end in found.interval(Z, CHOSEN_WINDOW))
+        if self._scan().margins[:, group].max() > 0:
+            # The rest, and the unselected leads, prove more than the reference alone does.
+            high = min(high, baseline * max(float(found.ratio), 1))
         figures = {"ratio": baseline * float(found.ratio), "ratio_low": low}
         incident = incident.model_copy(update=figures | {"ratio_high": high})
         reading = watch.reading(incident, wins, due, int(weeks[0]))
         edge, mildest = watch.panel.rule.band, marks.mildest / baseline
         if is_back(found, side=-1, edge=edge, mildest=mildest):
-            watch.remember(Episode(watch.view.groups[group], marks.first_day, self.last_day))
-            return resolved(incident, watch.as_of, describe_catching_up(incident, reading))
+            watch.remember(incident, marks.first_day, self.last_day)
+            return resolved(incident, watch.as_of, describe_catching_up(reading))
         if incident.severity == "ticket" and self._scan().beyond_campaign[:, group].any():
             incident = paged(watch.monitor, incident)
         return incident.model_copy(update={"summary": describe_early(incident, reading)})
@@ -89,6 +93,7 @@ class EarlyIncidents:
             target=min(baseline, 1),
             mildest=baseline * found.interval(Z, Z)[1],
             first_day=first_day,
+            last_day=self.last_day,
             apart=[] if against is not None else watch.names(~panel.pool),
             early_until=self.last_day,
         )
@@ -100,9 +105,16 @@ class EarlyIncidents:
     def _scan(self) -> EarlyScan:
         panel = self.mature.panel
         if (key := panel.pool.tobytes()) not in self._scans:
-            terms = panel.rule, panel.pool, panel.parts, panel.windows().dispersion
-            leads = self.mature.view.weekly_leads(self.last_day)
-            self._scans[key] = scan_early(self.aged, self._banded, leads, *terms)
+            self._scans[key] = EarlyScan(
+                self.aged,
+                self.unselected,
+                self.mature.spent(self.last_day),
+                self.mature.view.weekly_leads(self.last_day),
+                replace(panel.rule, beside_early=False),
+                panel.pool,
+                panel.parts,
+                panel.windows().dispersion,
+            )
         return self._scans[key]
 
     @cached_property

@@ -21,7 +21,7 @@ from calfair.drift.weeks import WEEKS, YEAR
 from calfair.memory.drift import DriftMemory, Episode, FirstYear
 from calfair.metrics.ratios import RULES, choose_reference
 from calfair.metrics.totals import ObservedFor
-from calfair.monitor.incidents.aged import aged_wins, wins_by_age
+from calfair.monitor.incidents.aged import Arrivals, wins_by_age
 from calfair.monitor.incidents.early import EarlyIncidents
 from calfair.monitor.incidents.influence import InfluenceIncidents
 from calfair.monitor.incidents.lifecycle import resolved, with_live_waivers
@@ -73,13 +73,13 @@ def judge(
     first = next(iter(counts))
     views = {name: View(None if name == first else name, table) for name, table in counts.items()}
     main, mature = views[first], min(mature_through_day, settled_through_day)
-    aged = None
+    arrivals = None
     if outcomes_through is not None:
-        aged = aged_wins(monitor, main, settled_through_day, outcomes_through)
+        arrivals = Arrivals.of(monitor, main, settled_through_day, outcomes_through)
     current = split(monitor, [with_live_waivers(incident, as_of) for incident in open_incidents])
     budget = monitor.alerts.budget / len(views)
     run = _Run(
-        monitor, as_of, budget, mature, settled_through_day, current, memory, observed_for, aged
+        monitor, as_of, budget, mature, settled_through_day, current, memory, observed_for, arrivals
     )
     ppv = run.judge_rates(first, main, reference.get(first), missing or {})
     run.judge_performance(ppv)
@@ -100,7 +100,7 @@ def judge(
     return Judgement(
         incidents=in_order(tickets, leads),
         sensitivity=_sensitivity(ppv),
-        wins_by_age=wins_by_age(aged, main.groups) if aged else [],
+        wins_by_age=wins_by_age(arrivals.selected, main.groups) if arrivals else [],
         warming_up=not _is_warm(main, mature if monitor.has_outcomes else settled_through_day),
         memory=DriftMemory(
             last_day=settled_through_day,
@@ -125,7 +125,7 @@ class _Run:
     current: list[Incident]
     past: DriftMemory
     observed_for: ObservedFor
-    aged: AgedWins | None
+    arrivals: Arrivals | None
     incidents: list[Incident] = field(default_factory=list)
     first_years: dict[str, FirstYear] = field(default_factory=dict)
 
@@ -168,8 +168,9 @@ class _Run:
         return watches[PPV]
 
     def judge_performance(self, ppv: RateIncidents) -> None:
-        aged, last_day = self.aged, self.settled
-        if aged is None:
+        if self.arrivals:
+            aged, last_day = self.arrivals.selected, self.settled
+        else:
             aged, last_day = AgedWins.at_maturity(ppv.panel.weekly), self.mature
         ended = max((each.last_day for each in self.episodes.get("performance", [])), default=None)
         watch = Performance(self.monitor, self.as_of, aged, ppv.panel, last_day, ended)
@@ -196,7 +197,8 @@ class _Run:
             for each in drifts
             if each.since and each.state == "open"
         ]
-        drifted = view.within([*episodes, *ongoing]) & (view.counts["model"] == live).to_numpy()
+        if (drifted := view.within([*episodes, *ongoing])).any():
+            drifted &= (view.counts["model"] == live).to_numpy()
         self.incidents += drifts + judge_models(
             monitor,
             self.as_of,
@@ -211,19 +213,22 @@ class _Run:
     ) -> RateIncidents:
         monitor, last_day = self.monitor, self.mature if rate.needs_outcomes else self.settled
         gap = 7 if self.past.last_day is None else self.settled - self.past.last_day
-        rule = Rule(rate, monitor.fairness.band, self.budget, gap, monitor.outcomes.favourable)
+        aged = self.arrivals.selected if self.arrivals and rate is PPV and not view.name else None
+        band, favourable = monitor.fairness.band, monitor.outcomes.favourable
+        rule = Rule(rate, band, self.budget, gap, favourable, beside_early=aged is not None)
         leads = view.leads(last_day)
         _, position = choose_reference(view.groups, leads, wanted)
         unspent = np.zeros((WEEKS, len(view.groups)), bool)
         parts = leads / max(leads.sum(), 1)
         panel = Panel(view.weekly(rate, last_day), rule, parts, position, unspent)
         panel.missing = {i for i, group in enumerate(view.groups) if group in missing}
-        aged = self.aged if rate is PPV and view.name is None else None
         return RateIncidents(monitor, self.as_of, view, panel, last_day, aged)
 
     def _judge_rate(self, watch: RateIncidents, current: list[Incident]) -> list[Incident]:
         is_warm = _is_warm(watch.view, watch.last_day)
-        early = EarlyIncidents(watch, watch.aged, self.settled) if watch.aged else None
+        early, arrivals = None, self.arrivals
+        if watch.aged and arrivals:
+            early = EarlyIncidents(watch, watch.aged, lambda: arrivals.unselected, self.settled)
         watch.could_be_slower = early.could_be_slower if early else None
         incidents = [watch.follow(incident) for incident in current]
         if early:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from calfair.report.ranking import is_waived
 from calfair.results.incidents import Incident
 
 _KINDS = ("performance", "drift", "breach", "model")
@@ -38,7 +39,7 @@ def in_order(
 
 
 def _needs_nobody(incident: Incident) -> bool:
-    return bool(incident.accepted or incident.silenced or incident.state != "open")
+    return is_waived(incident) or incident.state != "open"
 
 
 def _is_paging(incident: Incident) -> bool:

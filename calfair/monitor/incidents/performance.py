@@ -15,7 +15,7 @@ from calfair.drift.evidence import CHOSEN_WINDOW
 from calfair.drift.panel import Panel
 from calfair.drift.performance import WINDOWS, against_past, fall
 from calfair.drift.scan import WARM_UP_WEEKS
-from calfair.drift.weeks import WEEKS, YEAR, between
+from calfair.drift.weeks import WEEKS, YEAR, between, weeks_since
 from calfair.metrics.intervals import Z
 from calfair.monitor.incidents.lifecycle import escalated, incident_key, next_step, resolved
 from calfair.results.incidents import Incident, RecoveryBounds
@@ -101,7 +101,7 @@ class Performance:
         return incident.model_copy(update={"summary": text})
 
     def _weeks_from(self, day: int) -> int:
-        return max(-((day - self.last_day - 1) // 7), 1)
+        return max(weeks_since(day, self.last_day), 1)
 
     def _since(self, lengths: NDArray, weeks: int) -> Likelihood:
         """The newest leads against the year before the fall, which began `weeks` ago."""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from calfair.drift.findings import Finding, next_finding
 from calfair.drift.panel import FindingKind, Panel
 from calfair.drift.scan import SELDOM
 from calfair.drift.watched import accounts_for
-from calfair.drift.weeks import YEAR, between
+from calfair.drift.weeks import YEAR, between, weeks_since
 from calfair.memory.drift import Episode
 from calfair.metrics.intervals import Z
 from calfair.monitor.incidents.lifecycle import (
@@ -45,6 +46,8 @@ from calfair.schedule import day_of, start_of
 
 _DATING_ERROR = 14
 """The days by which the start or end of an incident may be off."""
+_STEP = 21
+"""With this many days left out on each side of a step, no two neighbouring blocks straddle it."""
 
 
 @dataclass
@@ -64,28 +67,24 @@ class RateIncidents:
     _upstream: dict[int, list[Incident]] = field(default_factory=lambda: defaultdict(list))
     """Each group's open incidents on the rates that this one follows."""
     _inherited: list[Episode] = field(default_factory=list)
+    _begun: list[tuple[str, int]] = field(default_factory=list)
+    """The group and the first day of each open drift that has paged."""
 
     def recall(self, own: list[Episode], inherited: list[Episode]) -> None:
         """Set aside the leads behind resolved incidents, on this rate and on those it follows."""
         self.episodes = list(own)
-        self._inherited = [
-            Episode(group, first - _DATING_ERROR, last + _DATING_ERROR)
-            for group, first, last in inherited
-        ]
-        self.panel.spent = self.spent(self.last_day)
+        self._inherited = inherited
+        self._set_aside()
 
-    def remember(self, episode: Episode) -> None:
-        self.episodes.append(episode)
-        self.panel.spent = self.spent(self.last_day)
+    def remember(self, incident: Incident, first_day: int, last_day: int) -> None:
+        """Set aside the leads behind an incident that resolves."""
+        paged = incident.severity == "page"
+        self.episodes.append(Episode(incident.group or "", first_day, last_day, paged))
+        self._set_aside()
 
     def spent(self, last_day: int) -> NDArray[np.bool_]:
         """The weeks × groups behind resolved incidents, counting back from `last_day`."""
-        spent = np.zeros_like(self.panel.spent)
-        for group, *days in (*self.episodes, *self._inherited):
-            if group in self.view.groups:
-                oldest, newest = ((last_day - day) // 7 for day in days)
-                spent[max(newest, 0) : max(oldest + 1, 0), self.view.groups.index(group)] = True
-        return spent
+        return self._weeks_of([*self.episodes, *map(_widened, self._inherited)], last_day)
 
     def note_open(self, own: list[Incident], others: list[Incident]) -> None:
         """Tell the panel of this rate's open incidents, and of those on the rates it follows."""
@@ -98,6 +97,12 @@ class RateIncidents:
             is_followed = each.view == self.view.name and each.metric in follows
             if is_followed and each.state == "open" and each.group in groups:
                 self._upstream[groups.index(each.group)].append(each)
+        self._begun = [
+            (each.group, day_of(self.monitor, each.since))
+            for each in chain(own, *self._upstream.values())
+            if each.severity == "page" and each.group and each.since
+        ]
+        self._set_aside()
         if self._upstream:
             low, high = self.panel.windows().now[-1].interval()
             for group, incidents in self._upstream.items():
@@ -166,7 +171,9 @@ class RateIncidents:
                 incident, recent = escalated(incident).model_copy(update=worse), recent[:weeks]
             if incident.severity == "ticket" and self._must_page(incident, group, recent, marks):
                 incident = paged(self.monitor, incident)
-        incident, reading = self._read(incident, recent[-1], len(recent.own), side)
+        weeks = len(recent.own)
+        chosen = ((marks.last_day or self.last_day) + 1 - self._first_day(weeks)) / (7 * weeks)
+        incident, reading = self._read(incident, recent[-1], weeks, side, chosen)
         if self.aged and side < 0:
             reading = self._with_slowdown(reading, self.aged, group, float(recent[-1].ratio / edge))
         outside = side * (recent[-1].ratio - edge) > 0
@@ -192,7 +199,7 @@ class RateIncidents:
     def ratio_before(self, group: int, against: int | None, day: int) -> float | None:
         """A group's ratio in the year of leads before `day`, or None if that has no leads."""
         pair = self.panel.against(against, self.panel.pool, every=False).pair
-        weeks = max(-((day - self.last_day - 1) // 7), 0)
+        weeks = max(weeks_since(day, self.last_day), 0)
         rates = pair.rates(between(weeks, np.array([weeks + YEAR])))[0, group]
         return float(np.divide(*rates.smoothed())) if rates.own_size else None
 
@@ -211,6 +218,21 @@ class RateIncidents:
             is_reference=isinstance(wanted, int) and self.view.groups[wanted] == incident.group,
             wins=f"{words.win(self.monitor.outcomes.favourable)}s",
         )
+
+    def _set_aside(self) -> None:
+        self.panel.spent = self.spent(self.last_day)
+        ended = (each for each in (*self.episodes, *self._inherited) if each.paged)
+        days = [(each.group, day) for each in ended for day in (each.first_day, each.last_day)]
+        if steps := [Episode(name, day - _STEP, day + _STEP) for name, day in days + self._begun]:
+            self.panel.steps = self._weeks_of(steps, self.last_day)
+
+    def _weeks_of(self, episodes: list[Episode], last_day: int) -> NDArray[np.bool_]:
+        inside, groups = np.zeros_like(self.panel.spent), self.view.groups
+        for each in episodes:
+            if each.group in groups:
+                oldest, newest = ((last_day - day) // 7 for day in (each.first_day, each.last_day))
+                inside[max(newest, 0) : max(oldest + 1, 0), groups.index(each.group)] = True
+        return inside
 
     def _open(self, finding: Finding) -> Incident:
         side = -1 if finding.now.ratio < finding.baseline else 1
@@ -265,7 +287,8 @@ class RateIncidents:
 
     def _with_slowdown(self, reading: Figures, aged: AgedWins, group: int, gap: float) -> Figures:
         """Call a group slower if that accounts for the `gap` to its edge."""
-        slower, in_time = slowdown(aged, group, reading.weeks + int(aged.ends[-1]) // 7)
+        weeks = reading.weeks + int(aged.ends[-1]) // 7
+        slower, in_time = (each.item() for each in slowdown(aged, np.array([group]), weeks))
         return replace(reading, slower=slower) if slower > 1 and gap >= in_time else reading
 
     def _resolve(
@@ -274,7 +297,7 @@ class RateIncidents:
         side = marks.side
         began = incident.since if incident.kind == "drift" else None
         first_day = day_of(self.monitor, began) if began else 0
-        self.remember(Episode(incident.group or "", first_day, self.last_day - 7 * weeks))
+        self.remember(incident, first_day, self.last_day - 7 * weeks)
         crossed = -side * np.log(rates.ratio) > -np.log(self.panel.rule.band)
         # A group that began on the far side of parity has only gone back there.
         crossed &= -side * np.log(rates.ratio / marks.target) > -np.log(self.panel.rule.band)
@@ -284,17 +307,18 @@ class RateIncidents:
         return resolved(incident, self.as_of, recovery)
 
     def _read(
-        self, incident: Incident, rates: RatePair, weeks: int, side: int
+        self, incident: Incident, rates: RatePair, weeks: int, side: int, chosen: float = 1
     ) -> tuple[Incident, Figures]:
-        """The figures of a window that was chosen for showing a move to this side."""
-        low, high = (_finite(end) for end in rates.chosen_interval(side))
+        """The figures of a window, of which a share was `chosen` for a move to this side."""
+        low, high = (_finite(end) for end in rates.chosen_interval(side, chosen))
         figures = {"ratio": _ratio(rates), "ratio_low": low, "ratio_high": high}
         reading = self.reading(incident, float(rates.own), float(rates.other), weeks)
         return incident.model_copy(update=figures), reading
 
     def _announcement(self, rates: RatePair, weeks: int, side: int) -> dict[str, Any]:
         low, high = rates.interval()
-        return {"mildest": float(high if side < 0 else low), "first_day": self._first_day(weeks)}
+        days = {"first_day": self._first_day(weeks), "last_day": self.last_day}
+        return {"mildest": float(high if side < 0 else low), **days}
 
     def _first_day(self, weeks: int) -> int:
         return max(self.last_day + 1 - 7 * weeks, int(self.view.days.min()))
@@ -306,6 +330,11 @@ class RateIncidents:
         if hardly_ever and (unexplained is None or not unexplained[0, group]):
             return SELDOM
         return marks.target * self.panel.rule.band**-marks.side
+
+
+def _widened(episode: Episode) -> Episode:
+    first_day, last_day = episode.first_day - _DATING_ERROR, episode.last_day + _DATING_ERROR
+    return episode._replace(first_day=first_day, last_day=last_day)
 
 
 def _target(finding: Finding, side: int, band: float) -> float:

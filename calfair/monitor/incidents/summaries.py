@@ -5,6 +5,7 @@ from datetime import datetime
 
 from calfair import words
 from calfair.drift.scan import HARDLY_EVER, SELDOM
+from calfair.report.incidents import BETTER, EARLY, SLOWER, comparator
 from calfair.results.incidents import Incident
 
 _TICKET = " A campaign could do this, so it pages only if it lasts or grows."
@@ -29,13 +30,13 @@ class Figures:
 
 
 def describe(incident: Incident, reading: Figures, *, low: bool, outside: bool) -> str:
-    subject, rival = _subject(incident, reading), _rival(incident)
+    subject, rival = _subject(incident, reading), comparator(incident)
     since, figures = f"since {words.day(reading.since)}", _figures(incident, reading)
     if (reading.start - reading.since).days >= 7:
         figures = f"in the newest {words.plural(reading.weeks, 'week')}, {figures}"
     if reading.slower > 1:
         text = (
-            f"Leads from {reading.who} are slower, not worse: {since}, their {reading.wins} take "
+            f"Leads from {reading.who} {SLOWER}: {since}, their {reading.wins} take "
             f"about {words.decimal(reading.slower, 1)} times as long as the other groups', so more "
             f"come too late to count. PPV next to {rival} is {figures}. "
             "A longer `outcomes.matures_after` would count them."
@@ -66,15 +67,15 @@ def describe(incident: Incident, reading: Figures, *, low: bool, outside: bool) 
             text += " Outcomes do not show that base rates explain it."
     else:
         text = f"Next to {rival}, {reading.who} has hardly ever been selected {since}: {figures}."
-    return text if outside else f"{text} It looks better, but not yet surely enough to close."
+    return text if outside else f"{text} {BETTER}, but not yet surely enough to close."
 
 
 def describe_early(incident: Incident, reading: Figures) -> str:
     """Here `reading` holds the wins so far, and those that were to be expected."""
     text = (
-        f"{_wins_of(reading)} are late or missing in leads since "
+        f"{_wins_of(reading)} {EARLY} in leads since "
         f"{words.day(reading.since)}: {_wins(reading)}. If they do not come, PPV next to "
-        f"{_rival(incident)} falls to {_ratio(incident)} where it was "
+        f"{comparator(incident)} falls to {_ratio(incident)} where it was "
         f"{words.decimal(incident.baseline)}."
     )
     if reading.is_reference:
@@ -82,7 +83,7 @@ def describe_early(incident: Incident, reading: Figures) -> str:
     return text + _TICKET if incident.severity == "ticket" else text
 
 
-def describe_catching_up(incident: Incident, reading: Figures) -> str:
+def describe_catching_up(reading: Figures) -> str:
     return (
         f"{_wins_of(reading)} have caught up in leads since "
         f"{words.day(reading.since)}: {_wins(reading)}."
@@ -101,7 +102,7 @@ def describe_recovery(incident: Incident, reading: Figures, *, low: bool) -> str
     else:
         state = f"is no longer well {'below' if low else 'above'} that for"
     return (
-        f"{_subject(incident, reading)} {state} {_rival(incident)} in leads since "
+        f"{_subject(incident, reading)} {state} {comparator(incident)} in leads since "
         f"{words.day(reading.start)}: {_figures(incident, reading)}."
     )
 
@@ -110,19 +111,13 @@ def describe_crossing(incident: Incident, reading: Figures, *, low: bool) -> str
     was, now = ("below", "above") if low else ("above", "below")
     return (
         f"{_subject(incident, reading)} has crossed to the other side of the band: it was {was} "
-        f"that for {_rival(incident)}, and is well {now} it in leads since "
+        f"that for {comparator(incident)}, and is well {now} it in leads since "
         f"{words.day(reading.start)}: {_figures(incident, reading)}."
     )
 
 
 def _subject(incident: Incident, reading: Figures) -> str:
     return f"{words.upper_first(words.metric_name(incident.metric or ''))} for {reading.who}"
-
-
-def _rival(incident: Incident) -> str:
-    some_left_out = incident.marks and incident.marks.apart
-    rest = "the groups with no incident" if some_left_out else "the other groups"
-    return incident.compared_with or rest
 
 
 def _figures(incident: Incident, reading: Figures) -> str:

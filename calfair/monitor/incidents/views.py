@@ -18,14 +18,13 @@ class View:
         self.codes, groups = pd.factorize(self.counts["group"], sort=True)
         self.groups: list[str] = groups.tolist()
         self.days = self.counts["day"].to_numpy(np.int64)
-        self._columns: dict[str, Floats] = {}
+        # One array, since pandas takes longer to hand out a column than a test takes to use it.
+        sums = self.counts.select_dtypes("number")
+        self._columns = dict(zip(sums.columns.tolist(), sums.to_numpy(float).T, strict=True))
 
     def __getitem__(self, column: str) -> Floats:
-        if column not in self._columns:
-            COUNTS.check([column])
-            present, absent = column in self.counts, np.zeros(len(self.days))
-            self._columns[column] = self.counts[column].to_numpy(float) if present else absent
-        return self._columns[column]
+        COUNTS.check([column])
+        return self._columns[column] if column in self._columns else np.zeros(len(self.days))
 
     def total(self, columns: tuple[str, ...]) -> Floats:
         return np.sum([self[column] for column in columns], axis=0)
@@ -42,22 +41,18 @@ class View:
 
     def leads(self, last_day: int) -> Floats:
         """Each group's leads in the last year."""
-        return self.by_group("n", last_day - 7 * YEAR + 1, last_day)
+        return self.sums(self["n"] * ((self.days > last_day - 7 * YEAR) & (self.days <= last_day)))
 
-    def by_group(self, column: str, first_day: int, last_day: int) -> Floats:
-        inside = (self.days >= first_day) & (self.days <= last_day)
-        return self.sums(self[column] * inside)
-
-    def sums(self, values: Floats) -> Floats:
+    def sums(self, values: NDArray) -> Floats:
         """Each group's sum of one value a row."""
         return np.bincount(self.codes, values, len(self.groups)).astype(float)
 
     def within(self, episodes: list[Episode]) -> NDArray[np.bool_]:
         """Which rows belong to one of these."""
         inside = np.zeros(len(self.days), bool)
-        for group, first_day, last_day in episodes:
-            days = (self.days >= first_day) & (self.days <= last_day)
-            inside |= days & (self.counts["group"] == group).to_numpy()
+        for each in episodes:
+            days = (self.days >= each.first_day) & (self.days <= each.last_day)
+            inside |= days & (self.counts["group"] == each.group).to_numpy()
         return inside
 
     def last_release(self, until: int) -> int | None:

@@ -30,6 +30,26 @@ def test_a_fall_pages_long_before_maturity_and_stays_one_incident():
     assert all(each.ratio_low < 0.4 < each.ratio_high for each in (early, mature))
 
 
+def test_unselected_leads_bear_a_fall_out_and_counts_without_them_are_judged_as_they_are():
+    drops = [(what, "Serbia", 60, 999, 0.4) for what in ("ppv", "missed")]
+    opened = np.zeros((2, 8), bool)
+    for seed in range(8):
+        table = counts(73, changes=drops, cycle="long", missed=0.15, selected=50, seed=seed)
+        older = table.drop(columns=table.filter(like="missed_within").columns)
+        opened[:, seed] = [
+            bool(Watcher(each, lag=119).run(73).incidents) for each in (table, older)
+        ]
+
+    assert (opened[0] >= opened[1]).all()
+    assert opened[0].sum() > opened[1].sum() > 0
+
+
+def test_fewer_wins_of_unselected_leads_alone_are_no_fall_in_ppv():
+    found = watcher(72, ("missed", "Serbia", 60, 999, 0.1), selected=2500).run(72)
+
+    assert found.incidents == []
+
+
 def test_a_slower_cycle_is_no_fall():
     assert watcher(80, ("delay", "Serbia", 60, 999, 1.4)).through(62, 80, step=3) == []
 
@@ -53,7 +73,7 @@ def test_wins_that_have_not_been_uploaded_yet_are_not_missing():
     table, uploaded = watching.tables["country"], FIRST_DAY + 7 * 60
     late = table["group"] == "Serbia"
     table.loc[late & (table["day"] >= uploaded), "dated_wins"] = 0
-    for column in table.filter(like="won_within"):
+    for column in table.filter(like="_within:"):
         table.loc[late & (table["day"] + int(column.split(":")[1]) > uploaded), column] = 0
 
     assert watching.through(62, 66, step=2) == []

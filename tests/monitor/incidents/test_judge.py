@@ -267,3 +267,21 @@ def test_no_leads_or_one_group_is_nothing_to_page_about(reference, sizes):
     table = counts(20, sizes=sizes, selected=250 * sizes["Germany"])
 
     assert Watcher(table, reference=reference).through(19, 20) == []
+
+
+def test_a_fault_that_comes_back_opens_as_soon_as_it_would_with_a_clean_past():
+    earlier, fault = ("selection", "Serbia", 20, 23, 0.15), ("selection", "Serbia", 40, 99, 0.5)
+    again, once = (Watcher(counts(50, changes=each)) for each in ([earlier, fault], [fault]))
+    (fixed,) = again.through(21, 27)
+
+    assert (fixed.severity, fixed.state) == ("page", "resolved")
+    assert again.through(41, 44)[1].opened_at == once.through(41, 44)[0].opened_at
+
+
+def test_the_interval_of_a_steady_gap_does_not_jump_with_the_phase_of_campaigns():
+    spells = [("ppv", "Serbia", week, week + 4, 0.7) for week in range(0, 60, 8)]
+    watcher = Watcher(counts(52, selected=2500, changes=[STEADY, *spells]))
+    found = [watcher.run(week).incidents[0] for week in range(48, 53)][1:]
+
+    widths = [each.ratio_high / each.ratio_low - 1 for each in found]
+    assert max(widths) < 1.25 * min(widths)

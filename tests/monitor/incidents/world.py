@@ -13,7 +13,7 @@ from calfair.metrics.counting import age_ends
 from calfair.monitor.health.holds import complete_through, last_wins
 from calfair.monitor.incidents.judge import LOOKBACK_DAYS, judge
 from calfair.results.serving import Serving
-from calfair.schema import WON_WITHIN
+from calfair.schema import MISSED_WITHIN, WON_WITHIN
 
 FIRST_DAY = 19_730
 """Monday 8 January 2024."""
@@ -75,8 +75,11 @@ def _dated(rng, tp, fn, slower, cycle, groups):
     chosen, others = (rng.multinomial(wins, chances) for wins in (tp, fn))
     landing = np.arange(len(tp))[:, None] + groups * np.arange(maturity + 1)
     ends = age_ends(monitor(outcomes={"matures_after": f"{maturity}d"}))
-    by_age = np.add.reduceat(chosen, np.r_[0, ends[:-1]], axis=1)
-    columns = {WON_WITHIN(str(end)): wins for end, wins in zip(ends, by_age.T, strict=True)}
+    columns = {
+        family(str(end)): wins
+        for family, daily in ((WON_WITHIN, chosen), (MISSED_WITHIN, others))
+        for end, wins in zip(ends, np.add.reduceat(daily.T, np.r_[0, ends[:-1]]), strict=True)
+    }
     return columns | {
         "dated_wins": np.bincount(landing.ravel(), (chosen + others).ravel())[: len(tp)]
     }

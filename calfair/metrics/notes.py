@@ -1,6 +1,6 @@
 """What a reader must know before believing a table of groups."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from calfair.metrics.ratios import LOSS_RATES, RULES
 from calfair.metrics.totals import Totals
 from calfair.results.assessment import Assessment, Group
+from calfair.results.incidents import Incident
 from calfair.words import listing
 
 _ENOUGH_LEADS = 30
@@ -37,6 +38,20 @@ def base_rates_explain(group: Group, table: Assessment) -> bool:
     return any(_explained([group], table))
 
 
+def beside_incidents(table: Assessment, incidents: list[Incident], view: str | None) -> Assessment:
+    """The table without the claim that base rates explain a gap which has an open incident.
+
+    The incident rests on more leads than the table, or on a change that the table does not show.
+    """
+    own = (e for e in incidents if (e.state, e.metric, e.view) == ("open", "selection_rate", view))
+    disputed = {group for each in own for group in each.groups}
+    if not disputed:
+        return table
+    claims = list(_about_base_rates(table))
+    kept = [note for note in table.notes if note not in claims]
+    return table.model_copy(update={"notes": [*_about_base_rates(table, disputed), *kept]})
+
+
 def _explained(groups: list[Group], table: Assessment) -> Iterator[Group]:
     reference = next((each for each in table.groups if each.group == table.reference), None)
     everyone = cache(lambda: np.sum([_selections(each) for each in table.groups], axis=0))
@@ -64,9 +79,9 @@ def _selection_over_mature(selected: float, decided: float, chosen: float, matur
     return selected / decided * mature / chosen
 
 
-def _about_base_rates(table: Assessment) -> Iterator[str]:
+def _about_base_rates(table: Assessment, disputed: Collection[str] = ()) -> Iterator[str]:
     gaps = [group for group in table.groups if group.metrics["selection_rate"].verdict == "breach"]
-    if names := [group.group for group in _explained(gaps, table)]:
+    if names := [group.group for group in _explained(gaps, table) if group.group not in disputed]:
         yield (
             f"Base rates explain the gap in selection rate for {listing(names)}: about as many "
             "are selected for each positive outcome as in the reference."

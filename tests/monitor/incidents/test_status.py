@@ -5,16 +5,21 @@ import pytest
 
 from calfair.memory.drift import DriftMemory
 from calfair.metrics.assess import assess
+from calfair.metrics.notes import beside_incidents
 from calfair.monitor.incidents.judge import Judgement
 from calfair.monitor.period.status import status_of
 from calfair.results.incidents import Incident, Waiver
 from tests.monitor.incidents.world import moment
 
 
-def status(serbia, *accepted, **figures):
+def table_with(serbia):
     cells = pd.DataFrame([(6000, 4000, 3000, 87_000), serbia], columns=["tp", "fp", "fn", "tn"])
     cells = cells.assign(n=cells.sum(axis=1), selected=cells.tp + cells.fp)
-    table = assess(cells.assign(group=["Germany", "Serbia"], decided=cells.n), reference="Germany")
+    return assess(cells.assign(group=["Germany", "Serbia"], decided=cells.n), reference="Germany")
+
+
+def status(serbia, *accepted, **figures):
+    table = table_with(serbia)
     known = {"key": "k", "kind": "breach", "group": "Serbia", "opened_at": moment(0), "summary": ""}
     waiver = Waiver(by="a", reason="b", at=moment(0))
     incidents = [
@@ -54,3 +59,15 @@ def test_base_rates_do_not_explain_a_gap_that_only_pending_leads_show():
 
     assert table.group("Serbia").metrics["selection_rate"].verdict == "breach"
     assert not any("Base rates" in note for note in table.notes)
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_claimed"),
+    [({}, False), ({"state": "resolved"}, True), ({"metric": "ppv"}, True), ({"view": "x"}, True)],
+)
+def test_base_rates_are_not_said_to_explain_a_gap_that_has_an_incident(fields, is_claimed):
+    known = {"key": "k", "kind": "drift", "group": "Serbia", "opened_at": moment(0), "summary": ""}
+    incident = Incident(**known | {"metric": "selection_rate"} | fields)
+    table = beside_incidents(table_with(POORER), [incident], None)
+
+    assert any("Base rates explain" in note for note in table.notes) == is_claimed

@@ -13,9 +13,10 @@ from calfair.report.incidents import (
     incident_title,
     plain_summary,
     reasons,
+    spelled_out,
 )
 from calfair.results.incidents import Alert, Kind
-from calfair.words import METRICS, day, metric_name, plural, printable, upper_first
+from calfair.words import day, plural, printable, upper_first
 
 _CHANGES: dict[Change, str] = {
     "opened": "New",
@@ -180,14 +181,13 @@ class MessageContext:
         has_report = self.attached or is_web(self.report)
         if self.beside and has_report and len(self.message.notices) > _MOST_IN_FULL:
             return [self._summary(alert)]
-        why, verification = _explanation(alert)
+        explanation = [*filter(None, _explanation(alert))]
         return [
             f"{incident_title(alert, self.monitor.outcomes.favourable)}.",
             self._summary(alert),
             certainty(alert) and f"How sure: {certainty(alert)}.",
-            why,
-            verification,
-            _meaning(alert.metric or "", f"{why} {verification}"),
+            *(spelled_out(alert, text) for text in explanation[:1]),
+            *explanation[1:],
             f"What to do: {advice(alert)}",
         ]
 
@@ -203,12 +203,6 @@ class MessageContext:
 def _explanation(alert: Alert) -> list[str | None]:
     why = " ".join(reasons(alert))
     return [why and f"Why: {why}", alert.verification.summary if alert.verification else None]
-
-
-def _meaning(metric: str, text: str) -> str | None:
-    """Spell out the rate's abbreviation, if the text uses one."""
-    name = metric_name(metric)
-    return f"{name} is {METRICS[metric].meaning}." if name.isupper() and name in text else None
 
 
 def _bare(text: str) -> str:

@@ -1,11 +1,12 @@
 """Say of an incident what is wrong, how large and how sure it is, why, and what to do."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from calfair.report.ranking import open_first
 from calfair.results.incidents import Incident
 from calfair.results.run import Run
-from calfair.words import day, listing, metric_name, percent, plural, win
+from calfair.words import METRICS, day, listing, metric_name, percent, plural, win
 
 FIRST_STEPS = {
     "drift": "Find what changed for this group or in the model at that time, and undo or fix it.",
@@ -41,8 +42,6 @@ _UNFAVOURABLE_TITLES = {
 _MOST_CAUSES = 3
 _ALMOST_NEVER = 0.1
 _FOUR_FIFTHS = 0.8
-SLOWER, EARLY, BETTER = "are slower, not worse", "are late or missing", "It looks better"
-"""How a summary says that late wins explain its gap, that it is a forecast, or that it recedes."""
 
 
 def by_group(run: Run) -> list[list[Incident]]:
@@ -83,17 +82,21 @@ def plain_summary(incident: Incident, favourable: bool) -> str:
         "tpr": f"{win(favourable)}s that had been selected",
     }
     share, ratio = shares.get(incident.metric or ""), incident.ratio
-    is_qualified = any(words in incident.summary for words in (SLOWER, EARLY, BETTER))
-    if not (share and incident.group and incident.since) or ratio is None or is_qualified:
+    if not (share and incident.group and incident.since) or ratio is None or incident.qualifier:
         return incident.summary
     than = "than" if gap(ratio).endswith(("lower", "higher")) else "as"
-    when = f"It shows in leads since {day(incident.since)}."
+    when = f"It shows in leads since {start(incident, incident.since)}."
     if incident.kind == "drift" and incident.baseline:
         when += f" Before, it was {gap(incident.baseline)}."
     if incident.joined:
         when += f" There are such gaps for {listing(incident.groups[1:])} too."
     size = f"{gap(ratio)} for {who(incident)} {than} for {comparator(incident)}"
     return f"The share of {share} is {size}. {when}"
+
+
+def start(incident: Incident, since: datetime) -> str:
+    """Write its first day. That of a change is estimated, and can be some weeks off."""
+    return "about " * (incident.kind in ("drift", "performance")) + day(since)
 
 
 def incident_name(incident: Incident) -> str:
@@ -135,7 +138,7 @@ def gap(ratio: float) -> str:
 
 def is_early(incident: Incident) -> bool:
     """Whether its figures are a forecast from wins so far, since its leads are not mature."""
-    return EARLY in incident.summary
+    return incident.qualifier == "early"
 
 
 def certainty(incident: Incident) -> str:
@@ -157,6 +160,14 @@ def reasons(incident: Incident) -> list[str]:
     diagnosis = incident.diagnosis.summary if incident.diagnosis else ""
     causes = [cause.summary for cause in incident.causes[:_MOST_CAUSES]]
     return [*filter(None, [diagnosis]), *(each for each in causes if each not in diagnosis)]
+
+
+def spelled_out(incident: Incident, text: str) -> str:
+    """Add what the rate's abbreviation means, if the text uses it."""
+    name = metric_name(incident.metric or "")
+    if not (incident.metric and name.isupper() and name in text):
+        return text
+    return f"{text} {name} is {METRICS[incident.metric].meaning}."
 
 
 def advice(incident: Incident) -> str:
@@ -228,7 +239,7 @@ def _rival(incident: Incident, lower: bool) -> str:
 
 def _finding(incident: Incident, favourable: bool) -> str:
     wins = f"{win(favourable)}s"
-    if SLOWER in incident.summary:
+    if incident.qualifier == "slower":
         return f"{wins} take longer to come than for others"
     if is_early(incident):
         return f"{wins} of selected leads are late or missing"

@@ -10,6 +10,7 @@ from calfair.results.verification import Verification
 
 Kind = Literal["drift", "breach", "model", "performance", "data", "approval"]
 Severity = Literal["page", "ticket"]
+Qualifier = Literal["early", "slower", "receding"]
 
 
 class Waiver(Result):
@@ -60,8 +61,11 @@ class Incident(Result):
     resolved_at: datetime | None = None
     summary: str
     """One sentence: who, which metric, how large, since when."""
+    qualifier: Qualifier | None = None
+    """Why the ratio alone would mislead: it is a forecast from wins so far, late wins explain it,
+    or it is back inside the band but not yet surely."""
     since: datetime | None = None
-    """The first leads that show it."""
+    """The first leads that show it. For a drift it is an estimate, fixed when that opens."""
     ratio: float | None = None
     ratio_low: float | None = None
     ratio_high: float | None = None

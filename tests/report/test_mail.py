@@ -83,3 +83,15 @@ def test_an_empty_source_gives_a_mail_that_says_so():
     mail = render_digest(Run(monitor="m", as_of=samples.AS_OF, status="no_data"), History())
     assert mail.subject == "[m] No data. There are no new leads to judge"
     assert mail.images == {}
+
+
+def test_a_cause_that_names_the_rate_says_what_it_is():
+    mail = digest(samples.run(incidents=[samples.incident(**samples.explained("PPV fell."))]))
+    for part in (mail.text, words_of(mail.html)):
+        assert "PPV fell. PPV is the share of those selected that turn out positive." in part
+
+
+def test_leads_that_are_all_too_young_are_not_said_to_have_outcomes():
+    span = samples.run().span
+    mail = digest(samples.run(span=span.model_copy(update={"start": span.end})))
+    assert "none of them mature yet" in words_of(mail.html)

@@ -37,7 +37,7 @@ def test_a_run_with_nothing_in_it_has_its_note_and_every_link_leads_somewhere(st
 
 def test_the_top_says_who_since_when_how_sure_and_what_to_do():
     top = words_of(page_of(samples.run()).partition("<nav>")[0])
-    for answer in ("Serbia", "Since 29 Dec 2025", "60% lower", "5% a year", "What to do"):
+    for answer in ("Serbia", "Since About 29 Dec 2025", "60% lower", "5% a year", "What to do"):
         assert answer in top
 
 

@@ -2,7 +2,6 @@ from typing import get_args
 
 import pytest
 
-from calfair.monitor.incidents.summaries import Figures, describe, describe_early
 from calfair.report.changes import changes
 from calfair.report.incidents import advice, by_group, certainty, incident_title, plain_summary
 from calfair.report.ranking import featured, rank
@@ -30,11 +29,11 @@ def test_the_runs_first_incident_leads_and_its_groups_others_follow_it():
 
 
 def test_a_title_claims_no_more_than_a_summary_of_slow_or_early_wins():
-    figures = Figures("Serbia", 0.1, 0.3, AS_OF, AS_OF, weeks=9, is_reference=False, slower=2)
-    slow = incident(summary=describe(incident(), figures, low=True, outside=True))
+    slow = incident(qualifier="slower")
     assert incident_title(slow) == "Serbia: wins take longer to come than for others"
-    early = incident(summary=describe_early(incident(), figures))
+    early = incident(qualifier="early")
     assert incident_title(early) == "Serbia: wins of selected leads are late or missing"
+    assert "convert less often" in incident_title(incident(summary="Wins are late or missing."))
 
 
 def test_an_unfavourable_outcome_is_no_win_and_does_not_convert():
@@ -132,9 +131,9 @@ def test_with_its_drift_silenced_a_fault_of_the_data_is_no_red_alert():
     [
         ({}, "selected leads that convert is 60% lower for Serbia than for the other groups."),
         ({"ratio": 1.02, "baseline": 0.56}, "the same for Serbia as for the other groups."),
-        ({"ratio": 1.02, "baseline": 0.56}, "since 29 Dec 2025. Before, it was 44% lower."),
+        ({"ratio": 1.02, "baseline": 0.56}, "about 29 Dec 2025. Before, it was 44% lower."),
         (BREACH | {"ratio": 9, "compared_with": "Italy"}, "as high for Serbia as for Italy."),
-        ({"summary": "Wins are late or missing."}, "Wins are late or missing."),
+        ({"summary": "Wins are late.", "qualifier": "early"}, "Wins are late."),
         ({"ratio": None}, "has been 0.40 times"),
     ],
 )

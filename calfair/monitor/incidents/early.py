@@ -44,7 +44,7 @@ class EarlyIncidents:
             return incident
         found = found.inflated(watch.panel.windows().dispersion[:, group].mean())
         low, high = (baseline * end for end in found.interval(Z, CHOSEN_WINDOW))
-        if self._scan().margins[:, group].max() > 0:
+        if incident.opened_at == watch.as_of or self._scan().margins[:, group].max() > 0:
             # The rest, and the unselected leads, prove more than the reference alone does.
             high = min(high, baseline * max(float(found.ratio), 1))
         figures = {"ratio": baseline * float(found.ratio), "ratio_low": low}
@@ -56,7 +56,8 @@ class EarlyIncidents:
             return resolved(incident, watch.as_of, describe_catching_up(reading))
         if incident.severity == "ticket" and self._scan().beyond_campaign[:, group].any():
             incident = paged(watch.monitor, incident)
-        return incident.model_copy(update={"summary": describe_early(incident, reading)})
+        told = {"summary": describe_early(incident, reading), "qualifier": "early"}
+        return incident.model_copy(update=told)
 
     def could_be_slower(self, group: int) -> bool:
         return bool(self._scan().could_be_slower[group])

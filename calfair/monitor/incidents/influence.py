@@ -146,7 +146,7 @@ class InfluenceIncidents:
         mild = Z if over else CHOSEN_WINDOW
         reach = np.array([-Z, 0, mild] if incident.marks.side < 0 else [-mild, 0, Z])
         low, ratio, high = np.exp(found.log_ratio + reach * np.sqrt(found.variance)).tolist()
-        since = words.day(incident.since.astimezone(self.monitor.zone))
+        since = f"about {words.day(incident.since.astimezone(self.monitor.zone))}"
         when = "As before" if over else f"In leads since {since}"
         if not over and incident.marks.first_day > day_of(self.monitor, incident.since):
             weeks = words.plural((self.last_day + 1 - incident.marks.first_day) // 7, "week")

@@ -20,7 +20,8 @@ def next_step(monitor: Monitor, kind: Kind, *, paged: bool) -> str:
 
 def resolved(incident: Incident, as_of: datetime, summary: str | None = None) -> Incident:
     ended = {"state": "resolved", "resolved_at": as_of, "next_step": "", "verifiable_from": None}
-    return incident.model_copy(update=ended | {"summary": summary or incident.summary})
+    told = {"summary": summary, "qualifier": None} if summary else {}
+    return incident.model_copy(update=ended | told)
 
 
 def escalated(incident: Incident) -> Incident:

@@ -96,7 +96,7 @@ class Performance:
         incident = _with_figures(incident, recent[min(weeks, YEAR) - 1], CHOSEN_WINDOW)
         day = words.day(since.astimezone(self.monitor.zone))
         further = f" and further in the newest {words.plural(weeks, 'week')}," * (weeks < began)
-        text = f"PPV for all groups together has fallen in leads since {day},{further} to "
+        text = f"PPV for all groups together has fallen in leads since about {day},{further} to "
         text += f"{_figures(incident)}. The ratios between groups cannot show this."
         return incident.model_copy(update={"summary": text})
 

@@ -178,7 +178,8 @@ class RateIncidents:
             reading = self._with_slowdown(reading, self.aged, group, float(recent[-1].ratio / edge))
         outside = side * (recent[-1].ratio - edge) > 0
         summary = describe(incident, reading, low=side < 0, outside=bool(outside))
-        return incident.model_copy(update={"summary": summary})
+        qualifier = "slower" if reading.slower > 1 else None if outside else "receding"
+        return incident.model_copy(update={"summary": summary, "qualifier": qualifier})
 
     def is_early(self, incident: Incident) -> bool:
         """Whether the leads that it opened on are not all mature yet."""

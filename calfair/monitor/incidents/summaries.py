@@ -5,7 +5,7 @@ from datetime import datetime
 
 from calfair import words
 from calfair.drift.scan import HARDLY_EVER, SELDOM
-from calfair.report.incidents import BETTER, EARLY, SLOWER, comparator
+from calfair.report.incidents import comparator, start
 from calfair.results.incidents import Incident
 
 _TICKET = " A campaign could do this, so it pages only if it lasts or grows."
@@ -31,12 +31,12 @@ class Figures:
 
 def describe(incident: Incident, reading: Figures, *, low: bool, outside: bool) -> str:
     subject, rival = _subject(incident, reading), comparator(incident)
-    since, figures = f"since {words.day(reading.since)}", _figures(incident, reading)
+    since, figures = f"since {start(incident, reading.since)}", _figures(incident, reading)
     if (reading.start - reading.since).days >= 7:
         figures = f"in the newest {words.plural(reading.weeks, 'week')}, {figures}"
     if reading.slower > 1:
         text = (
-            f"Leads from {reading.who} {SLOWER}: {since}, their {reading.wins} take "
+            f"Leads from {reading.who} are slower, not worse: {since}, their {reading.wins} take "
             f"about {words.decimal(reading.slower, 1)} times as long as the other groups', so more "
             f"come too late to count. PPV next to {rival} is {figures}. "
             "A longer `outcomes.matures_after` would count them."
@@ -67,14 +67,14 @@ def describe(incident: Incident, reading: Figures, *, low: bool, outside: bool) 
             text += " Outcomes do not show that base rates explain it."
     else:
         text = f"Next to {rival}, {reading.who} has hardly ever been selected {since}: {figures}."
-    return text if outside else f"{text} {BETTER}, but not yet surely enough to close."
+    return text if outside else f"{text} It looks better, but not yet surely enough to close."
 
 
 def describe_early(incident: Incident, reading: Figures) -> str:
     """Here `reading` holds the wins so far, and those that were to be expected."""
     text = (
-        f"{_wins_of(reading)} {EARLY} in leads since "
-        f"{words.day(reading.since)}: {_wins(reading)}. If they do not come, PPV next to "
+        f"{_wins_of(reading)} are late or missing in leads since "
+        f"{start(incident, reading.since)}: {_wins(reading)}. If they do not come, PPV next to "
         f"{comparator(incident)} falls to {_ratio(incident)} where it was "
         f"{words.decimal(incident.baseline)}."
     )

@@ -24,6 +24,7 @@ def test_a_fall_pages_long_before_maturity_and_stays_one_incident():
 
     assert (early.key, early.severity) == ("leads/drift/ppv/Serbia", "page")
     assert "late or missing" in early.summary
+    assert (early.qualifier, mature.qualifier) == ("early", None)
     assert "has fallen behind Germany" in mature.summary
     assert abs(early.since - moment(60)).days <= 21
     assert (mature.since, mature.state) == (early.since, "open")
@@ -59,6 +60,7 @@ def test_a_group_that_is_always_slower_is_called_so():
     slower = {each.group: each.slower for each in found.wins_by_age if each.slower > 1}
 
     assert "slower, not worse" in found.incidents[0].summary
+    assert found.incidents[0].qualifier == "slower"
     assert slower == {"Serbia": pytest.approx(2.5, abs=0.4)}
 
 

@@ -36,7 +36,7 @@ def test_a_drop_pages_once_and_says_who_how_much_and_since_when():
     assert incident.ratio_low < 0.4 < incident.ratio_high < 0.55
     assert incident.baseline == pytest.approx(1, abs=0.1)
     assert incident.summary.startswith(
-        "PPV for Serbia has fallen behind Germany in leads since 5 Aug 2024: 2"
+        "PPV for Serbia has fallen behind Germany in leads since about 5 Aug 2024: 2"
     )
     assert shlex.split(incident.next_step)[:2] == ["calfair", "report"]
 

@@ -145,7 +145,6 @@ def _forests(
     depths = sorted(grid["max_depth"], reverse=True)
     limits = list(product(sorted(grid["min_impurity_decrease"]), depths))
     X, new = np.ascontiguousarray(X, np.float32), np.ascontiguousarray(new, np.float32)
-    y = y.astype(bool)  # Each tree checks its labels anew, and booleans soonest.
     model.set_params(**_limited(*limits[0]), n_estimators=max(grid["n_estimators"])).fit(X, y)
     votes = np.zeros((len(limits), len(new)))
     samples = zip(model.estimators_, model.estimators_samples_, strict=True)

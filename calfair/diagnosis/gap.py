@@ -55,7 +55,7 @@ class Gap:
     is_early: bool = False
     """Whether leads that are not mature yet count, at equal age."""
     wins: Trials | None = None
-    """Every lead's outcome, selected or not. None where only selected leads have one."""
+    """Every lead's outcome, selected or not, if that is known and there is a release to judge."""
     mislogged: np.ndarray | None = None
     """1 where the logged score is not the model's, 0 where it is, and NaN where it cannot show."""
 

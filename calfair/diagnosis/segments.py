@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from calfair.dtypes import TEXT
+from calfair.metrics.groups import OTHER
 from calfair.spelling import MISSING
 
 BLANK = "(blank)"
-OTHER = "(other)"
 _BANDS = 4
 _MOST_SEGMENTS = 30
 

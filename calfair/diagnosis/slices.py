@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, xlogy
+from scipy.special import xlogy
 
 from calfair.diagnosis.gap import Gap, as_share, thinned
 from calfair.diagnosis.segments import BLANK, to_segments
@@ -124,7 +124,9 @@ def find_slices(gap: Gap) -> Slices:
 
 
 def _slices(gap: Gap) -> Slices:
-    columns = [column for name in gap.columns if (column := _column(gap, name))]
+    controls = [thinned(gap.tried(each)) for each in gap.controls]
+    parts = [gap.tried(gap.now), gap.tried(gap.base), *controls]
+    columns = [column for name in gap.columns if (column := _column(gap, name, parts))]
     if not columns:
         return Slices([], 0.0)
     rates, even = _rate_causes(gap, columns)
@@ -138,10 +140,11 @@ def _slices(gap: Gap) -> Slices:
     return Slices((mixes + rates if mix_first else rates + mixes)[:_MOST], even, suspects)
 
 
-def _column(gap: Gap, name: str) -> _Column | None:
-    """Count one column's segments. None if it has one value, or was not stored throughout."""
-    controls = [thinned(gap.tried(each)) for each in gap.controls]
-    parts = [gap.tried(gap.now), gap.tried(gap.base), *controls]
+def _column(gap: Gap, name: str, parts: list[np.ndarray]) -> _Column | None:
+    """Count one column's segments. None if it has one value, or was not stored throughout.
+
+    `parts` are the group's recent trials, the base's, and the comparator's earlier and recent.
+    """
     part = np.repeat(np.arange(4), list(map(len, parts)))
     segment = to_segments(gap.columns[name].iloc[np.concatenate(parts)], typical=part < 2)
     values, trials = segment.categories, gap.trials
@@ -213,7 +216,7 @@ def _rate_causes(gap: Gap, columns: list[_Column]) -> tuple[list[Cause], float]:
     sets = filter(None, (_several(gap, column) for column in columns))
     candidates += [(odds - np.log(len(columns)), column, at) for odds, column, at in sets]
     candidates.sort(key=lambda each: -each[0])
-    total = logsumexp([0, *(odds for odds, _, _ in candidates)])
+    total = np.logaddexp.reduce([0.0, *(odds for odds, _, _ in candidates)])
     best = candidates[0][1].codes == candidates[0][2]
     alike = [
         (np.exp(odds - total), column, at)
@@ -270,7 +273,7 @@ def _log_bayes_factors(gap: Gap, column: _Column) -> np.ndarray:
             own + _log_likelihood(gap, *outside, 1 - spill * (1 - factors)) + np.log(prior)
             for spill, prior in spills.items()
         ]
-        return logsumexp(both, axis=(0, 1)) - np.log(len(factors))
+        return np.logaddexp.reduce(np.concatenate(both)) - np.log(len(factors))
 
     odds = evidence(_SEGMENT_FACTORS, _ALONE) - evidence(_EVEN_FACTORS, _NEARLY_EVEN)
     return np.where(expected <= (1 - _LEAST_OUTSIDE) * expected.sum(), odds, -np.inf)

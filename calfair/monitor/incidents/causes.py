@@ -28,7 +28,7 @@ from calfair.schema import ATTRIBUTE, FEATURE, INFLUENCE, OUTCOME, SEGMENT
 from calfair.store.store import Store
 
 _COLUMNS = ["group", "raw", "selected", "bunch", *OUTCOME]
-_OF_THE_MODEL = ["model", "score", "margin", "probability", "dp", "weight"]
+_OF_INFLUENCE = ["probability", "dp", "weight"]
 _ENOUGH = 600
 """Selected leads on each side of a gap's start. More sharpen no diagnosis, so are not read."""
 _SHORTEST, _LONGEST = 28, 364
@@ -70,7 +70,7 @@ def _diagnoses(
     spans = [(each, span) for each in rest if (span := _span(measured, each, shipped))]
     if spans:
         start, end = min(span[0] for _, span in spans), max(span[1] for _, span in spans)
-        stored = _StoredLeads(store, measured, start, end)
+        stored = _StoredLeads(store, measured, [each for each, _ in spans], start, end)
         for incident, (first, last) in spans:
             within = [each for each in shipped if first < each.at < last]
             if diagnosed := stored.diagnose(incident, first, last, within):
@@ -155,6 +155,7 @@ class _StoredLeads:
 
     store: Store
     measured: Measurement
+    incidents: list[Incident]
     start: datetime
     end: datetime
 
@@ -168,6 +169,8 @@ class _StoredLeads:
         if gap.metric == "influence":
             has_leads = len(gap.tried(gap.base)) and len(gap.tried(gap.now))
             return diagnose_influence(gap) if has_leads else None
+        if shipped and gap.metric == "ppv" and self.measured.observed_for == "all":
+            gap = replace(gap, wins=self._trials(_WINS))
         found = diagnose(gap, shipped)
         if found[1].settled or gap.metric == "selection_rate":
             return found
@@ -203,19 +206,15 @@ class _StoredLeads:
             trials=self._trials(incident.metric),
             columns=columns,
             features=frozenset(name for name in columns if self._candidates[name] in FEATURE),
-            wins=self._trials(_WINS) if self._knows_wins(incident) else None,
             mislogged=mislogged(monitor, leads),
         )
-
-    def _knows_wins(self, incident: Incident) -> bool:
-        return incident.metric == "ppv" and self.measured.observed_for == "all"
 
     def _trials(self, metric: str, early: Gap | None = None) -> Trials:
         """With `early`, whose earlier leads show how soon wins come, young leads count too."""
         leads, now = self._leads, instant(self.measured.span.end)
         bunch = leads.get("bunch", pd.Series(1.0, leads.index)).fillna(1).to_numpy(float)
         if metric == "influence":
-            sample = leads.reindex(columns=["probability", "dp", "weight"]).astype(float)
+            sample = leads.reindex(columns=_OF_INFLUENCE).astype(float)
             weight = (sample["weight"] * sample["dp"].notna()).fillna(0).to_numpy()
             served, dp = sample[["probability", "dp"]].fillna(0).to_numpy().T
             terms = influence_terms(served, dp, weight)
@@ -255,7 +254,13 @@ class _StoredLeads:
 
     @cached_property
     def _leads(self) -> pd.DataFrame:
-        columns = [*_COLUMNS, *_OF_THE_MODEL, *self._candidates.values()]
+        columns = [*_COLUMNS, *self._candidates.values()]
+        if self.store.monitor.columns.score:
+            columns += ["score", "margin"]
+        if any(each.model for each in self.incidents):
+            columns += ["model"]
+        if any(each.metric == "influence" for each in self.incidents):
+            columns += _OF_INFLUENCE
         rows = self.store.leads.between(self.start - timedelta(seconds=1), self.end, columns)
         return as_known(self.store.monitor, rows, self.measured.span.end) if len(rows) else rows
 

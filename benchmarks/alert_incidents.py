@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 from xgboost import XGBClassifier
 
 from benchmarks.alerts import SEED, chance, median_weeks, row
@@ -106,6 +107,68 @@ def sooner(seeds: int) -> None:
         name = f"wins to 0.4 in {whose}, {cycle} cycle"
         row(name, selected, "median weeks to page", median_weeks(weeks))
         row(name, selected, "interval holds the truth", _holds(found, 0.4))
+        errors = np.array([abs((each.since - moment(_CHANGE)).days) for each in found])
+        row(name, selected, "start is within two weeks", chance(errors <= 14))
+
+
+def _shocks(seed: int) -> list[tuple]:
+    """A first year in which each country's log-odds move anew every four weeks."""
+    rng, usual = np.random.default_rng([seed, 1]), {"selection": 0.1, "ppv": 0.6}
+    return [
+        (what, country, week, week + 4, expit(logit(rate) + rng.normal(0, 0.25)) / rate)
+        for (what, rate), country, week in product(usual.items(), COUNTRIES, range(0, 52, 4))
+    ]
+
+
+def campaigns(seeds: int) -> None:
+    """Unlike in `benchmarks.alerts`, tickets here resolve, escalate and page for lasting."""
+    for selected in (50, 250):
+        paged = []
+        for seed in range(SEED, SEED + seeds):
+            world = {"selected": selected, "missed": _MISSED, "cycle": "short"}
+            table = counts(52, seed=seed, changes=_shocks(seed), **world)
+            paged.append(any(e.severity == "page" for e in Watcher(table, lag=28).through(8, 52)))
+        row("four-week shocks, short cycle", selected, "a page", chance(np.array(paged)))
+
+
+def tickets(seeds: int) -> None:
+    """A halved selection rate could be a campaign, until it has lasted."""
+
+    def halved(weeks: int, wanted) -> np.ndarray:
+        change = [("selection", "Serbia", _CHANGE, _CHANGE + weeks, 0.5)]
+
+        def is_it(each) -> bool:
+            return (each.group, each.metric) == ("Serbia", "selection_rate") and wanted(each)
+
+        return _first(seeds, _CHANGE + 1, _CHANGE + 26, is_it, changes=change)[0]
+
+    for name, weeks in (("selection halves for good", 999), ("selection halves for 4 weeks", 4)):
+        opened, paged = halved(weeks, bool), halved(weeks, lambda each: each.severity == "page")
+        row(name, 250, "an incident", chance(opened < 99))
+        row(name, 250, "a page", chance(paged < 99))
+        if weeks > 4:
+            row(name, 250, "median weeks to an incident", median_weeks(opened))
+            row(name, 250, "median weeks to page", median_weeks(paged))
+        else:
+            ended = halved(weeks, lambda each: each.state == "resolved")[opened < 99]
+            row(name, 250, "median weeks from its end to resolve", median_weeks(ended - weeks))
+
+
+def slower(seeds: int) -> None:
+    world = {"cycle": "short", "missed": _MISSED, "changes": [("delay", "Serbia", 0, 999, 3)]}
+    for selected in (50, 250):
+        tables = (counts(52, seed=SEED + n, selected=selected, **world) for n in range(seeds))
+        found = [_about(Watcher(table, lag=28).run(52).incidents, "Serbia") for table in tables]
+        called = np.array([each[0].qualifier == "slower" for each in found if each])
+        measure = f"called slower, of {len(called)} with an incident"
+        row("always three times slower", selected, measure, chance(called))
+
+
+def daily(seeds: int) -> None:
+    world = {"selected": 50, "cycle": "short", "missed": _MISSED}
+    tables = (counts(52, seed=SEED + number, **world) for number in range(seeds))
+    found = [bool(Watcher(table, lag=28).through(8, 52, 1 / 7)) for table in tables]
+    row("fair first year, daily runs, short cycle", 50, "any incident", chance(np.array(found)))
 
 
 def relapses(seeds: int) -> None:
@@ -248,7 +311,8 @@ def shuffled_hotel(seeds: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=200, help="for each case")
-    every = (sooner, everyone, harms, influence, intervals, lifecycles, relapses, shuffled_hotel)
+    every = [sooner, everyone, harms, influence, intervals, lifecycles, relapses]
+    every += [campaigns, tickets, slower, daily, shuffled_hotel]
     parts = {each.__name__: each for each in every}
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     given = parser.parse_args()

@@ -77,10 +77,14 @@ def _incidents(runs: list[Run]) -> list[Incident]:
 
 
 def fair(seeds: range, weeks: int) -> None:
-    found = [_replayed(_leads(seed, weeks), weeks) for seed in seeds]
-    refits = [len({each.serving.calibrator for each in runs}) for runs in found]
+    refits, found = [], []
+    for seed in seeds:
+        runs = _replayed(_leads(seed, weeks), weeks)
+        refits.append(len({each.serving.calibrator for each in runs}))
+        found.append({each.severity for each in _incidents(runs)})
     row("fair", "calibrators served, median", f"{np.median(refits):g}")
-    row("fair", "any incident", chance(np.array([bool(_incidents(runs)) for runs in found])))
+    row("fair", "any incident", chance(np.array([*map(bool, found)])))
+    row("fair", "a page", chance(np.array(["page" in each for each in found])))
 
 
 def drifted(seeds: range, weeks: int) -> None:

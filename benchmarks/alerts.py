@@ -1,6 +1,6 @@
 """False alarms and weeks to detect, for calfair's own tests beside three fixed-window rules.
 
-Each simulated monitor starts cold and runs for two years. Tuning used seeds below 3,000.
+Each simulated monitor starts cold and runs for two years. Tuning used seeds below 5,000.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from calfair.drift.weeks import WEEKS, YEAR, Weekly, share
 from calfair.drift.windows import Windows
 from calfair.metrics.intervals import Z, wilson
 
-SEED = 3001
+SEED = 5001
 RULES = ("incident", "page", "point, 12 weeks", "interval, 12 weeks", "interval, 26 weeks")
 SHIFTED = 0.11
 """Of the demo's selected leads, the share still selected when their log-odds fall by 2."""

@@ -42,7 +42,7 @@ def explain(
 
 def _check_sum(values: np.ndarray, outputs: np.ndarray) -> None:
     """Check that the values leave the same remainder, the mean output, for every lead."""
-    if np.ptp(outputs - values.sum(axis=1)) > 1e-3:
+    if not np.ptp(outputs - values.sum(axis=1)) <= 1e-3:  # Also if a value is NaN.
         raise ModelError("The SHAP values do not add up to the model's output.")
 
 

@@ -24,7 +24,7 @@ from calfair.sources.infer.profile import ColumnProfile
 from calfair.sources.parsing.blocks import Reading
 from calfair.sources.table import TableReader, load_table
 from calfair.spelling import Spellings
-from calfair.study import columns
+from calfair.study.dates import latest_date
 from calfair.study.search import stratified_folds
 from calfair.study.train_leaks import find_leaks
 from calfair.words import listing, plural
@@ -163,7 +163,7 @@ def read(
         leads=pd.DataFrame({group: groups, **reader.features(features)}),
         labels=labels,
         features={group: Feature(encoding="category"), **features},
-        trained_through=columns.latest_date(frame[[n for n in left_out if left_out[n] == DATE]]),
+        trained_through=latest_date(frame[[n for n in left_out if left_out[n] == DATE]]),
         left_out=left_out | dict.fromkeys(exclude, "was excluded"),
         notes=reader.notes,
     )

@@ -1,16 +1,14 @@
 """How long `calfair mitigate` takes on the public data, as a whole process."""
 
-import sys
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import DATA, best_of, run
+from benchmarks.harness import CALFAIR, DATA, best_of, run
 
 TABLES = [("compas.csv", "race", "two_year_recid"), ("bank-marketing.csv.gz", "marital", "y")]
 
 
 def seconds(file: str, group: str, outcome: str) -> float:
-    command = [Path(sys.executable).with_name("calfair"), "mitigate", DATA / file]
+    command = [CALFAIR, "mitigate", DATA / file]
     with TemporaryDirectory() as out:
         options = ["--group", group, "--outcome", outcome, "--out", out]
         return best_of(lambda: run([*command, *options]), 1)[0]

@@ -6,17 +6,24 @@ Each side gets the frame as its own pandas reads it from one Parquet file. calfa
 """
 
 import json
-import sys
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
 import calfair
 from benchmarks.audit_peers import REPEATS, THRESHOLD
-from benchmarks.harness import DATA, best_of, peer_python, run, run_peer, show_ratio
+from benchmarks.harness import (
+    CALFAIR,
+    DATA,
+    best_of,
+    peer_python,
+    run,
+    run_jobs,
+    run_peer,
+    show_ratio,
+)
 from calfair.results.audit import Audit
 
 PEERS = ["aequitas==1.1.0", "dalex==1.7.2", "evidently==0.7.23", "fairlearn==0.15.0", "pyarrow"]
@@ -73,7 +80,7 @@ def command(folder: Path) -> None:
     file, ours, theirs = (folder / name for name in ("leads.csv", "a.html", "b.html"))
     generated(1_000_000, 6).to_csv(file, index=False)
     roles = f"--group country --outcome won --score score --threshold {THRESHOLD}".split()
-    words = [Path(sys.executable).with_name("calfair"), "audit", file, *roles]
+    words = [CALFAIR, "audit", file, *roles]
     seconds, output = best_of(lambda: run([*words, "--json", "--html", ours]))
     peer_seconds, answer = best_of(lambda: _peer("evidently", file, theirs), 2)
     np.testing.assert_allclose(json.loads(output)["overall"]["ppv"]["value"], answer["ppv"])
@@ -106,10 +113,6 @@ def _check_ratios(result: Audit, peer: str, theirs: dict[str, float]) -> None:
     np.testing.assert_allclose(*pairs, rtol=0.02 if peer == "dalex" else 1e-9, err_msg=peer)
 
 
-JOBS = {job.__name__: job for job in (frames, sizes, intervals, command)}
-
 if __name__ == "__main__":
-    for name in sys.argv[1:] or JOBS:
-        with TemporaryDirectory() as scratch:
-            JOBS[name](Path(scratch))
+    run_jobs(frames, sizes, intervals, command)
     print("All answers agree.")

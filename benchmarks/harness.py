@@ -7,10 +7,12 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("CALFAIR_DATA", ROOT.parent / "shared" / "data"))
+CALFAIR = Path(sys.executable).with_name("calfair")
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "EVIDENTLY_DISABLE_TELEMETRY": "1",
@@ -28,30 +30,22 @@ def peer_python(name: str, requirements: Sequence[str]) -> Path:
     wanted = "\n".join(requirements)
     if not (stamp.exists() and stamp.read_text() == wanted):
         print(f"Installing {', '.join(requirements)} in {home}", file=sys.stderr)
-        run(
-            [
-                sys.executable,
-                "-m",
-                "uv",
-                "venv",
-                "--allow-existing",
-                "--python",
-                sys.executable,
-                home,
-            ]
-        )
-        install = [
-            "pip",
-            "install",
-            "--exact",
-            "--compile-bytecode",
-            "--python",
-            python,
-            *requirements,
-        ]
-        run([sys.executable, "-m", "uv", *install])
+        uv = [sys.executable, "-m", "uv"]
+        run([*uv, "venv", "--allow-existing", "--python", sys.executable, home])
+        options = ["--exact", "--compile-bytecode", "--python", python]
+        run([*uv, "pip", "install", *options, *requirements])
         stamp.write_text(wanted)
     return python
+
+
+def run_jobs(*jobs: Callable[[Path], None]) -> None:
+    """Run the jobs named on the command line, or else all, each in a folder of its own."""
+    by_name = {job.__name__: job for job in jobs}
+    if unknown := [name for name in sys.argv[1:] if name not in by_name]:
+        sys.exit(f"There is no job {unknown[0]}. Choose from {', '.join(by_name)}.")
+    for name in sys.argv[1:] or by_name:
+        with TemporaryDirectory() as scratch:
+            by_name[name](Path(scratch))
 
 
 def run(command: Sequence[object]) -> str:

@@ -1,10 +1,8 @@
 """Commit 72a7a9f, the first release, for benchmarks that are timed beside it."""
 
-import sys
 import tarfile
-from pathlib import Path
 
-from benchmarks.harness import ROOT, run
+from benchmarks.harness import CALFAIR, ROOT, run
 
 COMMIT = "72a7a9f"
 
@@ -17,4 +15,4 @@ def released_calfair() -> list[object]:
         run(["git", "archive", "--output", home / "tree.tar", COMMIT])
         with tarfile.open(home / "tree.tar") as archive:
             archive.extractall(home, filter="data")
-    return ["env", f"PYTHONPATH={home}", Path(sys.executable).with_name("calfair")]
+    return ["env", f"PYTHONPATH={home}", CALFAIR]

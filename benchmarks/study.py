@@ -6,7 +6,6 @@ python -m benchmarks.study [JOB ...]    Jobs: paper, bank. Default: both.
 import json
 import os
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,7 +15,7 @@ import numpy as np
 from sklearn.metrics import fbeta_score
 from sklearn.model_selection import GridSearchCV
 
-from benchmarks.harness import DATA, run, show_ratio
+from benchmarks.harness import CALFAIR, DATA, run, run_jobs, show_ratio
 from benchmarks.released import COMMIT, released_calfair
 from calfair.demo.leads import generate
 from calfair.results.study import Study
@@ -25,7 +24,6 @@ from calfair.study.paper import TEST_SHARE
 from calfair.study.search import stratified_folds
 from calfair.study.table import read
 
-CALFAIR = Path(sys.executable).with_name("calfair")
 COLUMNS = {"group": "country", "outcome": "collaboration", "blank_means": "lost"}
 
 
@@ -103,9 +101,5 @@ def figures(value: Any, path: str = "") -> Iterator[tuple[str, float]]:
         yield path, value
 
 
-JOBS = {job.__name__: job for job in (paper, bank)}
-
 if __name__ == "__main__":
-    for name in sys.argv[1:] or JOBS:
-        with tempfile.TemporaryDirectory() as scratch:
-            JOBS[name](Path(scratch))
+    run_jobs(paper, bank)

@@ -15,7 +15,7 @@ SLOWER = 1.5
 
 _BANDS = 6
 _FEWEST_WINS = 30
-_SLOWDOWNS = np.r_[1, np.arange(1.3, 4.05, 0.1)]
+_SLOWDOWNS = np.r_[1, np.arange(13, 41) / 10]
 _SURELY_SLOWER = 6
 """The log of a likelihood ratio."""
 _RARE = 1000
@@ -161,7 +161,9 @@ def slowdown(aged: AgedWins, groups: NDArray, weeks: int) -> tuple[Floats, Float
     own, exposed = wins[:, groups], at_risk[:, groups]
     others = wins.sum(1, keepdims=True) - own
     usual = curve(others, at_risk.sum(1, keepdims=True) - exposed)
-    usual, days = np.vstack([np.zeros(len(groups)), usual]), np.r_[0, aged.ends]
+    usual = np.vstack([np.zeros(len(groups)), usual])
+    # A lead lives through half of its own day, and the last age stops at maturity.
+    days = np.r_[0, np.minimum(aged.ends - 0.5, aged.ends[-1] - 1)]
     # The usual curve between its ages, for slowdowns × ages × groups.
     place = np.interp(days / _SLOWDOWNS[:, None], days, np.arange(len(days)))
     age = np.minimum(place.astype(int), len(days) - 2)

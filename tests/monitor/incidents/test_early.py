@@ -56,12 +56,12 @@ def test_a_slower_cycle_is_no_fall():
 
 
 def test_a_group_that_is_always_slower_is_called_so():
-    found = watcher(40, ("delay", "Serbia", 0, 999, 2.5), cycle="short").run(40)
+    found = watcher(40, ("delay", "Serbia", 0, 999, 2.5), cycle="short", selected=10_000).run(40)
     slower = {each.group: each.slower for each in found.wins_by_age if each.slower > 1}
 
     assert "slower, not worse" in found.incidents[0].summary
     assert found.incidents[0].qualifier == "slower"
-    assert slower == {"Serbia": pytest.approx(2.5, abs=0.4)}
+    assert slower == {"Serbia": pytest.approx(2.5, abs=0.2)}
 
 
 def test_few_wins_make_no_group_slower():

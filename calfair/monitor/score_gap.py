@@ -44,7 +44,7 @@ def mislogged(monitor: Monitor, leads: pd.DataFrame) -> np.ndarray | None:
     """Mark each lead whose logged score is not the model's with 1, or NaN if that cannot show."""
     if not (monitor.model and monitor.columns.score and {"score", "margin"} <= set(leads)):
         return None
-    low, high = monitor.columns.score_range
+    low, high = monitor.score_range
     # Whole points, such as deciles, stand for any probability up to a step away.
     is_whole = high - low > 1 and (leads["score"].dropna() % 1 == 0).all()
     tolerance = max(_TOLERANCE, is_whole / (high - low))

@@ -12,11 +12,11 @@ from calfair.config import Monitor
 from calfair.connections import Connect, from_environment
 from calfair.errors import DataError, LedgerMovedError, UnreachableSourceError
 from calfair.monitor import settings
+from calfair.monitor.calibrator_file import write_calibrators
 from calfair.monitor.ingest.batch import Pulled, as_of_of, batch_id, load_batch
 from calfair.monitor.ingest.parts import score_part
 from calfair.monitor.ingest.pull import Pull
 from calfair.monitor.operations import export
-from calfair.monitor.operations.deploy import write_calibrators
 from calfair.monitor.operations.erase import apply_retention
 from calfair.monitor.period.advance import Progress, advance_through
 from calfair.monitor.release import model_to_serve

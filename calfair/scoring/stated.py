@@ -56,7 +56,7 @@ def _follow_cut(
             scale = "raw score" if basis == "score" else "calibrated probability"
             timeline.set_cut(moved, max(at, start or at), f"the same cut, on the {scale}")
     elif (trained := timeline.live("model", model).cut) is not None:
-        low, high = monitor.columns.score_range if monitor.columns.score else (0, 1)
+        low, high = monitor.score_range
         raw = {"cut": low + trained * (high - low), "decided_by": "f2", "applies_to": "score"}
         chosen = _on_scale(timeline, monitor, wanted.model_copy(update=raw), monitor.f2_applies_to)
         timeline.set_cut(chosen, at, "F2-best when the model was trained")
@@ -71,7 +71,7 @@ def keep_held(timeline: Timeline, monitor: Monitor, old: Deployment, stated: Dep
         return
     assert stated.cut is not None
     if old.applies_to == "score":
-        cut = score_cut(timeline.calibrator(limit.held), stated.cut, monitor.columns.score_range)
+        cut = score_cut(timeline.calibrator(limit.held), stated.cut, monitor.score_range)
     else:
         # With group factors only the share is held, by a cut that moves with the stated one.
         cut = min((old.cut or 0) * stated.cut / max(limit.cut, 1e-9), 1)
@@ -87,7 +87,7 @@ def _on_scale(
     """The cut on `basis` that selects the same leads under the live calibrator's curve."""
     assert deployment.cut is not None
     calibrator = timeline.calibrator(timeline.live("calibrator", deployment.model).calibrator)
-    low, high = monitor.columns.score_range
+    low, high = monitor.score_range
     if basis == deployment.applies_to:
         cut = deployment.cut
     elif basis == "score":

@@ -59,9 +59,6 @@ class Timeline:
         records, self._unsaved = self._unsaved, []
         return records
 
-    def unsaved_events(self) -> list[Event]:
-        return [record for record in self._unsaved if isinstance(record, Event)]
-
     def deployments(self, what: Deployed, model: str | None = None) -> Sequence[Deployment]:
         return self._deployments[what, model]
 

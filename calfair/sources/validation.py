@@ -186,12 +186,13 @@ class Suite:
         return results | (self._run(*_judged(values, plain, {})) if plain else {})
 
     def _run(self, table: pd.DataFrame, arguments: dict[Rule, dict[str, Any]]) -> dict[Rule, Any]:
-        suite, rules = _great_expectations().ExpectationSuite(name="calfair"), list(arguments)
-        batch = _batch_definition().get_batch({"dataframe": table})
-        for at, rule in enumerate(rules):
-            kwargs = arguments[rule] | {"meta": {"at": at}}
-            suite.expectations.append(self._expectation(rule, kwargs))
-        results = batch.validate(suite, result_format="COMPLETE").results
+        """With a validator of its own: a data source's batch would hash the table twice."""
+        rules = list(arguments)
+        configurations = [
+            self._expectation(rule, arguments[rule] | {"meta": {"at": at}}).configuration
+            for at, rule in enumerate(rules)
+        ]
+        results = _validator(table).graph_validate(configurations, {"result_format": "COMPLETE"})
         return {rules[result.expectation_config.meta["at"]]: result for result in results}
 
     def _expectation(self, rule: Rule, kwargs: dict[str, Any]) -> Any:
@@ -289,9 +290,16 @@ def _great_expectations() -> Any:
     return great_expectations
 
 
+def _validator(table: pd.DataFrame) -> Any:
+    context = _context()
+    from great_expectations.execution_engine import PandasExecutionEngine
+    from great_expectations.validator.validator import Validator
+
+    return Validator(PandasExecutionEngine(batch_data_dict={"leads": table}), data_context=context)
+
+
 @cache
-def _batch_definition() -> Any:
+def _context() -> Any:
     context = _great_expectations().get_context(mode="ephemeral")
     context.variables.progress_bars = {"globally": False}
-    asset = context.data_sources.add_pandas("calfair").add_dataframe_asset("leads")
-    return asset.add_batch_definition_whole_dataframe("new")
+    return context

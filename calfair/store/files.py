@@ -57,10 +57,10 @@ class Files:
     def reader(self, name: str) -> IO[bytes]:
         return self._fs.open(self._path(name), "rb")
 
-    def write(self, name: str, content: bytes) -> None:
+    def write(self, name: str, content: bytes | memoryview) -> None:
         """Readers see the whole file or none, and it is durable before the ledger can name it."""
         if not isinstance(self._fs, LocalFileSystem):
-            self._fs.pipe_file(self._path(name), content)
+            self._fs.pipe_file(self._path(name), bytes(content))
             return
         target = Path(self._path(name))
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ An entry is one number: a key's upper 40 bits, then the sequence of the file tha
 are kept sorted in a few files, each over twice as long as the next.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -40,17 +40,19 @@ class KeyIndex:
             found.update(np.unique(hits & _SEQUENCE).tolist())
         return found
 
-    def add(self, keys: np.ndarray, sequence: int, revision: int, live: list[int]) -> list[Swap]:
-        """Index a file's keys. Entries of files that are not among the `live` sequences go."""
-        entries, merged = [np.unique(keys & ~_SEQUENCE | sequence)], []
+    def add(self, keys: Mapping[int, np.ndarray], revision: int, live: list[int]) -> list[Swap]:
+        """Index files' keys, given by sequence. Entries of files that are not `live` go."""
+        new = np.sort(np.concatenate([own & ~_SEQUENCE | each for each, own in keys.items()]))
+        entries, merged = [new[np.r_[True, new[1:] != new[:-1]]]], []
         while self.stored and self.stored[-1].rows <= 2 * sum(map(len, entries)):
             older = self._entries(self.stored[-1])
             entries.append(older[np.isin(older & _SEQUENCE, live)])
             merged.append(self.stored.pop())
             del self._loaded[merged[-1].name]
         table = pa.table({"entry": np.sort(np.concatenate(entries), kind="stable")})
-        file = parquet.save(self._files, self._kind, revision, table, sequence=sequence)
+        file = parquet.save(self._files, self._kind, revision, table, sequence=max(keys))
         self.stored.append(file)
+        self._loaded[file.name] = table["entry"].to_numpy()
         return [*((old, None) for old in merged), (None, file)]
 
     def _entries(self, file: StoredFile) -> np.ndarray:

@@ -1,10 +1,10 @@
 """Write and read the store's Parquet files: stored ones with a checksum, and staged ones."""
 
 from collections.abc import Iterator, Sequence
-from io import BytesIO
 from typing import Any
 from zlib import crc32
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,6 +15,7 @@ from calfair.store.files import Files, new_name
 from calfair.store.manifest import FileKind, StoredFile
 
 _BATCH_ROWS = 8192
+_REPEATED = ["group", "model", "source"]
 
 
 def to_table(rows: pd.DataFrame) -> pa.Table:
@@ -24,6 +25,14 @@ def to_table(rows: pd.DataFrame) -> pa.Table:
 def concat(tables: Sequence[pa.Table]) -> pa.Table:
     """Stack tables. A column that only some of them have is null in the others' rows."""
     return pa.concat_tables(tables, promote_options="permissive")
+
+
+def by_time(table: pa.Table) -> pa.Table:
+    """Rows of the same time keep their order."""
+    times = table["time"].to_numpy()
+    return (
+        table if (times[1:] >= times[:-1]).all() else table.take(np.argsort(times, kind="stable"))
+    )
 
 
 def to_frame(tables: Sequence[pa.Table]) -> pd.DataFrame:
@@ -67,11 +76,11 @@ def _fault(file: StoredFile, content: bytes | None) -> str | None:
     return None if crc32(content) == file.checksum else "has changed since it was written"
 
 
-def write(files: Files, name: str, table: pa.Table) -> bytes:
+def write(files: Files, name: str, table: pa.Table) -> memoryview:
     """Write a table under this name, and return the file's content."""
-    buffer = BytesIO()
-    pq.write_table(table, buffer, write_statistics=False, use_dictionary=["group", "model"])
-    files.write(name, content := buffer.getvalue())
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="lz4", write_statistics=False, use_dictionary=_REPEATED)
+    files.write(name, content := memoryview(sink.getvalue()))
     return content
 
 

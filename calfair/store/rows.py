@@ -7,6 +7,7 @@ The newest files are merged as they are written, until one is large enough to be
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from calfair import schema
+from calfair.cores import in_threads
 from calfair.store import parquet
 from calfair.store.files import Files
 from calfair.store.key_index import KeyIndex
@@ -53,7 +55,7 @@ class RowLog:
         """Add rows, which this object reads at once and `save` writes."""
         schema.STORED.check(rows)
         sequence = self.sequence + 1
-        table = parquet.to_table(rows.assign(sequence=sequence).sort_values("time", kind="stable"))
+        table = parquet.by_time(parquet.to_table(rows.assign(sequence=sequence)))
         name = f"unsaved-{sequence}"
         self.stored.append(StoredFile(self.kind, name, rows=len(rows), **_bounds(table, sequence)))
         self._unsaved[name] = table
@@ -64,15 +66,23 @@ class RowLog:
 
     def save(self, revision: int) -> list[Swap]:
         """Write what was appended, and return the changes for the ledger."""
-        waiting = [self.stored.pop() for _ in self._unsaved][::-1]
-        swaps: list[Swap] = []
-        while waiting:
-            run = [waiting.pop(0)]
-            while waiting and sum(file.rows for file in run) < FULL_FILE:
-                run.append(waiting.pop(0))
-            swaps += self._merge(run, revision)
+        runs: list[list[StoredFile]] = []
+        for file in [self.stored.pop() for _ in self._unsaved][::-1]:
+            if not runs or _size(runs[-1]) >= FULL_FILE:
+                runs.append([])
+            runs[-1].append(file)
+        if not runs:
+            return []
+        merged = self._take_small_files(_size(runs[0]))
+        runs[0][:0] = merged
+        files = in_threads(
+            partial(self._write, [self.table(file) for file in run], _sequence(run[-1]), revision)
+            for run in runs
+        )
+        self.stored += files
         self._unsaved.clear()
-        return swaps
+        swaps: list[Swap] = [*((old, None) for old in merged), *((None, new) for new in files)]
+        return swaps + self._index([file for file in files if file.rows >= FULL_FILE], revision)
 
     def rewrite(self, file: StoredFile, rows: pd.DataFrame, revision: int) -> Swap:
         """Put other rows, or none, in a saved file's place. Their keys must be among its own."""
@@ -89,10 +99,8 @@ class RowLog:
         through = self.index.through
         swaps: list[Swap] = [(file, None) for file in self.index.stored]
         self.index = KeyIndex(self.files, _INDEXES[self.kind], [])
-        for file in self.stored:
-            if _sequence(file) <= through:
-                swaps += self._index(file, revision)
-        return swaps
+        indexed = [file for file in self.stored if _sequence(file) <= through]
+        return swaps + self._index(indexed, revision)
 
     def between(
         self, after: datetime, through: datetime, columns: ColumnNames = None
@@ -194,32 +202,32 @@ class RowLog:
                 tables.append(self.table(file, columns).filter(found))
         return tables
 
-    def _merge(self, run: list[StoredFile], revision: int) -> list[Swap]:
-        """Write unsaved appends as one file, with the saved ones that are not much larger."""
-        size, merged = sum(file.rows for file in run), []
+    def _take_small_files(self, size: int) -> list[StoredFile]:
+        """Remove the newest saved files that are not much larger than the rows that join them."""
+        taken: list[StoredFile] = []
         while (
             self.stored
             and _sequence(self.stored[-1]) > self.index.through
             and (self.stored[-1].rows <= 2 * size or size >= FULL_FILE)
         ):
-            merged.append(self.stored.pop())
-            size += merged[-1].rows
-        tables = [self.table(file) for file in (*reversed(merged), *run)]
-        file = self._write(tables, _sequence(run[-1]), revision)
-        self.stored.append(file)
-        swaps: list[Swap] = [*((old, None) for old in merged), (None, file)]
-        return swaps + (self._index(file, revision) if size >= FULL_FILE else [])
+            taken.insert(0, self.stored.pop())
+            size += taken[0].rows
+        return taken
 
     def _write(self, tables: list[pa.Table], sequence: int, revision: int) -> StoredFile:
-        table = parquet.concat(tables).sort_by("time")
+        table = parquet.by_time(parquet.concat(tables))
         file = parquet.save(self.files, self.kind, revision, table, **_bounds(table, sequence))
         self._cached[file.name] = table, True
         self._used.add(file.name)
         return file
 
-    def _index(self, file: StoredFile, revision: int) -> list[Swap]:
-        keys = self.table(file, ["key"])["key"].to_numpy()
-        return self.index.add(keys, _sequence(file), revision, list(map(_sequence, self.stored)))
+    def _index(self, files: list[StoredFile], revision: int) -> list[Swap]:
+        keys = {_sequence(file): self.table(file, ["key"])["key"].to_numpy() for file in files}
+        return self.index.add(keys, revision, list(map(_sequence, self.stored))) if keys else []
+
+
+def _size(files: list[StoredFile]) -> int:
+    return sum(file.rows for file in files)
 
 
 def _sequence(file: StoredFile) -> int:

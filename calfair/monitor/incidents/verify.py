@@ -17,7 +17,6 @@ from calfair.metrics.assess import influence
 from calfair.monitor.incidents.releases import model_releases
 from calfair.monitor.period.measure import Measurement
 from calfair.results.incidents import Incident
-from calfair.results.run import Event
 from calfair.results.verification import Verification
 from calfair.schedule import day_of, period_around, start_of
 from calfair.schema import INFLUENCE
@@ -33,7 +32,6 @@ def with_verifications(
     measured: Measurement,
     incidents: list[Incident],
     before: list[Incident],
-    journal: list[Event],
 ) -> list[Incident]:
     """Give each incident its `verification`, if a model was released while it was open."""
     if not (incidents and measured.views):

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from calfair.config.model import Feature
+from calfair.cores import one_behind
 from calfair.errors import DataError
 from calfair.monitor.ingest.batch import Batch
 from calfair.monitor.ingest.corrections import differs
@@ -158,17 +160,19 @@ class Pull:
                     )
                 yield rows[~early]
 
-        for part, rows in enumerate(_in_parts(due(), self._store.monitor.source.part_rows)):
-            rows = rows.drop(columns=["facts", "line"], errors="ignore").sort_values(
-                "time", kind="stable"
-            )
-            parquet.write(self._store.files, self._batch.file("part", part), parquet.to_table(rows))
-            first = rows["time"].iloc[0].to_pydatetime()
-            earliest = min(first, self._batch.earliest or first)
-            self._update(parts=part + 1, due=self._batch.due + len(rows), earliest=earliest)
+        with one_behind() as start:
+            for part, rows in enumerate(_in_parts(due(), self._store.monitor.source.part_rows)):
+                start(partial(self._write_part, self._batch.file("part", part), rows))
+                first = rows["time"].min().to_pydatetime()
+                earliest = min(first, self._batch.earliest or first)
+                self._update(parts=part + 1, due=self._batch.due + len(rows), earliest=earliest)
         self._rows["not_yet_due"] = sum(map(len, waiting))
         if waiting:
             self._write("waiting", pd.concat(waiting, ignore_index=True))
+
+    def _write_part(self, name: str, rows: pd.DataFrame) -> None:
+        table = parquet.to_table(rows.drop(columns=["facts", "line"], errors="ignore"))
+        parquet.write(self._store.files, name, parquet.by_time(table))
 
     def _account(self) -> Rows:
         rows = self._rows | Counter(set_aside=self._aside.count)

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from calfair.config.model import Feature
 from calfair.config.source import Source
+from calfair.cores import one_behind
 from calfair.memory.cursor import Cursor
 from calfair.monitor.groups import refuse_unknown_reference
 from calfair.monitor.ingest import new_ids
@@ -86,12 +88,10 @@ class Export:
         cursor, self.has_moved = self._cursor("leads", monitor.source)
         reader = self._lead_reader(cursor)
         whole = None
-        for chunk in reader:
-            whole = whole or self._check_table(cursor)
-            compared = self._readable_leads(chunk)
-            self.leads.add(self._validated(compared, whole, chunk.cells), chunk.origin)
-            if self.aside.newly_bad > _HOPELESS:
-                self.aside.refuse_too_many(self.rows["read"] - self.aside.newly_bad)
+        with one_behind() as start:
+            for chunk in reader:
+                whole = whole or self._check_table(cursor)
+                start(partial(self._stage_leads, chunk, identify(chunk.rows, chunk.source), whole))
         self.cursors["leads"] = _noting_changes_only(reader.cursor, self.leads, store.leads)
         self.notes += reader.notes
         if not store.state.head and self.rows["read"] >= _ENOUGH_TO_SHOW_REFERENCE:
@@ -110,10 +110,15 @@ class Export:
             store.monitor, features=features, cursor=cursor, connect=store.connect, also=also
         )
 
-    def _readable_leads(self, chunk: Chunk) -> Compared:
+    def _stage_leads(self, chunk: Chunk, every: pd.DataFrame, whole: TableVerdict) -> None:
+        compared = self._readable_leads(chunk, every)
+        self.leads.add(self._validated(compared, whole, chunk.cells), chunk.origin)
+        if self.aside.newly_bad > _HOPELESS:
+            self.aside.refuse_too_many(self.rows["read"] - self.aside.newly_bad)
+
+    def _readable_leads(self, chunk: Chunk, every: pd.DataFrame) -> Compared:
         """A stored lead keeps its score and features, so nothing can be wrong with its new ones."""
-        self.rows["read"] += len(chunk.rows)
-        every = identify(chunk.rows, chunk.source)
+        self.rows["read"] += len(every)
         rows, in_training = self._in_scope(every)
         self.rows["in_training"] += in_training
         problems = chunk.problems

@@ -4,25 +4,23 @@ Periods that are made up share a commit, since writing costs more than a small p
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import datetime, timedelta
 
-from calfair.monitor.incidents.judge import LOOKBACK_DAYS
 from calfair.monitor.ingest.batch import Batch
 from calfair.monitor.ingest.parts import StagedLeads
 from calfair.monitor.period.commit import commit_held, commit_last, hold_period
 from calfair.monitor.period.compute import Earlier, compute_period, stopped_period
 from calfair.monitor.period.result import ReadSoFar
 from calfair.results.incidents import Incident
-from calfair.results.run import Event, Run
+from calfair.results.run import Run
 from calfair.schedule import TICK, scheduled
 from calfair.store import parquet
-from calfair.store.rows import FULL_FILE
 from calfair.store.store import Store
 
 Progress = Callable[[str, int, int | None], None]
 
-_MOST_HELD = 16
+_MOST_HELD = 32
+_MOST_ROWS_HELD = 500_000
 _LONG_SILENCE = timedelta(days=366)
 """Periods this long after the newest lead are skipped, so one lead dated 1975 costs little."""
 
@@ -31,7 +29,7 @@ def advance_through(
     store: Store, batch: Batch, *, start: datetime | None, send: bool, progress: Progress
 ) -> Run:
     """Make up the scheduled periods before the batch's as-of, and return the run of that one."""
-    earlier = Earlier(store.ledger.open_incidents(), store.ledger.events(), ReadSoFar())
+    earlier = Earlier(store.ledger.open_incidents(), ReadSoFar())
     if batch.stopped:
         period = stopped_period(store, batch, earlier)
         commit_last(store, batch, period, send=send)
@@ -46,9 +44,8 @@ def advance_through(
     for done, as_of in enumerate(moments):
         progress(f"Run of {as_of:%Y-%m-%d}", done, len(moments))
         is_last = as_of == batch.as_of
-        if held and (is_last or len(held) == _MOST_HELD or store.leads.unsaved_rows >= FULL_FILE):
-            journal = [*earlier.journal, *store.timeline.unsaved_events()]
-            earlier = replace(earlier, journal=_still_relevant(journal, held[-1].as_of))
+        is_full = len(held) == _MOST_HELD or store.leads.unsaved_rows >= _MOST_ROWS_HELD
+        if held and (is_last or is_full):
             commit_held(store, batch, held)
             held = []
         arrived, newest = staged.through(as_of), store.state.newest
@@ -62,7 +59,7 @@ def advance_through(
                 earlier.read.rows + len(arrived), earlier.read.remarks + period.remarks
             )
             still_open = _still_open(earlier.open_incidents, period.run.incidents)
-            earlier = Earlier(still_open, earlier.journal, read)
+            earlier = Earlier(still_open, read)
     commit_last(store, batch, period, send=send)
     return period.run
 
@@ -78,9 +75,3 @@ def _still_open(before: list[Incident], now: list[Incident]) -> list[Incident]:
     named = {each.key for each in now}
     unnamed = [each for each in before if each.key not in named]
     return [*(each for each in now if each.state == "open"), *unnamed]
-
-
-def _still_relevant(journal: list[Event], as_of: datetime) -> list[Event]:
-    """The journal less the refits and cuts that are older than any test looks."""
-    oldest = as_of - timedelta(days=LOOKBACK_DAYS)
-    return [event for event in journal if event.at > oldest or event.kind == "model"]

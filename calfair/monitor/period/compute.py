@@ -29,7 +29,7 @@ from calfair.monitor.period.upsert import PeriodLeads, Upserted, upsert
 from calfair.monitor.score_gap import score_gap_faults
 from calfair.results.assessment import Assessment
 from calfair.results.incidents import Incident
-from calfair.results.run import Event, Run
+from calfair.results.run import Run
 from calfair.schedule import day_of
 from calfair.scoring.predict import model_versions
 from calfair.scoring.scorer import Remarks
@@ -43,7 +43,6 @@ class Earlier:
     """What the periods before this one have left."""
 
     open_incidents: list[Incident]
-    journal: list[Event]
     read: ReadSoFar
 
     def of_kind(self, *kinds: str) -> list[Incident]:
@@ -200,9 +199,9 @@ def _conclude(
         for model in models
     ]
     judgement = _judge(store, earlier, measured, models[-1])
-    before, journal = earlier.open_incidents, [*earlier.journal, *timeline.unsaved_events()]
+    before = earlier.open_incidents
     incidents = with_causes(store, measured, judgement.incidents, before)
-    incidents = with_verifications(store, measured, incidents, before, journal)
+    incidents = with_verifications(store, measured, incidents, before)
     approvals = approval_incidents(monitor, timeline, earlier.of_kind("approval"), as_of)
     has_fault = any(each.state == "open" for each in data)
     return Conclusion(

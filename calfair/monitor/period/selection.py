@@ -80,7 +80,7 @@ class Selection:
         if old.group_odds or new.group_odds:
             kept = cut_for_share(self._probability(version), self._share(held, cut))
             return live.model_copy(update={"cut": kept, "applies_to": "calibrated"})
-        kept = score_cut(old, cut, self._monitor.columns.score_range)
+        kept = score_cut(old, cut, self._monitor.score_range)
         return live.model_copy(update={"cut": kept, "applies_to": "score"})
 
     def _share(self, version: int, cut: float) -> float:

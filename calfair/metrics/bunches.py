@@ -2,12 +2,15 @@
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 from scipy.special import pdtrc
 
 _BY_CHANCE = 1e-3
 
 
-def bunch_sizes(day: np.ndarray, group: pd.Series, score: np.ndarray) -> np.ndarray:
+def bunch_sizes(
+    day: np.ndarray, group: pd.Series | ExtensionArray, score: np.ndarray
+) -> np.ndarray:
     """For each lead, how many share its day, group and score; 1 if chance explains that many.
 
     A coarse score, such as a decile, is shared by many unrelated leads. How common the score is

@@ -1,11 +1,13 @@
 """The count table: sums by view, day, group and model, which add and subtract."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from calfair.dtypes import TEXT
 from calfair.schema import COUNT_KEYS, COUNTS, DATED_OUTCOMES
@@ -40,17 +42,14 @@ class CountTable:
     @classmethod
     def stack(cls, tables: Sequence[Self]) -> Self:
         """A column that a table lacks is 0 there."""
-        names = sorted({name for table in tables for name in table.names})
-        row_of = {name: row for row, name in enumerate(names)}
+        names = tuple(sorted(set().union(*{table.names for table in tables})))
         values = np.zeros((len(names), sum(table.size for table in tables)))
         start = 0
         for table in tables:
-            values[[row_of[name] for name in table.names], start : start + table.size] = (
-                table.values
-            )
+            values[_rows_of(table.names, names), start : start + table.size] = table.values
             start += table.size
         keys = {name: np.concatenate([table.keys[name] for table in tables]) for name in COUNT_KEYS}
-        return cls(keys, tuple(names), values)
+        return cls(keys, names, values)
 
     @property
     def size(self) -> int:
@@ -70,6 +69,15 @@ class CountTable:
         keys = {name: key[kept] for name, key in self.keys.items()}
         return type(self)(keys, self.names, self.values.compress(kept, axis=1))
 
+    def only(self, names: Sequence[str]) -> Self:
+        """With these of its columns of sums."""
+        return type(self)(self.keys, tuple(names), self.values[_rows_of(tuple(names), self.names)])
+
+    def zeroed(self, names: Collection[str], cells: np.ndarray) -> Self:
+        """With these columns at 0 in the cells that are marked."""
+        rows = np.array([name in names for name in self.names])
+        return type(self)(self.keys, self.names, np.where(np.outer(rows, cells), 0.0, self.values))
+
     def added_up(self) -> Self:
         """One cell for each key that still has a lead or an outcome, in the order of the keys."""
         cell, keys = cells_of({name: coded(self.keys[name]) for name in COUNT_KEYS})
@@ -86,6 +94,12 @@ class CountTable:
             key = self.keys[name]
             table.insert(at, name, key if name == "day" else pd.array(key, TEXT))
         return table
+
+
+@lru_cache(256)
+def _rows_of(names: tuple[str, ...], among: tuple[str, ...]) -> np.ndarray:
+    row_of = {name: row for row, name in enumerate(among)}
+    return np.array([row_of[name] for name in names], np.intp)
 
 
 def cells_of(
@@ -113,7 +127,7 @@ def add_by(cell: np.ndarray, cells: int, rows: np.ndarray) -> np.ndarray:
     return csc_array((np.ones(size), cell, np.arange(size + 1)), (cells, size)) @ rows
 
 
-def coded(column: pd.Series | pd.Categorical | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def coded(column: pd.Series | ExtensionArray | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A key column as `cells_of` takes it."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         values = pd.Categorical(column)

@@ -16,8 +16,11 @@ from calfair.metrics.tally import UNDECIDED, Counter, Rows
 
 _MOST_AGES = 30
 _OF_THE_ATTRIBUTE = schema.Schema("what is counted of ΔP", (schema.EXPLANATION, "weight"))
-_COUNTED = schema.Schema(
-    "what is counted", ("outcome", "raw", "probability", "selected", "bunch", _OF_THE_ATTRIBUTE)
+_NUMBERS = schema.Schema(
+    "what is added up", ("outcome", "raw", "probability", "selected", "bunch", _OF_THE_ATTRIBUTE)
+)
+COUNTED = schema.Schema(
+    "what is counted", (_NUMBERS, schema.GROUPS, "model", "time", "outcome_time")
 )
 
 
@@ -35,9 +38,9 @@ def as_known(monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> pd.DataFr
     return rows.assign(**_known(monitor, rows, as_of))
 
 
-def count(monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> list[CountTable]:
+def count(monitor: Monitor, rows: Rows, as_of: datetime) -> list[CountTable]:
     """The count table of each view of these leads, and of their outcomes."""
-    if rows.empty:
+    if not len(rows.get("time", ())):
         return []
     leads = _Leads(monitor, rows, as_of)
     return [*map(leads.by_day, monitor.views), *(leads.outcomes() if monitor.has_outcomes else ())]
@@ -66,11 +69,11 @@ def _known(monitor: Monitor, rows: Rows, as_of: datetime) -> dict[str, np.ndarra
 class _Leads:
     """The columns that are counted, as arrays, with what was known at `as_of`."""
 
-    def __init__(self, monitor: Monitor, rows: pd.DataFrame, as_of: datetime) -> None:
-        names = rows.columns.tolist()
+    def __init__(self, monitor: Monitor, rows: Rows, as_of: datetime) -> None:
+        names = list(rows)
         schema.LABELLED.check(names)
         self.monitor, self.rows, self.as_of = monitor, rows, as_of
-        self.columns = {name: np.asarray(rows[name].array) for name in _COUNTED.columns(names)}
+        self.columns = {name: np.asarray(rows[name]) for name in _NUMBERS.columns(names)}
         self.columns |= {name: instants(rows[name]) for name in ("time", "outcome_time")}
         self.columns |= _known(monitor, self.columns, as_of)
         self.day = days_of(monitor, self.columns["time"])

@@ -1,6 +1,6 @@
 """What was known about each lead's outcome at a given moment."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,10 @@ def instants(times: pd.Series | np.ndarray) -> np.ndarray:
 
 def instant(moment: datetime) -> np.datetime64:
     return pd.Timestamp(moment).as_unit("us").to_datetime64()
+
+
+def moment_of(instant: np.datetime64) -> datetime:
+    return instant.astype(datetime).replace(tzinfo=UTC)
 
 
 def won_in_time(rows: Rows, outcomes: Outcomes) -> np.ndarray:

@@ -51,7 +51,8 @@ _OF_MATURE = {
     *("tp", "fp", "fn", "tn", "unresolved", "blank", "late_wins"),
     *("bunch_selected", "bunch_tp", "bunch_fn", "bunch_tn"),
 }
-_OF_MATURE_FAMILIES = ("fp_", "fn_", *(f"{stage}:" for stage in STAGES))
+_OF_CALIBRATION = tuple(f"{stage}:" for stage in STAGES)
+_OF_MATURE_FAMILIES = ("fp_", "fn_", *_OF_CALIBRATION)
 
 
 def tally(rows: pd.DataFrame, *, by: Sequence[str] = ("group",)) -> pd.DataFrame:
@@ -63,17 +64,20 @@ def tally(rows: pd.DataFrame, *, by: Sequence[str] = ("group",)) -> pd.DataFrame
     return pd.concat([pd.DataFrame(table.keys), sums], axis=1)
 
 
-def as_pending(counts: pd.DataFrame, held: np.ndarray) -> pd.DataFrame:
-    """The count table as it would be if the leads of the `held` rows had not matured yet."""
+def as_pending(counts: CountTable, held: np.ndarray) -> CountTable:
+    """The count table as it would be if the leads of the `held` cells had not matured yet."""
     if not held.any():
         return counts
-    names = [name for name in counts if name in _OF_MATURE or name.startswith(_OF_MATURE_FAMILIES)]
-    pending = {
-        "pending": counts["pending"].mask(held, counts["n"]),
-        "pending_selected": counts["pending_selected"].mask(held, counts["selected"]),
-    }
-    rest = counts.drop(columns=names).assign(**pending)
-    return pd.concat([rest, counts[names].mul(~held, axis=0)], axis=1)
+    of_mature = {n for n in counts.names if n in _OF_MATURE or n.startswith(_OF_MATURE_FAMILIES)}
+    counts = counts.zeroed(of_mature, held)
+    for pending, all_of_them in (("pending", "n"), ("pending_selected", "selected")):
+        counts[pending][held] = counts[all_of_them][held]
+    return counts
+
+
+def without_calibration(counts: CountTable) -> CountTable:
+    """Calibration takes three columns in four, and only a run's own table reads them."""
+    return counts.only([name for name in counts.names if not name.startswith(_OF_CALIBRATION)])
 
 
 class Counter:

@@ -27,6 +27,11 @@ def concat(tables: Sequence[pa.Table]) -> pa.Table:
     return pa.concat_tables(tables, promote_options="permissive")
 
 
+def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
+    """Add columns, or replace those of the same name."""
+    return pa.table(dict(zip(table.schema.names, table.columns, strict=True)) | columns)
+
+
 def by_time(table: pa.Table) -> pa.Table:
     """Rows of the same time keep their order."""
     times = table["time"].to_numpy()

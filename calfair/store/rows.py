@@ -5,7 +5,7 @@ changed, a row with `live` false is left behind, so that a read of the old place
 The newest files are merged as they are written, until one is large enough to be indexed.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any, Literal
@@ -14,9 +14,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from calfair import schema
 from calfair.cores import in_threads
+from calfair.metrics.labels import instant, moment_of
 from calfair.store import parquet
 from calfair.store.files import Files
 from calfair.store.key_index import KeyIndex
@@ -51,11 +53,12 @@ class RowLog:
         """The number of the last append."""
         return max([self.index.through, *map(_sequence, self.stored[-1:])])
 
-    def append(self, rows: pd.DataFrame) -> None:
+    def append(self, rows: pd.DataFrame | pa.Table) -> None:
         """Add rows, which this object reads at once and `save` writes."""
-        schema.STORED.check(rows)
+        table = parquet.to_table(rows) if isinstance(rows, pd.DataFrame) else rows
+        schema.STORED.check(table.schema.names)
         sequence = self.sequence + 1
-        table = parquet.by_time(parquet.to_table(rows.assign(sequence=sequence)))
+        table = parquet.by_time(parquet.with_columns(table, sequence=np.full(len(table), sequence)))
         name = f"unsaved-{sequence}"
         self.stored.append(StoredFile(self.kind, name, rows=len(rows), **_bounds(table, sequence)))
         self._unsaved[name] = table
@@ -106,33 +109,37 @@ class RowLog:
         self, after: datetime, through: datetime, columns: ColumnNames = None
     ) -> pd.DataFrame:
         """The current rows whose time is after `after` and up to `through`."""
-        columns = columns and [*columns, "time"]
-        bounds = [pd.Timestamp(moment).as_unit("us").to_datetime64() for moment in (after, through)]
+        return _as_frame(self.during([instant(after)], [instant(through)], columns))
+
+    def during(self, after: ArrayLike, through: ArrayLike, columns: ColumnNames = None) -> pa.Table:
+        """The current rows whose time is in any of some spans, which may overlap."""
+        spans, columns = _apart(after, through), columns and [*columns, "time"]
         tables = []
-        for file in self.overlapping(after, through):
-            table = self.table(file, columns)
-            start, stop = np.searchsorted(table["time"].to_numpy(), bounds, side="right")
-            tables.append(table.slice(start, stop - start))
+        for file in self.overlapping(*map(moment_of, (spans[0, 0], spans[1, -1]))):
+            assert file.first_time and file.last_time
+            reached = (spans[0] < instant(file.last_time)) & (spans[1] >= instant(file.first_time))
+            if reached.any():
+                table = self.table(file, columns)
+                starts, stops = np.searchsorted(
+                    table["time"].to_numpy(), spans[:, reached], "right"
+                )
+                tables.append(_stretches(table, starts, stops))
         return _current(tables)
 
-    def find(
-        self,
-        keys: np.ndarray,
-        columns: ColumnNames = None,
-        among: Iterable[StoredFile] | None = None,
-    ) -> pd.DataFrame:
-        """The current rows with these keys. `among` spares the index if their files are known."""
-        return _current(self._matches(keys, columns, among))
+    def find(self, keys: np.ndarray, columns: ColumnNames = None) -> pd.DataFrame:
+        """The current rows with these keys."""
+        return _as_frame(_current(self._matches(keys, columns)))
 
     def versions(self, keys: np.ndarray, columns: ColumnNames) -> pd.DataFrame:
         """Every version of the current rows with these keys, oldest first."""
-        tables = self._matches(keys, columns, None)
+        tables = self._matches(keys, columns)
         if not tables:
             return pd.DataFrame()
         versions = parquet.to_frame(tables).sort_values("sequence", kind="stable")
         if versions["live"].all():
             return versions
-        return versions[versions["live"] & versions["key"].isin(_current(tables).get("key", []))]
+        current = _current(tables)["key"].to_numpy()
+        return versions[versions["live"] & versions["key"].isin(current)]
 
     def keys_after(self, sequence: int) -> np.ndarray:
         """The keys of the appends after that one."""
@@ -191,12 +198,10 @@ class RowLog:
         self._used.add(file.name)
         return table
 
-    def _matches(
-        self, keys: np.ndarray, columns: ColumnNames, among: Iterable[StoredFile] | None
-    ) -> list[pa.Table]:
+    def _matches(self, keys: np.ndarray, columns: ColumnNames) -> list[pa.Table]:
         wanted = pd.Index(keys).unique()
         tables = []
-        for file in self.may_hold(keys) if among is None else among:
+        for file in self.may_hold(keys):
             found = wanted.get_indexer(self.table(file, ["key"])["key"].to_numpy()) >= 0
             if found.any():
                 tables.append(self.table(file, columns).filter(found))
@@ -243,17 +248,40 @@ def _bounds(table: pa.Table, sequence: int) -> dict[str, Any]:
     }
 
 
+def _apart(after: ArrayLike, through: ArrayLike) -> np.ndarray:
+    """The starts and ends of the same spans, in order and cut so that none overlap."""
+    spans = np.array([after, through])[:, np.argsort(after)]
+    spans[1] = np.maximum.accumulate(spans[1])
+    spans[0, 1:] = np.maximum(spans[0, 1:], spans[1, :-1])
+    return spans
+
+
+def _stretches(table: pa.Table, starts: np.ndarray, stops: np.ndarray) -> pa.Table:
+    sizes = np.maximum(stops - starts, 0)
+    if len(starts) == 1:
+        return table.slice(starts[0], sizes[0])
+    return table.take(np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum()))
+
+
 def _current_positions(table: pa.Table) -> np.ndarray:
     """The position of each key's last version, less those that have moved away."""
     live = table["live"].to_numpy()
     order = np.argsort(2 * table["sequence"].to_numpy() + live, kind="stable")
-    last = order[~pd.Index(table["key"].to_numpy()[order]).duplicated(keep="last")]
-    return last[live[last]]
+    keys = table["key"].to_numpy()
+    if not np.diff(np.sort(keys)).all():
+        order = order[~pd.Index(keys[order]).duplicated(keep="last")]
+    return order[live[order]]
 
 
-def _current(tables: list[pa.Table]) -> pd.DataFrame:
-    """An empty frame has no columns."""
-    if not sum(map(len, tables)):
-        return pd.DataFrame()
+def _current(tables: list[pa.Table]) -> pa.Table:
+    if not tables:
+        return pa.table({})
     table = parquet.concat(tables)
-    return parquet.to_frame([table.take(_current_positions(table))])
+    positions = _current_positions(table)
+    is_whole = len(positions) == len(table) and (np.diff(positions) > 0).all()
+    return table if is_whole else table.take(positions)
+
+
+def _as_frame(table: pa.Table) -> pd.DataFrame:
+    """An empty frame has no columns."""
+    return parquet.to_frame([table]) if len(table) else pd.DataFrame()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import Connection, Table, delete, insert, select, update
+from sqlalchemy import Column, Connection, Table, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from calfair.errors import LedgerMovedError
@@ -21,6 +21,7 @@ class Transaction:
     def __init__(self, connection: Connection, name: str, state: State) -> None:
         self.connection = connection
         self.name = name
+        self._highest: dict[str, Any] = {}
         self.state = state.model_copy(update={"revision": state.revision + 1, "catching_up": None})
         if not self._claim(state.revision):
             raise LedgerMovedError(f"Another process changed {name} meanwhile. Try again.")
@@ -52,7 +53,8 @@ class Transaction:
         """
         runs = schema.runs
         attempts = select(runs.c.id, runs.c.point).filter_by(monitor=self.name, as_of=run.as_of)
-        for attempt in self.connection.execute(attempts).all():
+        is_newest = self._exceeds_all(runs.c.as_of, run.as_of)
+        for attempt in () if is_newest else self.connection.execute(attempts).all():
             if Point.model_validate_json(attempt.point).status != run.status:
                 continue
             if not provisional:
@@ -98,8 +100,19 @@ class Transaction:
 
     def _put_calibrator(self, calibrator: StoredCalibrator) -> None:
         values = vars(calibrator) | {"evidence": calibrator.evidence.model_dump_json()}
-        if not self._update(schema.calibrators, {"version": calibrator.version}, **values):
-            self._insert(schema.calibrators, **values)
+        table, version = schema.calibrators, calibrator.version
+        is_newest = self._exceeds_all(table.c.version, version)
+        if is_newest or not self._update(table, {"version": version}, **values):
+            self._insert(table, **values)
+
+    def _exceeds_all(self, column: Column, value: Any) -> bool:
+        """Whether a value about to be written is above every row's, so none need be sought."""
+        if column.name not in self._highest:
+            query = select(func.max(column)).where(column.table.c.monitor == self.name)
+            self._highest[column.name] = self.connection.scalar(query)
+        highest = self._highest[column.name]
+        self._highest[column.name] = max(value, highest or value)
+        return highest is None or value > highest
 
     def swap_file(self, old: StoredFile | None, new: StoredFile | None) -> None:
         """Add, drop or replace a file."""

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from calfair.metrics.count_table import coded
+from calfair.metrics.tally import Rows
 from calfair.monitor.health.records import Hold
 from calfair.results.run import Lag
 
@@ -23,11 +24,11 @@ def is_held(holds: Sequence[Hold], days: np.ndarray, groups: pd.Series) -> NDArr
     return held
 
 
-def last_wins(main: pd.DataFrame, today: int) -> dict[str, int]:
+def last_wins(main: Rows, today: int) -> dict[str, int]:
     """The day of each group's newest dated win before `today`."""
-    days = main["day"].to_numpy()
+    days = np.asarray(main["day"])
     won = np.flatnonzero((days < today) & (np.asarray(main.get("dated_wins", 0)) > 0))
-    codes, names = coded(main["group"].iloc[won])
+    codes, names = coded(main["group"].take(won))
     newest = np.full(len(names), np.iinfo(np.int64).min)
     np.maximum.at(newest, codes, days[won])
     return dict(zip(names, newest.tolist(), strict=True))

@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import partial
 
 import pandas as pd
+import pyarrow as pa
 
 from calfair.monitor import settings
 from calfair.monitor.health.faults import STALE, faults_of, stops_judging
@@ -25,7 +26,7 @@ from calfair.monitor.period.measure import Measurement, first_day_measured
 from calfair.monitor.period.recalibrate import recalibrate
 from calfair.monitor.period.result import Conclusion, ReadSoFar, run_of, stopped_run
 from calfair.monitor.period.status import is_alert, status_of
-from calfair.monitor.period.upsert import PeriodLeads, Upserted, upsert
+from calfair.monitor.period.upsert import PeriodLeads, Upserted, new_among, upsert
 from calfair.monitor.score_gap import score_gap_faults
 from calfair.results.assessment import Assessment
 from calfair.results.incidents import Incident
@@ -118,7 +119,7 @@ def stopped_period(store: Store, batch: Batch, earlier: Earlier) -> Period:
 
 
 def _take_in(store: Store, batch: Batch, arrived: pd.DataFrame, as_of: datetime) -> Upserted:
-    head, new = store.state.head, arrived[~arrived["known"]] if len(arrived) else arrived
+    head, new = store.state.head, new_among(arrived)
     if len(new):
         versions = model_versions(store.scorer, new).unique()
         follow_settings(store.timeline, store.monitor, versions, head, as_of)
@@ -129,7 +130,7 @@ def _take_in(store: Store, batch: Batch, arrived: pd.DataFrame, as_of: datetime)
         arrived=arrived,
         earlier=stored.earlier_versions(store, arrived),
         maturing=stored.maturing(store, as_of),
-        neighbours=stored.neighbours(store, as_of) if len(new) else new,
+        neighbours=stored.neighbours(store, as_of) if len(new) else pa.table({}),
         logs_refusals=batch.logs_refusals,
     )
     upserted = upsert(store.scorer, leads)

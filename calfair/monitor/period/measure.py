@@ -5,6 +5,7 @@ from datetime import datetime
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from calfair.config import Monitor
 from calfair.drift.watched import WATCHED
@@ -14,7 +15,7 @@ from calfair.metrics.assess import assess, unobserved_below_cut
 from calfair.metrics.count_table import CountTable, coded
 from calfair.metrics.groups import JOIN
 from calfair.metrics.ratios import RULES
-from calfair.metrics.tally import as_pending
+from calfair.metrics.tally import as_pending, without_calibration
 from calfair.monitor import groups
 from calfair.monitor.health.check import check_health, recalled
 from calfair.monitor.health.daily import Daily
@@ -68,22 +69,30 @@ class Measurement:
             self.health = check_health(daily, terms, memory)
         else:
             self.health = recalled(memory, terms_of(monitor))
-        self.views, self.lags = self._complete(tables)
+        self._tables = {view: table for view, table in tables.items() if table["n"].any()}
+        self.lags: list[Lag] = []
+        self._days_held = pd.Index([])
+        if self._tables and self.health.holds:
+            self._apply_holds(without_calibration(tables[monitor.columns.group]))
+        self.views = {
+            view: self._complete(view, without_calibration(table)).frame(COUNT_KEYS[1:])
+            for view, table in self._tables.items()
+        }
+        """The cells that have leads, for the tests: without the sums for calibration."""
         self.main = self.views[monitor.columns.group] if self.views else pd.DataFrame()
-        self._tables = tables
         self.fixed_references = dict(state.references)
         stated = groups.stated_reference(monitor, cursor)
         self.references = {view: self._reference(view, stated) for view in self.views}
         self.observed_for = monitor.outcomes.observed_for
         detects = monitor.has_outcomes and "observed_for" not in monitor.outcomes.model_fields_set
-        if self.views and detects and unobserved_below_cut(self.main):
+        if self.views and detects and self._unobserved_below_cut():
             self.observed_for = "selected"
 
-    def is_held(self, days: np.ndarray, names: pd.Series) -> np.ndarray:
+    def is_held(self, days: np.ndarray, names: ArrayLike) -> np.ndarray:
         """Whether outcomes are incomplete, for leads of these days and groups as stored."""
         if not self.health.holds:
             return np.zeros(len(days), bool)
-        return is_held(self.health.holds, days, names.astype(TEXT).replace(self._regions))
+        return is_held(self.health.holds, days, pd.Series(names, dtype=TEXT).replace(self._regions))
 
     def missing(self) -> dict[str, set[str]]:
         """For each rate, the main view's groups that the others cannot be compared with now."""
@@ -101,7 +110,8 @@ class Measurement:
         """For each row of the main view, the last day up to which its wins have arrived."""
         if not self.views:
             return None
-        main = self._tables[self.monitor.columns.group].frame(["day", "group"])
+        table = self._tables[self.monitor.columns.group]
+        main = {**table.keys, "dated_wins": table["dated_wins"]}
         newest = last_wins(main, day_of(self.monitor, self.span.end))
         return complete_through(self.health.holds, newest, self.main)
 
@@ -113,7 +123,7 @@ class Measurement:
         live = self.models()[-1:]
         return [
             assess(
-                _live_influence(counts[counts["day"].to_numpy() >= self._first_day], live),
+                _live_influence(self._complete(view, self._in_span(table)), live),
                 attribute=view,
                 reference=self.references[view],
                 band=monitor.fairness.band,
@@ -121,42 +131,44 @@ class Measurement:
                 observed_for=self.observed_for,
                 blank_means=monitor.outcomes.blank_means,
             )
-            for view, counts in self.views.items()
+            for view, table in self._tables.items()
         ]
 
     def models(self) -> list[str]:
         """Those that served leads in the table's span, the one with the newest leads last."""
         if not self.views:
             return []
-        day, leads = self.main["day"].to_numpy(), self.main["n"].to_numpy()
-        codes, names = coded(self.main["model"])
-        recent = day >= self._first_day
-        own = {names[code]: recent & (codes == code) for code in np.unique(codes[recent])}
+        table = self._in_span(self._tables[self.monitor.columns.group].only(["n"]))
+        day, leads = table.keys["day"], table["n"]
+        codes, names = coded(table.keys["model"])
+        own = {names[code]: (leads > 0) & (codes == code) for code in np.unique(codes[leads > 0])}
         return sorted(own, key=lambda name: (day[own[name]].max(), leads[own[name]].sum()))
 
-    def _complete(self, tables: dict[str, CountTable]) -> tuple[dict[str, pd.DataFrame], list[Lag]]:
-        """The cells that have leads, less incomplete outcomes, and what was left out."""
-        views = {
-            view: table.where(table["n"] > 0).frame(COUNT_KEYS[1:])
-            for view, table in tables.items()
-            if table["n"].any()
-        }
-        if not views or not self.health.holds:
-            return views, []
-        attribute = self.monitor.columns.group
-        main = views[attribute]
-        days = days_held(main, is_held(self.health.holds, main["day"].to_numpy(), main["group"]))
-        complete = {}
-        for view, table in views.items():
-            attributes, names = self.monitor.views[view], table["group"]
-            if attribute not in attributes:
-                held = table["day"].isin(days).to_numpy()
-            else:
-                if view != attribute:
-                    names = names.str.split(JOIN).str[attributes.index(attribute)]
-                held = self.is_held(table["day"].to_numpy(), names)
-            complete[view] = as_pending(table, held)
-        return complete, lags(self.health.holds, main[main["day"] >= self._first_day])
+    def _in_span(self, table: CountTable) -> CountTable:
+        return table.where(table.keys["day"] >= self._first_day)
+
+    def _apply_holds(self, table: CountTable) -> None:
+        holds, main = self.health.holds, table.where(table["n"] > 0).frame(["day", "group"])
+        self._days_held = days_held(main, is_held(holds, main["day"].to_numpy(), main["group"]))
+        self.lags = lags(holds, main[main["day"] >= self._first_day])
+
+    def _complete(self, view: str, table: CountTable) -> CountTable:
+        """The cells that have leads, less incomplete outcomes."""
+        table = table.where(table["n"] > 0)
+        if not (self.health.holds and table.size):
+            return table
+        attribute, attributes = self.monitor.columns.group, self.monitor.views[view]
+        days, names = table.keys["day"], pd.Series(table.keys["group"], dtype=TEXT)
+        if attribute not in attributes:
+            return as_pending(table, np.isin(days, self._days_held))
+        if view != attribute:
+            names = names.str.split(JOIN).str[attributes.index(attribute)]
+        return as_pending(table, self.is_held(days, names))
+
+    def _unobserved_below_cut(self) -> bool:
+        view = self.monitor.columns.group
+        is_seen = self.main["fn"].to_numpy().any()
+        return not is_seen and unobserved_below_cut(self._complete(view, self._tables[view]))
 
     def _reference(self, view: str, stated: str | None) -> str | None:
         """With none stated, the largest group; it is fixed once chance cannot be why."""
@@ -168,12 +180,11 @@ class Measurement:
         return name
 
 
-def _live_influence(counts: pd.DataFrame, live: list[str]) -> pd.DataFrame:
+def _live_influence(counts: CountTable, live: list[str]) -> CountTable:
     """Leave out replaced versions' influence, which is a fact about a model and not about leads."""
-    if "weight" not in counts or (is_live := counts["model"].isin(live)).all():
+    if "weight" not in counts.names or (is_live := np.isin(counts.keys["model"], live)).all():
         return counts
-    names = [*INFLUENCE.columns(counts), *counts.columns.intersection(["flips", "flips_weight"])]
-    return counts.assign(**counts[names].mul(is_live, axis=0))
+    return counts.zeroed([*INFLUENCE.columns(counts.names), "flips", "flips_weight"], ~is_live)
 
 
 def _split(cells: CountTable, views: list[str], regions: dict[str, str]) -> dict[str, CountTable]:

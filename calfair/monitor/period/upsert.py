@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from calfair import schema
 from calfair.config import Monitor
+from calfair.dtypes import arrays_of
 from calfair.metrics.bunches import bunch_sizes
 from calfair.metrics.count_table import CountTable
-from calfair.metrics.counting import count, days_of
+from calfair.metrics.counting import COUNTED, count, days_of
+from calfair.metrics.labels import instant
 from calfair.results.deployments import Deployment
 from calfair.schedule import period_around
 from calfair.scoring.decide import Capacity, with_decision
@@ -17,6 +21,9 @@ from calfair.scoring.explain import explain, with_weights
 from calfair.scoring.predict import predict, unseen_values
 from calfair.scoring.scorer import Remarks, Scorer
 from calfair.scoring.timeline import cut_deployment
+from calfair.store import parquet
+
+_OF_THE_BATCH = ("known", "former_key")
 
 
 @dataclass(frozen=True)
@@ -30,15 +37,15 @@ class PeriodLeads:
     arrived: pd.DataFrame
     earlier: pd.DataFrame
     """The stored versions of those of them that are `known`, under the same index."""
-    maturing: pd.DataFrame
+    maturing: pa.Table
     """The stored leads that time alone moves to another count."""
-    neighbours: pd.DataFrame
+    neighbours: pa.Table
     logs_refusals: bool
 
 
 @dataclass(frozen=True)
 class Upserted:
-    rows: pd.DataFrame
+    rows: pa.Table
     counts: CountTable | None
     """Signed: what the count table gains and loses."""
     cuts: list[Deployment]
@@ -48,48 +55,53 @@ class Upserted:
 
 def upsert(scorer: Scorer, leads: PeriodLeads) -> Upserted:
     """Serve the new leads as of their own time, correct the known ones, and count both."""
-    monitor, arrived, earlier = scorer.monitor, leads.arrived, leads.earlier
-    rows, stored, cuts, remarks = pd.DataFrame(), pd.DataFrame(), [], Remarks()
-    if len(arrived):
+    monitor, aging, earlier = scorer.monitor, leads.maturing, leads.earlier
+    gained, lost, moved, cuts, remarks = [], [], [], [], Remarks()
+    if len(new := new_among(leads.arrived)):
         capacity = _capacity(monitor, leads)
-        new = _served(scorer, arrived[~arrived["known"]], leads, capacity)
-        corrected = _corrected(scorer, arrived[arrived["known"]], leads)
-        rows = _stack(new, corrected).drop(columns=["known", "former_key"], errors="ignore")
-        rows, remarks = explain(scorer, rows)
-        stored = _stack(rows, _moved_away(corrected, earlier))
-        if len(new):
-            remarks += unseen_values(scorer, new) if monitor.model else Remarks()
-            cuts = _capacity_cuts(monitor, new, capacity) if capacity else []
-    aging = leads.maturing
-    aging = aging[~aging["key"].isin(earlier.get("key", []))] if len(aging) else aging
-    gained = count(monitor, _stack(rows, aging), leads.as_of)
-    lost = count(monitor, _stack(earlier, aging), leads.head or leads.as_of)
-    counts = CountTable.stack([*gained, *(-table for table in lost)]) if gained else None
-    return Upserted(stored, counts, cuts, remarks)
+        new = predict(scorer, new, logs_refusals=leads.logs_refusals, capacity=capacity)
+        cuts = _capacity_cuts(monitor, new, capacity) if capacity else []
+        if monitor.model:
+            new, remarks = explain(scorer, with_weights(new))
+            remarks += unseen_values(scorer, new)
+        gained.append(_as_received(monitor, _to_store(new), leads))
+    if len(earlier):
+        corrected = _corrected(scorer, leads.arrived[leads.arrived["known"]], leads)
+        moved.append(_to_store(_moved_away(corrected, earlier)))
+        corrected, failures = explain(scorer, corrected)
+        remarks += failures
+        gained.append(_to_store(corrected))
+        lost.append(_to_store(earlier))
+        if len(aging):
+            aging = aging.filter(~pd.Index(aging["key"].to_numpy()).isin(earlier["key"]))
+    added = _count(monitor, [*gained, aging], leads.as_of)
+    taken = _count(monitor, [*lost, aging], leads.head or leads.as_of)
+    counts = CountTable.stack([*added, *(-table for table in taken)]) if added else None
+    return Upserted(_stack([*gained, *moved]), counts, cuts, remarks)
 
 
-def _served(
-    scorer: Scorer, new: pd.DataFrame, leads: PeriodLeads, capacity: Capacity | None
-) -> pd.DataFrame:
-    if new.empty:
-        return new
-    rows = predict(scorer, new, logs_refusals=leads.logs_refusals, capacity=capacity)
-    together = _stack(rows[["time", "group", "raw"]], leads.neighbours)
-    days = days_of(scorer.monitor, together["time"])
-    received = pd.Series(pd.Timestamp(leads.read_at), rows.index)
-    rows = rows.assign(
-        bunch=bunch_sizes(days, together["group"], together["raw"].to_numpy())[: len(rows)],
-        received=received,
-        outcome_received=received.where(rows["outcome"].notna()),
-        live=True,
+def new_among(arrived: pd.DataFrame) -> pd.DataFrame:
+    has_known = len(arrived) and arrived["known"].to_numpy().any()
+    return arrived[~arrived["known"]] if has_known else arrived
+
+
+def _as_received(monitor: Monitor, new: pa.Table, leads: PeriodLeads) -> pa.Table:
+    """Add each lead's bunch, and when it and its outcome were read."""
+    alike = ["time", "group", "raw"]
+    together = arrays_of(_stack([new, leads.neighbours]).select(alike))
+    sizes = bunch_sizes(days_of(monitor, together["time"]), together["group"], together["raw"])
+    received, kind = np.full(len(new), instant(leads.read_at)), pa.timestamp("us", "UTC")
+    return parquet.with_columns(
+        new,
+        bunch=sizes[: len(new)],
+        received=pa.array(received, kind),
+        outcome_received=pa.array(received, kind, mask=np.isnan(new["outcome"].to_numpy())),
+        live=np.ones(len(new), bool),
     )
-    return with_weights(rows) if scorer.monitor.model else rows
 
 
 def _corrected(scorer: Scorer, updates: pd.DataFrame, leads: PeriodLeads) -> pd.DataFrame:
     """The stored leads with their corrections. What they were served stays."""
-    if updates.empty:
-        return pd.DataFrame()
     earlier = leads.earlier
     taken = [*schema.CORRECTABLE.columns(updates), *schema.SEGMENT.columns(updates)]
     rows = earlier.assign(**updates[[*taken, "id", "key", "digest", "source"]])
@@ -122,11 +134,19 @@ def _capacity_cuts(monitor: Monitor, new: pd.DataFrame, capacity: Capacity) -> l
 
 def _moved_away(new: pd.DataFrame, old: pd.DataFrame) -> pd.DataFrame:
     """The stored versions that no longer stand at their time or under their key."""
-    if old.empty:
-        return old
     return old[(old["time"] != new["time"]) | (old["key"] != new["key"])].assign(live=False)
 
 
-def _stack(*frames: pd.DataFrame) -> pd.DataFrame:
-    filled = [frame for frame in frames if len(frame)] or frames[:1]
-    return pd.concat(filled, ignore_index=True) if filled[1:] else filled[0].reset_index(drop=True)
+def _to_store(rows: pd.DataFrame) -> pa.Table:
+    table = parquet.to_table(rows)
+    return table.select([name for name in table.schema.names if name not in _OF_THE_BATCH])
+
+
+def _count(monitor: Monitor, tables: list[pa.Table], as_of: datetime) -> list[CountTable]:
+    table = _stack(tables)
+    counted = table.select(COUNTED.columns(table.schema.names))
+    return count(monitor, arrays_of(counted), as_of) if len(table) else []
+
+
+def _stack(tables: list[pa.Table]) -> pa.Table:
+    return parquet.concat([table for table in tables if len(table)] or [pa.table({})])

@@ -1,6 +1,6 @@
 """The monitor's speed and memory on generated leads, each job timed as a whole process.
 
-python -m benchmarks.monitor [JOB ...]    Jobs: whole, replay, scale, start. Default: all.
+python -m benchmarks.monitor [JOB ...]    By default all but `fifty_million`.
 """
 
 import json
@@ -9,7 +9,9 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,7 +23,9 @@ import xgboost
 import yaml
 
 from benchmarks.harness import NO_TELEMETRY, best_of, run, run_peer, show_ratio
+from benchmarks.released import released_calfair
 from calfair.demo.leads import generate
+from calfair.dtypes import TEXT
 
 CALFAIR = Path(sys.executable).with_name("calfair")
 START = pd.Timestamp("2020-01-06T06:00Z")
@@ -39,14 +43,23 @@ class Cost:
     output: str
 
 
-def calfair(*arguments: object) -> Cost:
+def calfair(*arguments: object, program: Sequence[object] = (CALFAIR,)) -> Cost:
     """GNU time starts it, because a child of this process would inherit its peak memory."""
     start = time.perf_counter()
-    command = ["/usr/bin/time", "-f%M", CALFAIR, *map(str, arguments)]
+    command = ["/usr/bin/time", "-f%M", *map(str, [*program, *arguments])]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | NO_TELEMETRY)
     if done.returncode:
         sys.exit(done.stderr)
     return Cost(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024, done.stdout)
+
+
+def beside_release(job: str, target: float, command: str, monitor: Path, *options: object) -> Cost:
+    """Run a command on an empty store with the first release, and then with this checkout."""
+    theirs = calfair(command, monitor, *options, program=released_calfair())
+    shutil.rmtree(monitor.parent / ".calfair")
+    ours = calfair(command, monitor, *options)
+    show_ratio(job, ours.seconds, "0.1.0", theirs.seconds, target)
+    return ours
 
 
 def write_monitor(folder: Path, **sections: object) -> Path:
@@ -131,16 +144,50 @@ def whole(folder: Path) -> None:
 
 def replay(folder: Path) -> None:
     monitor = write_monitor(folder, **SCORED)
-    write_scored(folder, 100_000, 0, 104, seed=80)
-    cost = calfair("replay", monitor, "--from", as_of(1), "--to", as_of(104))
+    write_scored(folder, 100_000, 0, 104, seed=180)
+    span = "--from", as_of(1), "--to", as_of(104)
+    beside_release("replay, 104 weekly runs, 100k scored leads", 2, "replay", monitor, *span)
     assert len(calfair("history", monitor, "--json").output.splitlines()) == 104
-    check("replay, 104 weekly runs, 100k scored leads", cost.seconds, 20, "s")
-    check(
-        "status, after those runs",
-        min(calfair("status", monitor).seconds for _ in range(5)),
-        1,
-        "s",
+    status = min(calfair("status", monitor).seconds for _ in range(5))
+    check("status, after those runs", status, 1, "s")
+
+
+def daily(folder: Path) -> None:
+    monitor = write_monitor(folder, **SCORED, schedule="0 6 * * *")
+    write_scored(folder, 100_000, 0, 261, seed=181)
+    beside_release("five years of daily runs, 100k leads", 4, "run", monitor, "--as-of", as_of(261))
+
+
+def again(folder: Path) -> None:
+    """One file with random ids. Then the same again, with 10,000 more of its newest leads won."""
+    monitor, export = write_monitor(folder, **SCORED), folder / "export.csv"
+    write_scored(folder, 10_000_000, 0, 104, seed=190)
+    parts, rng = sorted(folder.glob("*.csv")), np.random.default_rng(191)
+    leads = pa.concat_tables(map(pyarrow.csv.read_csv, parts)).to_pandas()
+    for part in parts:
+        part.unlink()
+    digits = np.frombuffer(rng.bytes(16 * len(leads)).hex().encode(), "S32")
+    leads["lead_id"] = pd.Series(pa.array(digits).cast(pa.large_string()), dtype=TEXT)
+    leads = leads.sort_values("lead_id", ignore_index=True)
+    pyarrow.csv.write_csv(pa.Table.from_pandas(leads), export)
+    load = calfair("run", monitor, "--as-of", as_of(104))
+    print(f"10M leads in the order of their ids: {load.seconds:.1f} s, {load.megabytes:,.0f} MB")
+
+    today = (START + 104 * WEEK).tz_localize(None)
+    young = leads["collaboration"].isna() & (leads["created_at"] > today - 3 * WEEK)
+    won = rng.choice(np.flatnonzero(young), 10_000, replace=False)
+    leads.loc[won, ["collaboration", "closed_at"]] = 1, today + WEEK / 2
+    pyarrow.csv.write_csv(pa.Table.from_pandas(leads), export)
+    del leads
+    cost = calfair("run", monitor, "--as-of", as_of(105), "--json")
+    assert json.loads(cost.output)["rows"]["updated"] == 10_000
+    parse = partial(pd.read_csv, export, parse_dates=["created_at", "closed_at"])
+    seconds, fastest = best_of(parse, 1)[0], best_of(partial(pyarrow.csv.read_csv, export), 1)[0]
+    print(
+        f"The same with 10k changed: {cost.seconds:.1f} s, {cost.megabytes:,.0f} MB. "
+        f"pandas parses the file in {seconds:.1f} s, and Arrow in {fastest:.1f} s."
     )
+    check("that export again, over pandas' parse", cost.seconds / seconds, 3, "×")
 
 
 def scale(folder: Path) -> None:
@@ -152,7 +199,11 @@ def scale(folder: Path) -> None:
         if stored > 100_000:
             write_scored(home, stored - 100_000, 0, 94, seed=90)
         write_scored(home, 100_000, 94, 10, seed=110)
-        loads[stored] = calfair("run", monitor, "--as-of", as_of(104))
+        first = "run", monitor, "--as-of", as_of(104)
+        is_largest = stored == 10**7
+        loads[stored] = (
+            beside_release("first load of 10M leads", 2, *first) if is_largest else calfair(*first)
+        )
         costs = []
         for week in (104, 105, 106):
             write_scored(home, 10_000, week, 1, seed=week + 20)
@@ -165,19 +216,33 @@ def scale(folder: Path) -> None:
             f"then 10k new in {runs[stored]:.2f} s",
             flush=True,
         )
+        if stored == 10**6:
+            rebuild = calfair("rebuild", monitor, "--yes").seconds
+            check("rebuild of 1M leads, over their first load", rebuild / load.seconds, 1, "×")
         shutil.rmtree(home)
     check("10k new leads: on 10M stored, over on 100k", runs[10**7] / runs[10**5], 1.5, "×")
     check("first load of 10M leads: memory", loads[10**7].megabytes / 1024, 2, "GB")
     check("first load: 10M over 1M", loads[10**7].seconds / loads[10**6].seconds, 10, "×")
 
 
+def fifty_million(folder: Path) -> None:
+    loads = []
+    for stored in (10_000_000, 50_000_000):
+        monitor = write_monitor(folder / str(stored), **SCORED)
+        write_scored(monitor.parent, stored, 0, 104, seed=200)
+        loads.append(load := calfair("run", monitor, "--as-of", as_of(104)))
+        print(f"{stored:>10,} leads: first load {load.seconds:.1f} s and {load.megabytes:,.0f} MB")
+        shutil.rmtree(monitor.parent)
+    check("first load: 50M over 10M", loads[1].seconds / loads[0].seconds, 5, "×")
+
+
 def start(folder: Path) -> None:
     check("calfair --help", best_of(lambda: run([CALFAIR, "--help"]), 10)[0], 0.3, "s")
 
 
-JOBS = {job.__name__: job for job in (whole, replay, scale, start)}
+JOBS = {job.__name__: job for job in (whole, replay, daily, scale, again, start)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or JOBS:
         with TemporaryDirectory() as scratch:
-            JOBS[name](Path(scratch))
+            {**JOBS, fifty_million.__name__: fifty_million}[name](Path(scratch))

@@ -112,7 +112,10 @@ class Converter:
     def column(self, role: str, values: pd.Series, problems: Problems) -> pd.Series:
         """The column of a lead row that `schema.LEAD` calls `role`."""
         if role in GROUPS:
-            return pd.Series(self.groups(values, problems), values.index).astype(TEXT)
+            groups = self.groups(values, problems)
+            return pd.Series(
+                groups.categories.array.take(groups.codes, allow_fill=True), values.index
+            )
         if role in SEGMENT:
             return to_segment(values)
         if role in FEATURE:

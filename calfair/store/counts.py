@@ -29,11 +29,12 @@ class StoredCounts:
 
     def add(self, delta: CountTable) -> None:
         """Add a table of signed counts, which this object reads at once and `save` writes."""
-        blocks = delta.keys["day"] // _BLOCK_DAYS
-        for block in np.unique(blocks).tolist():
-            cells = CountTable.stack([*self._block(block), delta.where(blocks == block)])
-            self._blocks[block] = cells.added_up()
-            self._changed.add(block)
+        changed = np.unique(delta.keys["day"] // _BLOCK_DAYS).tolist()
+        before = [cells for block in changed for cells in self._block(block)]
+        cells = CountTable.stack([*before, delta]).added_up()
+        blocks = cells.keys["day"] // _BLOCK_DAYS
+        self._blocks |= {block: cells.where(blocks == block) for block in changed}
+        self._changed.update(changed)
 
     def since(self, day: int) -> CountTable | None:
         blocks = sorted(

@@ -1,6 +1,6 @@
 """Write and read the store's Parquet files: stored ones with a checksum, and staged ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 from zlib import crc32
 
@@ -14,6 +14,7 @@ from calfair.store.damage import damaged
 from calfair.store.files import Files, new_name
 from calfair.store.manifest import FileKind, StoredFile
 
+Columns = Container[str] | None
 _BATCH_ROWS = 8192
 _REPEATED = ["group", "model", "source"]
 
@@ -89,14 +90,16 @@ def write(files: Files, name: str, table: pa.Table) -> memoryview:
     return content
 
 
-def read(files: Files, name: str) -> pa.Table:
-    """Read a file that has no checksum, such as a staged one."""
+def read(files: Files, name: str, columns: Columns = None) -> pa.Table:
+    """Read a file that has no checksum, such as a staged one: all of it, or the wanted columns."""
     with files.reader(name) as file:
-        return pq.ParquetFile(file).read(use_threads=False)
+        reader = pq.ParquetFile(file)
+        wanted = [name for name in reader.schema_arrow.names if columns is None or name in columns]
+        return reader.read(wanted, use_threads=False)
 
 
-def read_frame(files: Files, name: str) -> pd.DataFrame:
-    return to_frame([read(files, name)])
+def read_frame(files: Files, name: str, columns: Columns = None) -> pd.DataFrame:
+    return to_frame([read(files, name, columns)])
 
 
 def stream(files: Files, name: str) -> Iterator[pa.Table]:

@@ -22,6 +22,7 @@ from calfair.monitor.ingest.corrections import OF_OUTCOME, reconcile
 from calfair.schema import GROUPS, SCORING
 from calfair.store import parquet
 from calfair.store.files import Files
+from calfair.store.parquet import Columns
 
 CONFLICT = "its id appears more than once in one file, with different values"
 WAITING = -1
@@ -84,15 +85,20 @@ class Deduplicator:
             found[kind] &= ~repeats | found.index.isin(counts)
         return found
 
-    def settle(self) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-        """For each chunk, the news that counts and the news that is in conflict."""
+    def settle(self, columns: Columns = None) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+        """For each chunk, the news that counts and that in conflict, with at least `columns`."""
         copies = self._copies
-        for rows in self._news():
+        for rows in self._news(columns=columns if copies.empty else None):
+            if copies.empty:
+                yield rows, rows[:0]
+                continue
             found = copies.reindex(rows.index)
             conflict, counts = found["conflict"].eq(True), ~found["counts"].eq(False)
             yield self._as_first_scored(rows[counts]), rows[conflict]
 
-    def _news(self, among: np.ndarray | None = None) -> Iterator[pd.DataFrame]:
+    def _news(
+        self, among: np.ndarray | None = None, columns: Columns = None
+    ) -> Iterator[pd.DataFrame]:
         """The staged rows under their positions in the read: all, or those `among` some."""
         start = 0
         for number, chunk in enumerate(self._chunks):
@@ -100,9 +106,8 @@ class Deduplicator:
             start += len(chunk["news"])
             wanted = np.ones(len(positions), bool) if among is None else np.isin(positions, among)
             if wanted.any():
-                yield parquet.read_frame(self._files, self._name(number)).set_axis(positions)[
-                    wanted
-                ]
+                rows = parquet.read_frame(self._files, self._name(number), columns)
+                yield rows.set_axis(positions)[wanted]
 
     def _as_first_scored(self, rows: pd.DataFrame) -> pd.DataFrame:
         copies = self._copies.loc[rows.index.intersection(self._copies.index)]

@@ -23,6 +23,7 @@ from calfair.scoring.predict import blank_features
 from calfair.sources.reader import Chunk, LeadReader, OutcomeReader
 from calfair.sources.validation import Suite, TableVerdict
 from calfair.store.files import Files
+from calfair.store.parquet import Columns
 from calfair.store.rows import RowLog
 from calfair.store.store import Store
 
@@ -200,8 +201,8 @@ class Export:
         position = {} if moved else cursor.position
         return cursor.model_copy(update={"addresses": here, "position": position}), moved
 
-    def news(self, table: Deduplicator) -> Iterator[pd.DataFrame]:
-        return (rows for rows, _ in table.settle() if len(rows))
+    def news(self, table: Deduplicator, columns: Columns = None) -> Iterator[pd.DataFrame]:
+        return (rows for rows, _ in table.settle(columns) if len(rows))
 
 
 def _noting_changes_only(cursor: Cursor, read: Deduplicator, log: RowLog) -> Cursor:

@@ -18,6 +18,7 @@ from calfair.schema import OUTCOME, SCORING
 from calfair.store.store import Store
 
 _NAMED = ["key", "id", "line"]
+_FOR_LEAKS = ["key", "time", "outcome", "score"]
 _RECENT = timedelta(days=28)
 _SAMPLED = 50_000
 """Scores are tested on about this many leads of each chunk."""
@@ -119,7 +120,7 @@ class Scrutiny:
     def _first_load(self) -> Iterator[Doubt | None]:
         monitor, export = self._store.monitor, self._export
         if monitor.outcomes.source or (monitor.columns.score and monitor.has_outcomes):
-            leads = _sampled(map(self._spanned, export.news(export.leads)))
+            leads = _sampled(map(self._spanned, export.news(export.leads, _FOR_LEAKS)))
             yield self._leak(leads) if "score" in leads else None
 
     def _spanned(self, rows: pd.DataFrame) -> pd.DataFrame:

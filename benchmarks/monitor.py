@@ -173,7 +173,7 @@ def again(folder: Path) -> None:
     load = calfair("run", monitor, "--as-of", as_of(104))
     print(f"10M leads in the order of their ids: {load.seconds:.1f} s, {load.megabytes:,.0f} MB")
 
-    today = (START + 104 * WEEK).tz_localize(None)
+    today = START + 104 * WEEK
     young = leads["collaboration"].isna() & (leads["created_at"] > today - 3 * WEEK)
     won = rng.choice(np.flatnonzero(young), 10_000, replace=False)
     leads.loc[won, ["collaboration", "closed_at"]] = 1, today + WEEK / 2
@@ -217,7 +217,7 @@ def scale(folder: Path) -> None:
             flush=True,
         )
         if stored == 10**6:
-            rebuild = calfair("rebuild", monitor, "--yes").seconds
+            rebuild = calfair("rebuild", monitor).seconds
             check("rebuild of 1M leads, over their first load", rebuild / load.seconds, 1, "×")
         shutil.rmtree(home)
     check("10k new leads: on 10M stored, over on 100k", runs[10**7] / runs[10**5], 1.5, "×")

@@ -34,9 +34,7 @@ class KeyIndex:
         prefixes, found = np.sort(keys & ~_SEQUENCE), set()
         for entries in map(self._entries, self.stored):
             starts = np.searchsorted(entries, prefixes)
-            lengths = np.searchsorted(entries, prefixes | _SEQUENCE, side="right") - starts
-            offsets = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
-            hits = entries[offsets + np.arange(len(offsets))]
+            hits = entries[ranges(starts, np.searchsorted(entries, prefixes | _SEQUENCE, "right"))]
             found.update(np.unique(hits & _SEQUENCE).tolist())
         return found
 
@@ -59,3 +57,9 @@ class KeyIndex:
         if file.name not in self._loaded:
             self._loaded[file.name] = parquet.load(self._files, file)["entry"].to_numpy()
         return self._loaded[file.name]
+
+
+def ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Every position from each start up to its stop."""
+    sizes = stops - starts
+    return np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())

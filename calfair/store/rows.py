@@ -21,7 +21,7 @@ from calfair.cores import in_threads
 from calfair.metrics.labels import instant, moment_of
 from calfair.store import parquet
 from calfair.store.files import Files
-from calfair.store.key_index import KeyIndex
+from calfair.store.key_index import KeyIndex, ranges
 from calfair.store.manifest import FileKind, StoredFile, Swap
 
 ColumnNames = Sequence[str] | None
@@ -45,7 +45,8 @@ class RowLog:
         self.stored = sorted((file for file in stored if file.kind == kind), key=_sequence)
         """With a stand-in for each append that has not been saved."""
         self._unsaved: dict[str, pa.Table] = {}
-        self._cached: dict[str, tuple[pa.Table, bool]] = {}
+        self._cached: dict[str, tuple[pa.Table, ColumnNames]] = {}
+        """With the columns that were asked for, of which a file may lack some."""
         self._used: set[str] = set()
 
     @property
@@ -130,17 +131,6 @@ class RowLog:
         """The current rows with these keys."""
         return _as_frame(_current(self._matches(keys, columns)))
 
-    def versions(self, keys: np.ndarray, columns: ColumnNames) -> pd.DataFrame:
-        """Every version of the current rows with these keys, oldest first."""
-        tables = self._matches(keys, columns)
-        if not tables:
-            return pd.DataFrame()
-        versions = parquet.to_frame(tables).sort_values("sequence", kind="stable")
-        if versions["live"].all():
-            return versions
-        current = _current(tables)["key"].to_numpy()
-        return versions[versions["live"] & versions["key"].isin(current)]
-
     def keys_after(self, sequence: int) -> np.ndarray:
         """The keys of the appends after that one."""
         tables = [self.table(file, ["key"]) for file in self.stored if _sequence(file) > sequence]
@@ -154,7 +144,7 @@ class RowLog:
         files = list(self.stored)
         keys = [self.table(file, ["key"]) for file in files]
         current = np.zeros(sum(map(len, keys)), bool)
-        current[_current_positions(parquet.concat(keys)) if files else []] = True
+        current[current_positions(parquet.concat(keys)) if files else []] = True
         ends = np.cumsum([len(table) for table in keys], dtype=int)
         for file, own in zip(files, np.split(current, ends), strict=False):
             self._cached.clear()
@@ -176,10 +166,14 @@ class RowLog:
             file for file in self.stored if _sequence(file) > through or file.sequence in indexed
         ]
 
-    def table(self, file: StoredFile, columns: ColumnNames = None) -> pa.Table:
+    def table(
+        self, file: StoredFile, columns: ColumnNames = None, *, keep: bool = True
+    ) -> pa.Table:
         """A file's rows, with `key`, `sequence` and `live` whatever `columns` names."""
         wanted = columns and list(dict.fromkeys(["key", "sequence", "live", *columns]))
         table = self._unsaved[file.name] if file.name in self._unsaved else self._load(file, wanted)
+        if not keep:
+            self._cached.pop(file.name, None)
         names = table.schema.names
         return table.select([name for name in wanted if name in names]) if wanted else table
 
@@ -190,11 +184,11 @@ class RowLog:
 
     def _load(self, file: StoredFile, wanted: ColumnNames) -> pa.Table:
         schema.STORED.check(wanted or ())
-        table, whole = self._cached.get(file.name, (pa.table({}), False))
-        if not whole and not (wanted and set(wanted) <= set(table.column_names)):
-            reading = wanted and list(dict.fromkeys([*table.column_names, *wanted]))
-            table = parquet.load(self.files, file, reading)
-            self._cached[file.name] = table, not wanted
+        table, asked = self._cached.get(file.name, (None, []))
+        if asked is not None and not (wanted and set(wanted) <= set(asked)):
+            asked = list(dict.fromkeys([*asked, *wanted])) if wanted else None
+            table = parquet.load(self.files, file, asked)
+            self._cached[file.name] = table, asked
         self._used.add(file.name)
         return table
 
@@ -222,7 +216,7 @@ class RowLog:
     def _write(self, tables: list[pa.Table], sequence: int, revision: int) -> StoredFile:
         table = parquet.by_time(parquet.concat(tables))
         file = parquet.save(self.files, self.kind, revision, table, **_bounds(table, sequence))
-        self._cached[file.name] = table, True
+        self._cached[file.name] = table, None
         self._used.add(file.name)
         return file
 
@@ -257,13 +251,13 @@ def _apart(after: ArrayLike, through: ArrayLike) -> np.ndarray:
 
 
 def _stretches(table: pa.Table, starts: np.ndarray, stops: np.ndarray) -> pa.Table:
-    sizes = np.maximum(stops - starts, 0)
+    stops = np.maximum(starts, stops)
     if len(starts) == 1:
-        return table.slice(starts[0], sizes[0])
-    return table.take(np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum()))
+        return table.slice(starts[0], stops[0] - starts[0])
+    return table.take(ranges(starts, stops))
 
 
-def _current_positions(table: pa.Table) -> np.ndarray:
+def current_positions(table: pa.Table) -> np.ndarray:
     """The position of each key's last version, less those that have moved away."""
     live = table["live"].to_numpy()
     order = np.argsort(2 * table["sequence"].to_numpy() + live, kind="stable")
@@ -277,7 +271,7 @@ def _current(tables: list[pa.Table]) -> pa.Table:
     if not tables:
         return pa.table({})
     table = parquet.concat(tables)
-    positions = _current_positions(table)
+    positions = current_positions(table)
     is_whole = len(positions) == len(table) and (np.diff(positions) > 0).all()
     return table if is_whole else table.take(positions)
 

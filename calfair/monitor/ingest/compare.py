@@ -13,7 +13,9 @@ from calfair.monitor.ingest import corrections
 from calfair.monitor.ingest.corrections import differs
 from calfair.schema import OUTCOME
 from calfair.store.rows import RowLog, keys_of
+from calfair.store.versions import Versions
 
+DIGESTS = ["digest", "feature_digest"]
 IGNORED = {"score": "score", "model": "model version", "feature_digest": "features"}
 """The columns whose later differences are only counted, and what reports call them."""
 
@@ -75,7 +77,7 @@ def count_ignored(found: list[pd.DataFrame]) -> Counter[str]:
 
 def compare(
     rows: pd.DataFrame,
-    log: RowLog,
+    stored_versions: Versions,
     *,
     old_files: list[str],
     settled_through: datetime,
@@ -85,14 +87,16 @@ def compare(
 
     Only a row whose digest has changed is compared cell by cell. `old_files` were read before.
     """
-    rows = with_feature_digest(rows)
-    versions = log.versions(rows["key"].to_numpy(), ["digest", "source", "feature_digest"])
+    rows, log = with_feature_digest(rows), stored_versions.log
+    versions = stored_versions.of(rows["key"].to_numpy())
     if versions.empty:
         return Compared(rows.assign(known=False, news=True), pd.DataFrame(), pd.DataFrame())
     last, known, same = _last_versions(rows, versions)
     rows = rows.assign(known=known, news=~same)
     if len(sources := rows["source"].unique()) == 1:
-        rows = rows[same | ~_last_versions(rows, versions[versions["source"] == sources[0]])[2]]
+        in_own_file = versions["source"] == sources[0]
+        if not in_own_file.all():
+            rows = rows[same | ~_last_versions(rows, versions[in_own_file])[2]]
 
     claims = rows[rows["known"] & rows["news"]]
     correctable = [*schema.CORRECTABLE.columns(claims), *schema.SEGMENT.columns(claims)]
@@ -107,7 +111,7 @@ def compare(
     changed = differs(merged, stored, correctable)
     kinds = corrections.corrections(merged[changed], stored[changed], settled_through)
 
-    unchanged = rows[~rows["news"]]
+    unchanged = rows.filter(["feature_digest"])[~rows["news"]]
     ignored = pd.concat([rescored, frozen_differences(unchanged, last.loc[unchanged.index])])
     ignored = ignored[ignored.any(axis=1)].join(rows["key"])
     merged = merged.assign(news=changed)

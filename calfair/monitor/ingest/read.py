@@ -15,7 +15,7 @@ from calfair.memory.cursor import Cursor
 from calfair.monitor.groups import refuse_unknown_reference
 from calfair.monitor.ingest import new_ids
 from calfair.monitor.ingest.aside import Aside
-from calfair.monitor.ingest.compare import Compared, compare, identify
+from calfair.monitor.ingest.compare import DIGESTS, Compared, compare, identify
 from calfair.monitor.ingest.deduplicate import WAITING, Deduplicator
 from calfair.results.run import Check
 from calfair.schema import LEAD
@@ -26,6 +26,7 @@ from calfair.store.files import Files
 from calfair.store.parquet import Columns
 from calfair.store.rows import RowLog
 from calfair.store.store import Store
+from calfair.store.versions import Versions
 
 _HOPELESS = 250_000
 """With this many bad rows, reading stops as soon as their share is too high."""
@@ -54,6 +55,7 @@ class Export:
         self._forgotten = store.ledger.forgotten()
         self._checked: Counter[str] = Counter()
         self._failed: Counter[str] = Counter()
+        self._versions: dict[str, Versions] = {}
         self.as_of = as_of
         self.aside = Aside(store, as_of)
         self.leads = Deduplicator(files, f"{folder}/read-leads")
@@ -68,6 +70,7 @@ class Export:
     def read(self) -> None:
         self._read_outcomes()
         self._read_leads()
+        self._versions.clear()
 
     def every_key(self) -> np.ndarray:
         """Of the leads that were read, whether or not they are taken in, and the forgotten ones."""
@@ -135,7 +138,7 @@ class Export:
         position = store.state.cursors.get(log.kind, Cursor()).position
         return compare(
             rows,
-            log,
+            self._versions.setdefault(log.kind, Versions(log, DIGESTS)),
             old_files=list(position.get("files", ())),
             settled_through=(store.state.head or self.as_of) - monitor.decision.settles_after,
             claims_outcomes=log is store.outcomes or not monitor.outcomes.source,

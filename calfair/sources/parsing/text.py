@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import date
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -83,12 +84,15 @@ def as_series(values: Any, like: pd.Series) -> pd.Series:
     return pd.Series(values, index=like.index, name=like.name, copy=False)
 
 
-def cast_or_none(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
-    """The fast way, for a column in which every cell is blank or written the standard way."""
+def cast_or_none(text: pa.Array, *kinds: pa.DataType) -> pa.Array | None:
+    """The fast way, for a column in which every cell is blank or written the standard way.
+
+    The cells are cast to each kind in turn, and none may lose anything.
+    """
     filled = pc.if_else(pc.equal(text, ""), None, text)
     try:
         # Arrow builds an error for every bad cell, so a column in another style fails early here.
-        filled.drop_null().slice(0, 100).cast(kind)
-        return filled.cast(kind)
+        reduce(pc.cast, kinds, filled.drop_null().slice(0, 100))
+        return reduce(pc.cast, kinds, filled)
     except pa.ArrowInvalid:
         return None

@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone, tzinfo
+from itertools import product
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -58,10 +59,12 @@ class TimeColumn:
 
     def parse(self, text: pa.Array) -> np.ndarray:
         """UTC times, as `datetime64[us]`."""
-        if (local := cast_or_none(text, pa.timestamp("us"))) is not None:
-            return to_utc(local.to_numpy(zero_copy_only=False), self.zone)
-        if (zoned := cast_or_none(text, pa.timestamp("us", "UTC"))) is not None:
-            return plausible(zoned.to_numpy(zero_copy_only=False))
+        # Some databases write nine decimals of a second, which Arrow reads only as nanoseconds.
+        for unit, zone in product(("us", "ns"), (None, "UTC")):
+            cast = cast_or_none(text, pa.timestamp(unit, zone), pa.timestamp("us", zone))
+            if cast is not None:
+                times = cast.to_numpy(zero_copy_only=False)
+                return plausible(times) if zone else to_utc(times, self.zone)
         return by_distinct(text, self._parse_distinct)
 
     def _parse_distinct(self, text: pa.Array) -> np.ndarray:

@@ -58,9 +58,6 @@ class Measurement:
     ) -> None:
         self.monitor, mature_through = monitor, _mature_through(monitor, as_of)
         self._first_day = day_of(monitor, mature_through - monitor.fairness.window)
-        self.span = Span(
-            start=start_of(monitor, self._first_day), mature_through=mature_through, end=as_of
-        )
         self._regions = groups.regions(monitor, cursor)
         tables = _split(table, list(monitor.views), self._regions) if table else {}
         memory = state.health
@@ -80,6 +77,9 @@ class Measurement:
         }
         """The cells that have leads, for the tests: without the sums for calibration."""
         self.main = self.views[monitor.columns.group] if self.views else pd.DataFrame()
+        # A new monitor's window reaches back to before its first lead.
+        start = max(self._first_day, int(self.main["day"].min()) if self.views else self._first_day)
+        self.span = Span(start=start_of(monitor, start), mature_through=mature_through, end=as_of)
         self.fixed_references = dict(state.references)
         stated = groups.stated_reference(monitor, cursor)
         self.references = {view: self._reference(view, stated) for view in self.views}

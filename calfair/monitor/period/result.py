@@ -8,6 +8,7 @@ from importlib.metadata import distributions
 import pandas as pd
 
 from calfair.memory.drift import DriftMemory
+from calfair.metrics.notes import beside_incidents
 from calfair.monitor import settings
 from calfair.monitor.ingest.batch import Batch
 from calfair.monitor.period.measure import Measurement
@@ -74,7 +75,11 @@ def run_of(
     *,
     repeatable: bool,
 ) -> Run:
-    (table, *breakdowns), as_of = tables, measured.span.end
+    table, *breakdowns = (
+        beside_incidents(each, concluded.incidents, each.attribute if number else None)
+        for number, each in enumerate(tables)
+    )
+    as_of = measured.span.end
     report = report_name(as_of, concluded.status if repeatable else None)
     return Run(
         **dict(table.model_copy(update={"notes": [*table.notes, *account.notes]})),

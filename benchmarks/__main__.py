@@ -3,6 +3,6 @@
 import subprocess
 import sys
 
-for name in ("audit", "delta_p", "monitor", "reading", "airflow", "study", "analyses"):
+for name in ("audit", "delta_p", "monitor", "reading", "airflow", "study", "analyses", "diagnosis"):
     print(f"\n{name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -1,6 +1,6 @@
 """The monitor's speed and memory on generated leads, each job timed as a whole process.
 
-python -m benchmarks.monitor [JOB ...]    By default all but `fifty_million`.
+python -m benchmarks.monitor [JOB ...]    By default all, which takes half an hour.
 """
 
 import json
@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -22,12 +21,11 @@ import pyarrow.csv
 import xgboost
 import yaml
 
-from benchmarks.harness import NO_TELEMETRY, best_of, run, run_peer, show_ratio
+from benchmarks.harness import CALFAIR, NO_TELEMETRY, best_of, run, run_jobs, run_peer, show_ratio
 from benchmarks.released import released_calfair
 from calfair.demo.leads import generate
 from calfair.dtypes import TEXT
 
-CALFAIR = Path(sys.executable).with_name("calfair")
 START = pd.Timestamp("2020-01-06T06:00Z")
 WEEK = pd.Timedelta(weeks=1)
 THRESHOLD = 0.17
@@ -240,9 +238,5 @@ def start(folder: Path) -> None:
     check("calfair --help", best_of(lambda: run([CALFAIR, "--help"]), 10)[0], 0.3, "s")
 
 
-JOBS = {job.__name__: job for job in (whole, replay, daily, scale, again, start)}
-
 if __name__ == "__main__":
-    for name in sys.argv[1:] or JOBS:
-        with TemporaryDirectory() as scratch:
-            {**JOBS, fifty_million.__name__: fifty_million}[name](Path(scratch))
+    run_jobs(whole, replay, daily, scale, again, start, fifty_million)

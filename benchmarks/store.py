@@ -3,10 +3,8 @@
 python -m benchmarks.store [JOB ...]    Jobs: hourly, random_ids, years. Default: all.
 """
 
-import sys
 import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from unittest import mock
 from uuid import UUID
 
@@ -14,6 +12,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from benchmarks.harness import run_jobs
 from calfair.config import Monitor, load_monitor
 from calfair.monitor.operations.rebuild import rebuild
 from calfair.monitor.run import run
@@ -22,7 +21,7 @@ from calfair.store.files import Files
 from calfair.store.rows import RowLog
 
 START = pd.Timestamp("2020-01-06T06:00Z")
-SECOND, HOUR, DAY, WEEK = (pd.Timedelta(1, unit) for unit in ("s", "h", "D", "W"))
+SECOND, DAY, WEEK = (pd.Timedelta(1, unit) for unit in ("s", "D", "W"))
 
 
 def write_leads(file: Path, size: int, after: pd.Timestamp, span: pd.Timedelta) -> None:
@@ -113,9 +112,5 @@ def years(folder: Path) -> None:
     print(f"five years of hourly commits: at most {most} files of leads and their index")
 
 
-JOBS = {job.__name__: job for job in (hourly, random_ids, years)}
-
 if __name__ == "__main__":
-    for name in sys.argv[1:] or JOBS:
-        with TemporaryDirectory() as scratch:
-            JOBS[name](Path(scratch))
+    run_jobs(hourly, random_ids, years)

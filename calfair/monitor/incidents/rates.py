@@ -303,12 +303,12 @@ class RateIncidents:
         # A group that began on the far side of parity has only gone back there.
         crossed &= -side * np.log(rates.ratio / marks.target) > -np.log(self.panel.rule.band)
         crossed &= -side * rates.z(1.0) > Z
-        read = self._read(incident, rates, weeks, -side)
+        read = self._read(incident, rates, weeks, -side, chosen=0)
         recovery = (describe_crossing if crossed else describe_recovery)(*read, low=side < 0)
         return resolved(incident, self.as_of, recovery)
 
     def _read(
-        self, incident: Incident, rates: RatePair, weeks: int, side: int, chosen: float = 1
+        self, incident: Incident, rates: RatePair, weeks: int, side: int, chosen: float
     ) -> tuple[Incident, Figures]:
         """The figures of a window, of which a share was `chosen` for a move to this side."""
         low, high = (_finite(end) for end in rates.chosen_interval(side, chosen))

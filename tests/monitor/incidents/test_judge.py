@@ -181,6 +181,7 @@ def test_an_incident_that_crosses_the_band_says_so():
 
     assert (first.key, first.state) == (BREACH, "resolved")
     assert "has crossed to the other side of the band" in first.summary
+    assert not first.ratio_low < 1 < first.ratio_high
 
 
 def test_a_missing_reference_does_not_hide_another_group_s_drop():

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 from joblib import cpu_count
 
-from calfair.cores import core_count, in_processes, in_threads
+from calfair.cores import core_count, in_processes, in_threads, one_behind
 
 
 @pytest.mark.parametrize("share", [in_threads, in_processes])
@@ -25,3 +25,18 @@ def test_processes_are_started_only_for_several_cores(limit, is_here, monkeypatc
 def test_a_limit_that_is_no_count_leaves_every_core(limit, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", limit)
     assert core_count() == cpu_count()
+
+
+def test_jobs_behind_run_in_order_and_end_with_the_block():
+    done = []
+    with one_behind() as start:
+        for number in range(50):
+            start(partial(done.append, number))
+    assert done == list(range(50))
+
+
+@pytest.mark.parametrize("then", [lambda start: start(list), lambda _: 1 / 0, lambda _: None])
+def test_the_error_of_a_job_behind_comes_first(then):
+    with pytest.raises(ValueError, match="invalid literal"), one_behind() as start:
+        start(partial(int, "one"))
+        then(start)

@@ -73,10 +73,9 @@ def write_report(monitor: Monitor, ledger: Ledger, files: Files, run: Run) -> No
 
 
 def _run_at(monitor: Monitor, ledger: Ledger, as_of: datetime, status: str | None) -> Run:
-    if status:
-        for point, stored in zip(ledger.points(as_of), ledger.runs_as_json(), strict=False):
-            if (point.as_of, point.status) == (as_of, status):
-                return Run.model_validate_json(stored)
+    for attempt in ledger.attempts(as_of) if status else ():
+        if attempt.status == status:
+            return attempt
     run = ledger.stored_run(as_of)
     if run.as_of > as_of:
         asked, first = (f"{each.astimezone(monitor.zone):%Y-%m-%d}" for each in (as_of, run.as_of))

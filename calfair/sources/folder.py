@@ -59,6 +59,18 @@ def folder_parts(feed: Feed) -> Parts:
         raise read_error(_without_secrets(feed.source.path or ""), error) from None
 
 
+def with_changes_unread(position: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    """A position that reads each file again that was `later` changed or gone."""
+    if "files" not in position:
+        return position
+    now, unread = later.get("files", {}), {"stamp": None, "content": None}
+    files = {
+        name: file if now.get(name, {}).get("content") == file["content"] else file | unread
+        for name, file in position["files"].items()
+    }
+    return position | {"files": files}
+
+
 class _Folder:
     def __init__(self, feed: Feed) -> None:
         source, self.feed = feed.source, feed

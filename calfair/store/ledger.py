@@ -91,6 +91,12 @@ class Ledger:
             query = query.filter_by(provisional=False)
         return self._run(query.order_by(runs.c.as_of.desc(), runs.c.id.desc()))
 
+    def attempts(self, as_of: datetime) -> list[Run]:
+        """The runs of exactly that time, oldest first. One may have failed before another."""
+        query = self._select(schema.runs, "result").filter_by(as_of=as_of)
+        found = self._all(query.order_by(schema.runs.c.id))
+        return [self._parsed(Run, self._unpacked(row.result)) for row in found]
+
     def _first(self) -> Run | None:
         query = self._select(schema.runs, "id").filter_by(provisional=False)
         return self._run(query.order_by(schema.runs.c.as_of))

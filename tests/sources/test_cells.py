@@ -240,3 +240,12 @@ def test_an_id_that_is_an_email_address_becomes_a_digest():
     assert ids[1] == "L2"
     assert not ids.str.contains("example", case=False).any()
     assert to_ids(ids).equals(ids)
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "+02:00"])
+@pytest.mark.parametrize("decimals", ["123456000", "1234567", "123456789"])
+def test_nanoseconds_are_read_alike_beside_any_other_cell(decimals, zone):
+    text = f"2026-03-14 15:09:26.{decimals}{zone}"
+    alone = to_times(column(text))[0]
+    assert alone == to_times(column(text, "junk"))[0]
+    assert alone.microsecond == round(float(f"0.{decimals}") * 1e6)

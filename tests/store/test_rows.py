@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from calfair.metrics.labels import instant
 from calfair.store import parquet
 from calfair.store.files import Files
 from calfair.store.rows import RowLog, keys_of
+from calfair.store.versions import Versions
 from tests.monitor.shop import START
 
 
@@ -24,7 +26,8 @@ class Log:
 
     def append(self, rows):
         log, self.revision = self.open(), self.revision + 1
-        log.append(rows.assign(key=keys_of(rows["id"]), outcome_time=rows["time"], live=True))
+        rows = rows.assign(key=keys_of(rows["id"]), outcome_time=rows["time"], source="a.csv")
+        log.append(rows.assign(live=True))
         for old, new in log.save(self.revision):
             self.manifest = [file for file in (*self.manifest, new) if file and file != old]
 
@@ -58,6 +61,20 @@ def test_each_key_reads_as_its_last_version(tmp_path, seed):
     assert scores(log.open().between(START, middle)) == scores(
         truth[(truth["time"] > START) & (truth["time"] <= middle)]
     )
+    after = rng.integers(-2, 40, 5)
+    through = after + rng.integers(0, 9, 5)
+    ends = ([instant(START + timedelta(hours=int(h))) for h in end] for end in (after, through))
+    hours = ((truth["time"] - START) / timedelta(hours=1)).to_numpy()[:, None]
+    during = log.open().during(*ends).to_pandas()
+    within = truth[((hours > after) & (hours <= through)).any(axis=1)]
+    assert (scores(during), len(during)) == (scores(within), len(within))
+
+    versions = Versions(log.open(), ["id", "score"])
+    for chunk in (some[:2], some[2:9], truth):
+        found = versions.of(np.r_[keys_of(chunk["id"]), -(2**63), 2**63 - 1])
+        assert scores(found) == scores(chunk)
+    assert len(found) == sum(file.rows for file in log.open().stored)
+
     current = pd.concat(rows[own] for _, rows, own in log.open().by_file())
     assert (scores(current), len(current)) == (scores(truth), len(truth))
 
@@ -81,3 +98,13 @@ def test_an_undeclared_column_is_neither_stored_nor_read(tmp_path):
     log.append(rows)
     with pytest.raises(KeyError, match="scroe"):
         log.open().find(keys_of(rows["id"]), ["scroe"])
+
+
+def test_a_file_is_not_read_again_for_a_column_that_it_lacks(tmp_path, monkeypatch):
+    log, rows = Log(tmp_path), hour_of_leads(np.random.default_rng(0), 0, 2)
+    log.append(rows)
+    opened, load, reader = [], parquet.load, log.open()
+    monkeypatch.setattr(parquet, "load", lambda *given: opened.append(given[1]) or load(*given))
+    for _ in range(3):
+        reader.between(START - timedelta(hours=1), START, ["margin"])
+    assert len(opened) == 1

@@ -10,6 +10,7 @@ from calfair.monitor.ingest.batch import Batch
 from calfair.monitor.period.compute import Period
 from calfair.notify.plan import announce
 from calfair.results.run import Run
+from calfair.sources.folder import with_changes_unread
 from calfair.store import parquet
 from calfair.store.manifest import Swap
 from calfair.store.outbox import enqueue
@@ -58,20 +59,12 @@ def commit_last(store: Store, batch: Batch, period: Period, *, send: bool) -> No
 
 
 def _with_files_unread(state: State, batch: Batch) -> State:
-    """Have each file that this batch found changed or gone read again, even if it is put back.
-
-    Otherwise it would look as it did at the head, and the rows that wait would replace its own.
-    """
+    """A file that is put back would look as it did at the head, and waiting rows would win."""
     cursor = state.cursors.get("leads")
-    if not cursor or "files" not in cursor.position:
+    if not cursor:
         return state
-    now = batch.cursors["leads"].position.get("files", {})
-    unread = {"stamp": None, "content": None}
-    files = {
-        name: file if now.get(name, {}).get("content") == file["content"] else file | unread
-        for name, file in cursor.position["files"].items()
-    }
-    cursor = cursor.model_copy(update={"position": cursor.position | {"files": files}})
+    position = with_changes_unread(cursor.position, batch.cursors["leads"].position)
+    cursor = cursor.model_copy(update={"position": position})
     return state.model_copy(update={"cursors": state.cursors | {"leads": cursor}})
 
 

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from calfair.drift.weeks import WEEKS, YEAR, Floats, Weekly, share
+from calfair.metrics.count_table import add_by
 
 SLOWER = 1.5
 """A sales cycle that becomes this many times longer is not a fall in PPV."""
@@ -54,10 +54,9 @@ class AgedWins:
         rows = np.flatnonzero((days_old >= 0) & (days_old < 7 * WEEKS) & (leads > 0))
         wins, lived = wins[rows], ends <= days_seen[rows, None]
         at_risk = np.maximum(leads[rows, None] - wins.cumsum(1) + wins, 0)
-        cells = (days_old[rows] // 7 * groups + group[rows], np.arange(len(rows)))
-        add = csr_array((np.ones(len(rows)), cells), shape=(WEEKS * groups, len(rows)))
+        cells = days_old[rows] // 7 * groups + group[rows]
         won, exposed = (
-            (add @ (each * lived)).reshape(WEEKS, groups, len(ends)).swapaxes(1, 2)
+            add_by(cells, WEEKS * groups, each * lived).reshape(WEEKS, groups, -1).swapaxes(1, 2)
             for each in (wins, at_risk)
         )
         return cls(won, exposed, ends, bunching)

@@ -23,7 +23,11 @@ class Tested(Protocol):
 
 def is_back(found: Tested, *, side: int, edge: float, mildest: float) -> NDArray[np.bool_]:
     """Whether each window is clearly better than `mildest`, and inside `edge`."""
-    return (-side * found.z(mildest) >= _CLEAR) & (-side * found.z(edge) >= _INSIDE)
+    return _is_back(-side * found.z(mildest), -side * found.z(edge))
+
+
+def _is_back(better: Floats, inside: Floats) -> NDArray[np.bool_]:
+    return (better >= _CLEAR) & (inside >= _INSIDE)
 
 
 def recovered_for(recent: Tested, *, side: int, edge: float, mildest: float) -> int | None:
@@ -33,8 +37,11 @@ def recovered_for(recent: Tested, *, side: int, edge: float, mildest: float) -> 
     evidence of a gap, and closing takes strong evidence against even its mildest reading, so a
     ratio that hovers at the edge does neither.
     """
-    better, inside = -side * recent.z(mildest), -side * recent.z(edge)
-    proven = is_back(recent, side=side, edge=edge, mildest=mildest)
+    better = -side * recent.z(mildest)
+    if better.max() < _CLEAR:
+        return None
+    inside = -side * recent.z(edge)
+    proven = _is_back(better, inside)
     proven[: _FEWEST_WEEKS - 1] = False
     # A good spell that has already ended does not count.
     proven &= np.minimum.accumulate(inside) > -_INSIDE

@@ -54,8 +54,9 @@ class RatePair:
         The luck in those leads is a fixed sum, and the error of all grows with their square root.
         """
         mild = Z + (CHOSEN_WINDOW - Z) * np.sqrt(np.clip(chosen, 0, 1))
-        plain, wide = self.interval(), self.discounted((mild / Z) ** 2).interval()
-        return (plain[0], wide[1]) if side < 0 else (wide[0], plain[1])
+        wider = np.reshape([1, (mild / Z) ** 2][::-side], (2, *[1] * np.ndim(self.own)))
+        low, high = self.discounted(wider).interval()
+        return low[0], high[1]
 
     def smoothed(self) -> tuple[Floats, Floats]:
         """The two rates with half a hit added, so that neither is 0 or 1."""

@@ -31,6 +31,8 @@ class Finding:
 def next_finding(panel: Panel) -> Finding | None:
     """The strongest finding that has no incident yet. Open it before asking for another."""
     reference, found = panel.reference, panel.scan(panel.windows())
+    if found.is_quiet:
+        return _slide(panel)
     drift, breach = _margins(panel, found)
     if reference is not None:
         if _reference_moved(panel, found, reference, np.maximum(drift, breach)):

@@ -4,7 +4,8 @@ Influence is a ratio of two sums over leads, so it moves with their mix. Its var
 how much it differs between neighbouring weeks, which holds both sampling and the mix's own noise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -27,27 +28,37 @@ class InfluenceWeeks:
     served: Floats
     without: Floats
     """The sum of the probabilities with the attribute's ΔP taken away."""
+    _comparators: dict[int | None, "InfluenceWeeks"] = field(default_factory=dict, init=False)
 
     def comparators(self, reference: int | None) -> "InfluenceWeeks":
-        pool = np.ones(self.leads.shape[1], bool)
-        return InfluenceWeeks(*(opposite(each, reference, pool) for each in vars(self).values()))
+        if reference not in self._comparators:
+            pool = np.ones(self.leads.shape[1], bool)
+            sums = (opposite(each, reference, pool) for each in self._arrays())
+            self._comparators[reference] = InfluenceWeeks(*sums)
+        return self._comparators[reference]
 
     def log_influence(self, spans: NDArray[np.bool_], fewest: int) -> tuple[Floats, Floats]:
         """Its estimate over each span of weeks, and the variance, which is infinite if unknown."""
-        leads, served, without = (over(spans, each) for each in vars(self).values())
+        leads, served, without = (over(spans, each) for each in self._arrays())
         known = (leads >= fewest) & (served > 0) & (without > 0)
         value = np.log(np.where(known, share(served, without), 1))
-        return value, np.where(known, share(self._noise(), leads), np.inf)
+        return value, np.where(known, share(self._noise, leads), np.inf)
 
+    def _arrays(self) -> tuple[Floats, Floats, Floats]:
+        return self.leads, self.served, self.without
+
+    @cached_property
     def _noise(self) -> Floats:
         """The variance for one lead. A median leaves out the step that is being tested."""
         usable = (self.leads > 0) & (self.served > 0) & (self.without > 0)
         weekly = np.log(np.where(usable, share(self.served, self.without), 1))
         newer, older = self.leads[:-1], self.leads[1:]
         squares = np.diff(weekly, axis=0) ** 2 * share(newer * older, newer + older)
-        steps = np.ma.masked_array(squares, ~(usable[:-1] & usable[1:]))
-        typical = np.ma.median(steps, axis=0).filled(0) / _NORMAL_MEDIAN_SQUARE
-        caution = 1 + 4 / np.sqrt(steps.count(axis=0) + 1)
+        compared = usable[:-1] & usable[1:]
+        count, ordered = compared.sum(0), np.sort(np.where(compared, squares, np.inf), axis=0)
+        median = np.take_along_axis(ordered, np.array([count - 1, count]) // 2, 0).mean(0)
+        typical = np.where(count, median, 0) / _NORMAL_MEDIAN_SQUARE
+        caution = 1 + 4 / np.sqrt(count + 1)
         return np.maximum(typical * caution, _LEAST_NOISE**2)
 
 

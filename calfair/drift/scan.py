@@ -1,6 +1,7 @@
 """The sequential test: every group, over windows of the last 1 to 52 weeks, under one budget."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,25 +84,48 @@ class Rule:
 class Scan:
     """Each z is windows × groups, and 0 where the estimate is not large enough to matter."""
 
-    rate: WatchedRate
+    windows: Windows
+    rule: Rule
     limits: Floats
+    gap: Floats
+    """For any gap from parity."""
     breach: Floats
-    change: Floats
-    """For any move since the baseline."""
-    drift: Floats
-    """For a move that has led away from parity, and outside the band."""
-    was_level: NDArray[np.bool_]
-    """Whether the baseline showed no gap."""
+
+    @cached_property
+    def change(self) -> Floats:
+        """For any move since the baseline."""
+        return self.rule.evidence(self.windows.now, *self._baseline) * self.windows.has_baseline
+
+    @cached_property
+    def drift(self) -> Floats:
+        """For a move that has led away from parity, and outside the band."""
+        ratio = self.windows.now.ratio
+        return np.minimum(self.gap, self.change) * ((ratio < 1) == (ratio < self._baseline[0]))
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether no gap passes its limit, as in most runs. No drift can pass it then."""
+        return bool((np.maximum(self.gap, self.breach) <= self.limits).all())
 
     def margins(self, reference: int | None) -> tuple[Floats, Floats]:
         """By how much each group passes its limit for a drift, and for a breach."""
         breach = self.breach - self.limits
-        if reference is not None and not self.rate.follows_base_rate:
+        if reference is not None and not self.rule.rate.follows_base_rate:
             # A gap between the reference and the rest is their breach, as in the report's table.
             breach[..., reference] = -np.inf
+        baseline, log_variance = self._baseline
+        doubt = np.maximum(Z * np.sqrt(log_variance), -np.log(self.rule.tolerance))
         # A breach that plainly began after a level baseline is a drift, and does not wait to page.
-        began = np.where(self.was_level & (self.drift > LIKELY), breach, -np.inf)
+        began = np.where(
+            (np.abs(np.log(baseline)) < doubt) & (self.drift > LIKELY), breach, -np.inf
+        )
         return np.maximum(self.drift - self.limits, began).max(0), breach.max(0)
+
+    @cached_property
+    def _baseline(self) -> tuple[Floats, Floats]:
+        """The ratio before each window, and the variance of its log."""
+        own, other = self.windows.before.smoothed()
+        return own / other, self.windows.before.log_variance(own, other)
 
 
 def scan(
@@ -112,19 +136,10 @@ def scan(
     For a rate that follows base rates, `unexplained` says for which groups they do not explain a
     low ratio, and for which a high one.
     """
-    now, before = windows.now, windows.before.smoothed()
-    ratio, baseline = now.ratio, np.divide(*before)
-    gap = rule.evidence(now, 1.0)
-    log_variance = windows.before.log_variance(*before)
-    change = rule.evidence(now, baseline, log_variance) * windows.has_baseline
-    was_level = np.abs(np.log(baseline)) < np.maximum(
-        Z * np.sqrt(log_variance), -np.log(rule.tolerance)
-    )
-    drift = np.minimum(gap, change) * ((ratio < 1) == (ratio < baseline))
-    breach = gap
+    now, ratio = windows.now, windows.now.ratio
+    breach = gap = rule.evidence(now, 1.0)
     if rule.rate.follows_base_rate:
         breach = np.where(ratio < HARDLY_EVER, -now.z(SELDOM), 0)
         if unexplained is not None:
             breach = np.maximum(breach, gap * np.where(ratio < 1, *unexplained))
-    limits = rule.limits(part, windows.lengths, ratio)
-    return Scan(rule.rate, limits, breach, change, drift, was_level)
+    return Scan(windows, rule, rule.limits(part, windows.lengths, ratio), gap, breach)

@@ -30,6 +30,8 @@ class Arrivals:
     ends: NDArray
     days_seen: NDArray
     """For each row, the days of life for which its wins have arrived."""
+    wins: Floats
+    """Of the selected leads, as rows × ages."""
 
     @classmethod
     def of(cls, monitor: Monitor, view: View, last_day: int, through: NDArray) -> Self | None:
@@ -40,34 +42,36 @@ class Arrivals:
         if not monitor.has_outcomes or monitor.outcomes.blank_means == "unknown":
             return None
         ends = age_ends(monitor)
-        wins = _by_age(view, WON_WITHIN, ends).sum(1)
+        by_age = _by_age(view, WON_WITHIN, ends)
+        wins = by_age.sum(1)
         dated = _is_dated(view, wins, young=view.days > last_day - ends[-1])[view.codes]
         if not wins[dated].any():
             return None
         # To stop at the newest win would count one win too many, so one usual wait is added.
         wait = share(view.sums(view["n"] > 0), view.sums(view["dated_wins"])).round()[view.codes]
         through = np.maximum(through, np.minimum(through + wait, last_day))
-        return cls(view, last_day, ends, (through + 1 - view.days) * dated)
+        return cls(view, last_day, ends, (through + 1 - view.days) * dated, by_age)
 
     @cached_property
     def selected(self) -> AgedWins:
-        return self._aged(WON_WITHIN, self.view["selected"], self.view["bunch_chosen"])
+        return self._aged(self.wins, self.view["selected"], self.view["bunch_chosen"])
 
     @cached_property
     def unselected(self) -> AgedWins:
         """Counts that lack these wins lack them for every group, and so say nothing."""
         view = self.view
         bunched = view["bunch_decided"] - view["bunch_chosen"]
-        return self._aged(MISSED_WITHIN, view["decided"] - view["selected"], bunched)
+        wins = _by_age(view, MISSED_WITHIN, self.ends)
+        return self._aged(wins, view["decided"] - view["selected"], bunched)
 
-    def _aged(self, family: Family, leads: Floats, bunched: Floats) -> AgedWins:
+    def _aged(self, wins: Floats, leads: Floats, bunched: Floats) -> AgedWins:
         view = self.view
         return AgedWins.from_days(
             days_old=self.last_day - view.days,
             days_seen=self.days_seen,
             group=view.codes,
             leads=leads,
-            wins=_by_age(view, family, self.ends),
+            wins=wins,
             ends=self.ends,
             bunching=np.maximum(share(view.sums(bunched), view.sums(leads)), 1),
         )

@@ -172,7 +172,7 @@ class InfluenceIncidents:
     @cached_property
     def _weeks(self) -> InfluenceWeeks:
         view = self.view
-        kept = (view.counts["model"] == self.version).to_numpy() & ~view.within(self.episodes)
+        kept = view.served_by(self.version) & ~view.within(self.episodes)
         columns = [view[INFLUENCE(name)] * kept for name in ("leads", "with", "without")]
         return InfluenceWeeks(
             *by_week(self.last_day - view.days, view.codes, len(view.groups), columns)

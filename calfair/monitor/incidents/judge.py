@@ -197,8 +197,9 @@ class _Run:
             for each in drifts
             if each.since and each.state == "open"
         ]
-        if (drifted := view.within([*episodes, *ongoing])).any():
-            drifted &= (view.counts["model"] == live).to_numpy()
+        drifted = view.within([*episodes, *ongoing])
+        if drifted.any():
+            drifted &= view.served_by(live)
         self.incidents += drifts + judge_models(
             monitor,
             self.as_of,

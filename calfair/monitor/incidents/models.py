@@ -3,6 +3,8 @@
 import math
 from datetime import datetime
 
+import numpy as np
+
 from calfair import words
 from calfair.config import Monitor
 from calfair.metrics.assess import influence
@@ -61,16 +63,16 @@ def _influence(
     monitor: Monitor, view: View, version: str | None, reference: str | None
 ) -> dict[str, Metric]:
     """Over all of a version's leads: influence is a fact about the model, so none grow stale."""
-    needed = INFLUENCE.columns(view.counts)
-    if not needed:
+    needed, served = INFLUENCE.columns(view.counts), view.served_by(version)
+    if not (needed and served.any()):
         return {}
-    cells = view.counts[["group", "n", *needed]][view.counts["model"] == version]
+    cells = view.counts[["group", "n", *needed]][served]
     return influence(cells, reference=reference, band=monitor.fairness.band)
 
 
 def _previous(view: View, live: str) -> str | None:
-    others = view.counts[["day", "model"]][view.counts["model"] != live]
-    return others["model"][others["day"].idxmax()] if len(others) else None
+    others = np.flatnonzero(~view.served_by(live))
+    return view.counts["model"].iloc[others[view.days[others].argmax()]] if len(others) else None
 
 
 def _worsened(
@@ -101,7 +103,7 @@ def _farthest(metric: Metric) -> float:
 
 def _open(monitor: Monitor, as_of: datetime, view: View, version: str, *, paged: bool) -> Incident:
     key = incident_key(monitor, "model", "influence", version)
-    first_day = view.days[(view.counts["model"] == version).to_numpy()].min()
+    first_day = view.days[view.served_by(version)].min()
     return Incident(
         key=key,
         kind="model",

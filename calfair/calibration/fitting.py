@@ -48,10 +48,8 @@ class Leads:
         return curves.fit_curve(curves.Pooled.of(self.knot, self.labels, weights), method)
 
     def group_odds(self, curve: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        common = curve[self.knot]
-        return np.exp(
-            fit_shifts(common, self.labels, weights, self.group, self.block, len(self.names))
-        )
+        columns = self.knot, self.labels, weights, self.group, self.block
+        return np.exp(fit_shifts(curve, *columns, len(self.names)))
 
     def along(self, curve: np.ndarray, method: str = "") -> Calibrator:
         knots, values = _above(self.floor, curve) if self.floor else (curves.KNOTS, curve)

@@ -11,7 +11,8 @@ _STEPS = 3
 
 
 def fit_shifts(
-    probability: np.ndarray,
+    curve: np.ndarray,
+    knot: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
     group: np.ndarray,
@@ -20,19 +21,30 @@ def fit_shifts(
 ) -> np.ndarray:
     """Posterior means under a normal prior whose spread the groups choose together.
 
-    `block` numbers stretches of time. Errors that cluster in them count as less evidence.
+    A lead's probability is `curve` at its `knot`. `block` numbers stretches of time. Errors that
+    cluster in them count as less evidence.
     """
-    variance = weights * probability * (1 - probability)
-    error = weights * (labels - probability)
-    inflation = _dispersion(error, weights * variance, group, block, n_groups)
-    information: np.ndarray = np.bincount(group, variance, n_groups) + 1e-12
-    inflation *= np.bincount(group, weights * variance, n_groups) / information + 1e-12
-    prior = _prior_variance(np.bincount(group, error, n_groups), information, inflation)
-    shifts = np.zeros(n_groups)
+    blocks = block.max() + 1
+    in_block = group * blocks + block
+    error, variance = (
+        np.bincount(in_block, weights * each, n_groups * blocks).reshape(n_groups, blocks)
+        for each in (labels - curve[knot], weights * (curve * (1 - curve))[knot])
+    )
+    # The steps see a group's leads at one knot as one.
+    pooled = np.bincount(group * len(curve) + knot, weights)
+    cells = np.flatnonzero(pooled)
+    leads, of_group, probability = pooled[cells], cells // len(curve), curve[cells % len(curve)]
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(of_group, leads * values, n_groups)
+
+    information = total(probability * (1 - probability)) + 1e-12
+    inflation = _dispersion(error, variance) * (variance.sum(axis=1) / information + 1e-12)
+    prior = _prior_variance(error.sum(axis=1), information, inflation)
+    wins, shifts = error.sum(axis=1) + total(probability), np.zeros(n_groups)
     for _ in range(_STEPS):
-        shifted = scale_odds(probability, np.exp(shifts)[group])
-        score = np.bincount(group, weights * (labels - shifted), n_groups)
-        information = np.bincount(group, weights * shifted * (1 - shifted), n_groups)
+        shifted = scale_odds(probability, np.exp(shifts)[of_group])
+        score, information = wins - total(shifted), total(shifted * (1 - shifted))
         doubt = prior * information + inflation
         # One large group that is off drags the common map along, which puts all others off alike.
         centre = ((information * shifts + score) / doubt).sum() * prior
@@ -41,15 +53,8 @@ def fit_shifts(
     return np.where(information > 0, shifts, 0.0)
 
 
-def _dispersion(
-    error: np.ndarray, variance: np.ndarray, group: np.ndarray, block: np.ndarray, n_groups: int
-) -> np.ndarray:
+def _dispersion(error: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """Per group, Pearson's dispersion across blocks, pulled towards 1 and never below it."""
-    blocks = block.max() + 1
-    cell = group * blocks + block
-    error, variance = (
-        np.bincount(cell, x, n_groups * blocks).reshape(n_groups, blocks) for x in (error, variance)
-    )
     total = variance.sum(axis=1, keepdims=True) + 1e-12
     scatter = ((error - variance * error.sum(axis=1, keepdims=True) / total) ** 2).sum(axis=1)
     return np.maximum((scatter + 1) / (total[:, 0] + 1), 1)

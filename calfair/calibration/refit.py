@@ -55,8 +55,9 @@ def refit(
     by_group = settings.by_group and not floor
     candidate = unseen.group_aware if by_group else unseen.common
     served = holdout["probability"].to_numpy(float)
-    current = live.apply(leads.raw, holdout["group"])
     newest = slice(int(size * (1 - _NEWEST_SHARE)), None)
+    needed, current = newest if cut is None else slice(None), np.full(size, np.nan)
+    current[needed] = live.apply(leads.raw[needed], holdout["group"].array[needed])
     labels, blocks = leads.labels[newest], leads.block[newest]
     harm = None
     # The served probabilities were made before these outcomes, so they are the fair rival. The

@@ -29,12 +29,6 @@ def _stamp(as_of: datetime) -> str:
     return f"{as_of:%Y-%m-%dT%H%M%S}".removesuffix("00")
 
 
-def report_html(
-    monitor: Monitor, as_of: datetime | None = None, connect: Connect = from_environment
-) -> str:
-    return render_report(monitor, report_context(monitor, as_of, connect))
-
-
 def report_context(
     monitor: Monitor,
     as_of: datetime | None = None,

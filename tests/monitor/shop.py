@@ -11,6 +11,7 @@ import yaml
 from calfair.config import load_monitor
 from calfair.connections import from_environment
 from calfair.monitor.operations.leads import from_store
+from calfair.monitor.reports import render_report, report_context
 from calfair.monitor.run import replay, run
 from calfair.store.ledger import Ledger
 from calfair.store.store import Store
@@ -152,3 +153,7 @@ class Shop:
         text = json.dumps([results, deployments, self.leads().to_csv(float_format="%.7f")])
         text = text.replace(str(self.folder), "")
         return json.loads(text, parse_float=lambda number: round(float(number), 6))
+
+
+def report_html(monitor, as_of=None):
+    return render_report(monitor, report_context(monitor, as_of))

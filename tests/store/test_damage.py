@@ -10,11 +10,10 @@ import pytest
 from calfair.errors import DamagedStoreError
 from calfair.monitor.operations.check import check_monitor
 from calfair.monitor.operations.rebuild import rebuild
-from calfair.monitor.reports import report_html
 from calfair.store import parquet
 from calfair.store.files import Files
 from calfair.store.ledger import Ledger
-from tests.monitor.shop import Shop, as_exported, counts, leads, recount, week
+from tests.monitor.shop import Shop, as_exported, counts, leads, recount, report_html, week
 
 FRAME = leads(700, weeks=7)
 

@@ -22,12 +22,11 @@ from calfair.errors import DamagedStoreError
 from calfair.monitor.operations.check import check_monitor
 from calfair.monitor.operations.lookup import set_aside
 from calfair.monitor.operations.rebuild import rebuild
-from calfair.monitor.reports import report_html
 from calfair.store import database
 from calfair.store.ledger import Ledger
 from calfair.store.schema import FORMAT, FORMAT_TABLE
 from tests import servers
-from tests.monitor.shop import Shop, counts
+from tests.monitor.shop import Shop, counts, report_html
 
 
 def holds(found, expected):

@@ -6,10 +6,10 @@ from zipfile import ZipFile
 
 import pandas as pd
 
-from calfair.monitor.reports import report_html, report_name
+from calfair.monitor.reports import report_name
 from calfair.store import published
 from calfair.store.files import Files
-from tests.monitor.shop import Shop, leads, week
+from tests.monitor.shop import Shop, leads, report_html, week
 
 
 def test_old_reports_go_but_for_each_months_first_and_the_linked_ones(tmp_path, monkeypatch):

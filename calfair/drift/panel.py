@@ -14,6 +14,9 @@ from calfair.metrics.ratios import Highest, Reference
 
 FindingKind = Literal["drift", "breach"]
 
+_LULL = 10
+"""With fewer recent trials in all groups, a reference that has none is not taken to have left."""
+
 
 @dataclass
 class Panel:
@@ -46,7 +49,9 @@ class Panel:
             chosen = _surely_highest(self.weekly, self.without("drift") & specific)
         if not isinstance(chosen, int) or chosen in self.missing:
             return None
-        return chosen if self.weekly.trials[:WARM_UP_WEEKS, chosen].any() else None
+        trials = self.weekly.trials
+        is_lull = trials[:WARM_UP_WEEKS].sum() < _LULL
+        return chosen if trials[: None if is_lull else WARM_UP_WEEKS, chosen].any() else None
 
     @property
     def reference(self) -> int | None:

@@ -286,3 +286,14 @@ def test_the_interval_of_a_steady_gap_does_not_jump_with_the_phase_of_campaigns(
 
     widths = [each.ratio_high / each.ratio_low - 1 for each in found]
     assert max(widths) < 1.25 * min(widths)
+
+
+def test_a_lull_for_everyone_does_not_replace_the_reference():
+    low = [("ppv", "Germany", 0, 999, 0.5), ("leads", None, 20, 999, 0)]
+    sizes = {"Germany": 2, "Serbia": 1, "Italy": 1}
+    found = Watcher(counts(30, changes=low, sizes=sizes)).run(30).incidents
+
+    assert {(each.group, each.compared_with) for each in found} == {
+        ("Serbia", "Germany"),
+        ("Italy", "Germany"),
+    }

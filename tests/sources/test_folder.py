@@ -129,6 +129,20 @@ def test_a_held_line_is_taken_once_the_file_has_stayed_as_it_is(tmp_path):
     Read(monitor(tmp_path), second).assert_is_the_export()
 
 
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_stray_quote_above_whole_rows_stops_the_read_of_a_fresh_file(tmp_path, end):
+    lines = csv().splitlines()
+    lines[2] = f'"{lines[2]}'
+    save(tmp_path / "leads.csv", "\n".join(lines) + end)
+    with pytest.raises(DataError, match=r"quote on line 3 of leads.csv is never closed"):
+        Read(monitor(tmp_path))
+
+
+def test_a_fresh_file_that_stops_inside_a_cell_of_several_lines_waits(tmp_path):
+    save(tmp_path / "leads.csv", csv() + 'L9,"Called twice,\nno answer, sent mail\n')
+    assert "still being written" in Read(monitor(tmp_path)).notes
+
+
 def test_a_packed_file_that_stops_short_waits_once_and_is_then_an_error(tmp_path):
     packed, leads = gzip.compress(csv().encode()), monitor(tmp_path, {"path": "a.csv.gz"})
     save(tmp_path / "a.csv.gz", packed[:-30])

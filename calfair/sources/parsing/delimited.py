@@ -118,12 +118,19 @@ def _last_block(data: bytes, line: int, layout: _Layout, reading: Reading) -> Bl
     block, closed = _parse(data if ended else data + b"\n", line, layout)
     last = int(block.lines[-1])
     if not closed:
-        raise UnfinishedError(f"A quote on line {last} of {reading.name} is never closed.")
+        error = DataError if _quote_swallows_rows(data, layout) else UnfinishedError
+        raise error(f"A quote on line {last} of {reading.name} is never closed.")
     if footer := footer_rows(_tail(data, layout), layout.width):
         return without_footer(block, footer, reading)
     if not ended and reading.holds_back(bool(block.broken[-1])):
         return block.where(block.lines < last)
     return block
+
+
+def _quote_swallows_rows(data: bytes, layout: _Layout) -> bool:
+    """Whether whole rows follow the open quote. Then it is a stray, and waiting will not help."""
+    below = data[data.rfind(b'"') :].splitlines()[1:]
+    return any(line.count(layout.separator.encode()) == layout.width - 1 for line in below)
 
 
 def _tail(data: bytes, layout: _Layout) -> list[list[str]]:

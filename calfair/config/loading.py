@@ -34,7 +34,8 @@ def parse_yaml(text: str | bytes, name: str | Path) -> Any:
     try:
         return yaml.load(text, _TextLoader)
     except yaml.YAMLError as error:
-        raise ConfigError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None
+        problem = re.sub(r'in "<\w+ string>",', "at", " ".join(str(error).split()))
+        raise ConfigError(f"{name} is not valid YAML: {problem}") from None
 
 
 def load_monitor(path: str | Path) -> Monitor:

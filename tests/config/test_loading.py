@@ -43,7 +43,7 @@ def test_values_stay_as_they_were_typed(tmp_path, encoding):
         ("schedule: mondays", "not a cron schedule"),
         ("schedule: 0 6 31 2 *", "not a cron schedule"),
         ("timezone: Berlin", "not a time zone"),
-        ("name: again", "`name` is set twice"),
+        ("name: again", "`name` is set twice at line"),
         ("decision: {threshold: 50}", "outside 0 to 1"),
         ("decision: {threshold: 0.5, top: 9}", "both set the cut"),
         ("store: {path: 's3://bucket/leads'}", "needs `store.conn_id`"),

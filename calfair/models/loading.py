@@ -19,7 +19,7 @@ from calfair.models.boosters import Booster
 from calfair.models.folder import MANIFEST
 from calfair.models.markers import infer_markers
 from calfair.models.model import FORMAT, Manifest, Model, digest
-from calfair.models.naming import infer_layout
+from calfair.models.naming import infer_layout, used_features
 from calfair.spelling import MISSING
 
 _EXTRAS = ("catboost", "lightgbm", "mlflow")
@@ -30,8 +30,12 @@ def load_model(
     *,
     attributes: Collection[str] = (),
     sample: pd.DataFrame | None = None,
+    drop_unused: bool = False,
 ) -> Model:
-    """Load the model at `settings.path`. `attributes` and `sample` are as in `from_fitted`."""
+    """Load the model at `settings.path`. `attributes` and `sample` are as in `from_fitted`.
+
+    A declared feature that the model lacks is an error, unless `drop_unused`.
+    """
     path = Path(settings.path)
     if not (settings.is_registered or _holds_model(path)):
         raise ModelError(
@@ -51,6 +55,10 @@ def load_model(
             model = _from_folder(estimator, content, manifest, settings)
         else:
             content, manifest = _storable(estimator, content, suffix, settings)
+            if drop_unused:
+                manifest.features = used_features(
+                    formats.as_predictor(estimator), manifest.features
+                )
             model = _assemble(estimator, content, manifest, attributes, sample)
             model = _with_markers(model, settings.missing)
         if mismatch:

@@ -50,6 +50,14 @@ def infer_layout(
     return layout
 
 
+def used_features(predictor: Predictor, declared: dict[str, Feature]) -> dict[str, Feature]:
+    """The declared features that fill an input, or all of them if the inputs have no names."""
+    if predictor.names is None:
+        return declared
+    owners = {_owner(name, declared)[0] for name in predictor.names}
+    return {name: feature for name, feature in declared.items() if name in owners}
+
+
 def _categories(
     predictor: Predictor, column: Column, feature: Feature, sample: pd.DataFrame | None
 ) -> list[str]:

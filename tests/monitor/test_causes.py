@@ -179,6 +179,19 @@ def test_a_model_that_reads_the_broken_feature_too_is_no_fix(broken, monkeypatch
     assert drift(broken.run(30), "selection_rate").verification.verdict == "not_fixed"
 
 
+def test_a_candidate_file_may_lack_a_feature_that_the_live_model_declares(tmp_path):
+    shop = shop_of(tmp_path, FRAME[:4000], "visits", "channel")
+    features = {"visits": "number", "channel": "category"}
+    shop.configure(model={"path": "model.json", "features": features})
+    shop.run(8)
+    save_model(tmp_path / "candidate.json", "logins", "channel")
+    result = compare(shop.monitor, tmp_path / "candidate.json", trained_through="2026-01-01")
+
+    del features["visits"]
+    shop.configure(model={"path": "candidate.json", "features": features})
+    assert shop.run(9).serving.model == result.candidate.model != result.live.model
+
+
 def test_a_biased_release_fails_the_gate_is_named_and_rolls_back_without_a_page(tmp_path):
     shop = shop_of(tmp_path, FRAME, "visits")
     first, file = shop.run(20).serving.model, tmp_path / "model.json"

@@ -31,12 +31,13 @@ _ROWS_AT_ONCE = 100_000
 
 
 def load_candidate(monitor: Monitor, path: str | Path, trained_through: datetime | None) -> Model:
-    """A file is read with the monitor's `model.features`; a folder describes itself."""
+    """A file is read with those of `model.features` that it has; a folder describes itself."""
     if not Path(path).exists():
         raise ModelError(f"There is no model at {path}. `calfair train --out DIR` makes one.")
     own = {"path": str(path), "trained_through": trained_through}
     settings = (monitor.model or ModelSettings(path="")).model_copy(update=own)
-    model = load_model(settings, attributes=[monitor.columns.group, *monitor.other_attributes])
+    attributes = [monitor.columns.group, *monitor.other_attributes]
+    model = load_model(settings, attributes=attributes, drop_unused=True)
     if model.trained_through is None:
         raise ConfigError(
             f"{path} does not say which leads it was trained on, and it must not be judged on "

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -150,30 +150,49 @@ def due(wins: Floats, at_risk: Floats, usual: Floats) -> Floats:
     return share(at_risk, 1 - earlier) * np.diff(usual, axis=0, prepend=0)
 
 
-def slowdown(aged: AgedWins, groups: NDArray, weeks: int) -> tuple[Floats, Floats]:
-    """How many times longer these groups' wins take than the others', in the newest `weeks`.
+class Slowdown(NamedTuple):
+    """For each group. The first two are 1 unless it is surely slower."""
 
-    Also the share of each one's wins in time that this leaves it. Both are 1 unless it is surely
-    slower. Only the ages of its wins count, not their number.
-    """
-    wins, at_risk = aged.wins[:weeks].sum(0), aged.at_risk[:weeks].sum(0)
-    own, exposed = wins[:, groups], at_risk[:, groups]
-    others = wins.sum(1, keepdims=True) - own
-    usual = curve(others, at_risk.sum(1, keepdims=True) - exposed)
-    usual = np.vstack([np.zeros(len(groups)), usual])
+    factor: Floats
+    """How many times longer its wins take than usual."""
+    in_time: Floats
+    """The share of its wins in time that this leaves it."""
+    kept: Floats
+    """Its wins so far, as a share of the usual ones at that pace."""
+
+
+def slower_than_others(aged: AgedWins, groups: NDArray, weeks: int) -> Slowdown:
+    """Each of these groups against all others, in the newest `weeks`."""
+    sums = np.array([each[:weeks].sum(0) for each in (aged.wins, aged.at_risk)])
+    own = sums[..., groups]
+    return _slowdown(own, sums.sum(-1, keepdims=True) - own, aged.ends, aged.bunching[groups])
+
+
+def slower_than_before(aged: AgedWins, pool: NDArray[np.bool_], weeks: int) -> Slowdown:
+    """The groups of `pool` as one, in the newest `weeks` against the year before."""
+    sums = np.array([each @ pool[:, None] for each in (aged.wins, aged.at_risk)])
+    now, before = sums[:, :weeks].sum(1), sums[:, weeks : weeks + YEAR].sum(1)
+    return _slowdown(now, before, aged.ends, aged.bunching[pool].mean(keepdims=True))
+
+
+def _slowdown(recent: Floats, usual_counts: Floats, ends: NDArray, bunching: Floats) -> Slowdown:
+    """Both hold wins and leads at risk, as ages × groups. Only the wins' ages choose the factor."""
+    (own, exposed), others, groups = recent, usual_counts[0].sum(0), np.arange(len(bunching))
+    usual = np.vstack([np.zeros(len(groups)), curve(*usual_counts)])
     # A lead lives through half of its own day, and the last age stops at maturity.
-    days = np.r_[0, np.minimum(aged.ends - 0.5, aged.ends[-1] - 1)]
+    days = np.r_[0, np.minimum(ends - 0.5, ends[-1] - 1)]
     # The usual curve between its ages, for slowdowns × ages × groups.
     place = np.interp(days / _SLOWDOWNS[:, None], days, np.arange(len(days)))
     age = np.minimum(place.astype(int), len(days) - 2)
     slowed = usual[age] + (place - age)[..., None] * np.diff(usual, axis=0)[age]
     expected = share(np.diff(slowed, axis=1), 1 - slowed[:, :-1]) * exposed
+    wins, promised = own.sum(0), expected.sum(1)
     # An age at which none of the others has won yet is not one at which nobody can.
-    expected += share(expected.sum(1, keepdims=True), 2 * others.sum(0)) + 1e-12
-    fit = (np.log(expected / expected.sum(1, keepdims=True)) * own).sum(1) / aged.bunching[groups]
-    # The others' curve has an error of its own.
-    fit *= share(others.sum(0), wins.sum())
-    enough = np.minimum(own.sum(0), others.sum(0)) >= _FEWEST_WINS
+    expected += share(promised[:, None], 2 * others) + 1e-12
+    fit = (np.log(expected / expected.sum(1, keepdims=True)) * own).sum(1) / bunching
+    # The usual curve has an error of its own.
+    fit *= share(others, others + wins)
+    enough = np.minimum(wins, others) >= _FEWEST_WINS
     best = fit.argmax(0) * (enough & (fit.max(0) - fit[0] >= _SURELY_SLOWER))
-    in_time = share(slowed[best, -1, np.arange(len(groups))], usual[-1])
-    return _SLOWDOWNS[best], np.where(best, in_time, 1)
+    in_time = np.where(best, share(slowed[best, -1, groups], usual[-1]), 1)
+    return Slowdown(_SLOWDOWNS[best], in_time, share(wins, promised[best, groups]))

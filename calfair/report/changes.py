@@ -41,10 +41,15 @@ def changes(run: Run, history: History, since: datetime | None = None) -> Change
 def _incident_lines(incidents: list[Incident], after: datetime, until: datetime) -> list[str]:
     opened = [i for i in incidents if after < i.opened_at <= until]
     resolved = [i for i in incidents if i.resolved_at and after < i.resolved_at <= until]
-    lasting = [i for i in incidents if i.opened_at <= after and i.state == "open"]
+    pages = (i for i in incidents if i.severity == "page")
+    paged = [i for i in pages if i.paged_at and after < i.paged_at <= until]
+    lasting = [
+        i for i in incidents if i.opened_at <= after and i.state == "open" and i not in paged
+    ]
+    lists = {"Opened": opened, "Became a page": paged, "Resolved": resolved, "Still open": lasting}
     lines = [
         f"{verb}: {listing([incident_name(incident) for incident in found])}."
-        for verb, found in (("Opened", opened), ("Resolved", resolved), ("Still open", lasting))
+        for verb, found in lists.items()
         if found
     ]
     lines += [f"{who(each)}: {fix}" for each in resolved[:_MOST] for fix in fixed_by(each)]

@@ -39,6 +39,10 @@ _UNFAVOURABLE_TITLES = {
     "outcomes": "Positive outcomes have stopped arriving",
     "losses": "Negative outcomes have stopped arriving",
 }
+_WHEN_SLOWER = (
+    "Ask why outcomes take longer. If that is normal, accept it, or raise "
+    "`outcomes.matures_after` so that the late ones count."
+)
 _MOST_CAUSES = 3
 _ALMOST_NEVER = 0.1
 _FOUR_FIFTHS = 0.8
@@ -66,6 +70,9 @@ def incident_title(incident: Incident, favourable: bool = True) -> str:
         return f"{incident.group}: {title.lower()}" if incident.group else title
     if incident.kind == "approval":
         return "A change in who is selected waits for approval"
+    if incident.kind == "performance" and incident.qualifier:
+        state = "are late or missing" if is_early(incident) else "take longer to come"
+        return f"{win(favourable).capitalize()}s {state}, in all groups together"
     if incident.kind == "performance":
         return f"Selected leads {_succeed(favourable)} less often, in all groups together"
     return f"{_everyone(incident)}: {_finding(incident, favourable)}"
@@ -82,7 +89,9 @@ def plain_summary(incident: Incident, favourable: bool) -> str:
         "tpr": f"{win(favourable)}s that had been selected",
     }
     share, ratio = shares.get(incident.metric or ""), incident.ratio
-    if not (share and incident.group and incident.since) or ratio is None or incident.qualifier:
+    if not (share and incident.group and incident.since) or ratio is None:
+        return incident.summary
+    if incident.qualifier and not is_early(incident):
         return incident.summary
     than = "than" if gap(ratio).endswith(("lower", "higher")) else "as"
     when = f"It shows in leads since {start(incident, incident.since)}."
@@ -91,12 +100,22 @@ def plain_summary(incident: Incident, favourable: bool) -> str:
     if incident.joined:
         when += f" There are such gaps for {listing(incident.groups[1:])} too."
     size = f"{gap(ratio)} for {who(incident)} {than} for {comparator(incident)}"
+    if is_early(incident):
+        late = f"{win(favourable).capitalize()}s are late or missing."
+        return f"{late} If they do not come, the share of {share} will be {size}. {when}"
     return f"The share of {share} is {size}. {when}"
 
 
 def start(incident: Incident, since: datetime) -> str:
     """Write its first day. That of a change is estimated, and can be some weeks off."""
     return "about " * (incident.kind in ("drift", "performance")) + day(since)
+
+
+def severity(incident: Incident) -> str:
+    """A page or a ticket, or when the one became the other."""
+    if incident.severity == "page" and incident.paged_at:
+        return f"ticket, then a page on {day(incident.paged_at)}"
+    return incident.severity
 
 
 def incident_name(incident: Incident) -> str:
@@ -150,13 +169,19 @@ def certainty(incident: Incident) -> str:
     if incident.kind == "breach" and _spans_parity(incident):
         return "Unlikely to be chance when it was raised, but the newest leads leave it unsure"
     is_short_lived = (incident.kind, incident.severity) == ("drift", "ticket")
-    if is_short_lived and incident.metric in ("ppv", "selection_rate"):
+    if (
+        is_short_lived
+        and incident.qualifier != "slower"
+        and incident.metric in ("ppv", "selection_rate")
+    ):
         return "Unlikely to be chance, but it could be a campaign"
     return "Unlikely to be chance" * (incident.kind in ("drift", "breach", "performance"))
 
 
 def reasons(incident: Incident) -> list[str]:
     """The diagnosis, then the likeliest causes that it does not state itself."""
+    if incident.qualifier == "slower":
+        return []  # Its summary says why.
     diagnosis = incident.diagnosis.summary if incident.diagnosis else ""
     causes = [cause.summary for cause in incident.causes[:_MOST_CAUSES]]
     return [*filter(None, [diagnosis]), *(each for each in causes if each not in diagnosis)]
@@ -173,6 +198,8 @@ def spelled_out(incident: Incident, text: str) -> str:
 def advice(incident: Incident) -> str:
     """What to do: the diagnosis's advice, or else the first step for the incident's kind."""
     own = incident.diagnosis.advice if incident.diagnosis else ""
+    if incident.qualifier == "slower":
+        own = _WHEN_SLOWER
     if incident.joined:
         own = "Look for one cause of all these gaps, such as the model's use of the attribute."
     step = own or _DATA_STEPS.get(incident.cause) or FIRST_STEPS.get(incident.kind, "")

@@ -48,6 +48,7 @@ _FUNCTIONS = (
     incidents.is_early,
     incidents.plain_summary,
     incidents.reasons,
+    incidents.severity,
     incidents.shares_diagnosis,
     incidents.spelled_out,
     incidents.standing,

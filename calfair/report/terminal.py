@@ -168,7 +168,9 @@ def _show_incidents(run: Run) -> None:
             say(f"{incident.key}: resolved", "bold")
             continue
         opened = words.day(incident.opened_at)
-        say(f"{incident.key}: {incident.severity}, open since {opened}", "bold")
+        paged_at = incident.paged_at if incident.severity == "page" else None
+        paged = f" since {words.day(paged_at)}" if paged_at else ""
+        say(f"{incident.key}: {incident.severity}{paged}, open since {opened}", "bold")
         for line in filter(None, _incident_lines(incident)):
             say(f"  {line}")
     if more := incidents[_MOST_INCIDENTS:]:
@@ -202,6 +204,8 @@ def _show_groups(
         show_table([assessment.attribute or "Group", unit, *headings], rows)
         say(_key(assessment), "dim")
         say(", ".join(words.VERDICTS.values()) + ", by the 95% interval.", "dim")
+        if any(each.state == "open" and each.ratio is not None for each in incidents):
+            say("An incident covers its own leads, so its figures can differ from these.", "dim")
     if folded:
         say(f"And {words.plural(len(folded), 'more group')}; --json gives them all.", "dim")
     for note in assessment.notes:

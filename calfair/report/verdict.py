@@ -4,6 +4,7 @@ from itertools import product
 from typing import Literal, NamedTuple
 
 from calfair.report.caveats import delay, lagging, outside, suspect, too_small, unseen_groups
+from calfair.report.early import behind
 from calfair.report.incidents import by_group, incident_name, incident_title, standing, who
 from calfair.report.ranking import is_waived, proven_gap
 from calfair.results.assessment import Metric
@@ -207,7 +208,8 @@ def _nothing_new(run: Run) -> tuple[str, str]:
 
 def _without_incident(run: Run) -> Summary:
     if run.status == "warming_up":
-        detail = _joined("Drift needs a baseline, and so more weeks of leads.", outside(run))
+        baseline = "Drift needs a baseline, and so more weeks of leads."
+        detail = _joined(baseline, outside(run), behind(run))
         return Summary(*STATUSES["warming_up"], "It is too early to judge.", detail)
     detail = _joined(lagging(run), outside(run), suspect(run), too_small(run), delay(run))
     if run.status != "ok":

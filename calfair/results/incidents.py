@@ -58,6 +58,8 @@ class Incident(Result):
     state: Literal["open", "resolved"] = "open"
     severity: Severity = "ticket"
     opened_at: datetime
+    paged_at: datetime | None = None
+    """When it became a page, if it opened as a ticket."""
     resolved_at: datetime | None = None
     summary: str
     """One sentence: who, which metric, how large, since when."""

@@ -69,7 +69,7 @@ def test_a_report_on_an_unfavourable_outcome_speaks_of_no_wins():
         group="Serbia", against="baseline", selected=500, wins=90, expected=200, **curves
     )
     text = words_of(page_of(samples.run(favourable=False, wins_by_age=[early], unmatched_wins=3)))
-    assert "Positives are late or missing." in text
+    assert "It has clearly fewer." in text
     assert not re.findall(r".{20}\b(?:wins?|won|converts?)\b", text, re.I)
 
 
@@ -256,3 +256,12 @@ def test_the_table_of_late_outcomes_has_a_heading():
     page = page_of(samples.run(lags=[Lag(group=None, complete_through=AS_OF.date(), leads=7)]))
     assert "Outcomes that are not all in" in words_of(page)
     assert downloads(page)["late-outcomes.csv"][1][-1] == "7"
+
+
+def test_a_ticket_that_became_a_page_says_when():
+    as_of = samples.run().as_of
+    run = samples.run(incidents=[samples.incident(paged_at=as_of)])
+    text = words_of(render_run(run, samples.history(run)))
+
+    assert "ticket, then a page on 2 Mar 2026" in text
+    assert "Became a page: PPV drift for Serbia." in text

@@ -133,7 +133,8 @@ def test_with_its_drift_silenced_a_fault_of_the_data_is_no_red_alert():
         ({"ratio": 1.02, "baseline": 0.56}, "the same for Serbia as for the other groups."),
         ({"ratio": 1.02, "baseline": 0.56}, "about 29 Dec 2025. Before, it was 44% lower."),
         (BREACH | {"ratio": 9, "compared_with": "Italy"}, "as high for Serbia as for Italy."),
-        ({"summary": "Wins are late.", "qualifier": "early"}, "Wins are late."),
+        ({"summary": "Wins are late.", "qualifier": "slower"}, "Wins are late."),
+        ({"qualifier": "early"}, "do not come, the share of selected leads that convert will be"),
         ({"ratio": None}, "has been 0.40 times"),
     ],
 )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calfair.config import Monitor
-from calfair.drift.ages import AgedWins, curve, due, slowdown
+from calfair.drift.ages import AgedWins, curve, due, slower_than_others
 from calfair.drift.scan import WARM_UP_WEEKS
 from calfair.drift.weeks import WEEKS, YEAR, Floats, share
 from calfair.metrics.counting import age_ends
@@ -89,19 +89,32 @@ def _is_dated(view: View, by_age: NDArray, young: NDArray) -> NDArray[np.bool_]:
     return old & (undated <= _UNDATED_SHARE * view.sums(by_age * young))
 
 
-def wins_by_age(aged: AgedWins, groups: list[str]) -> list[WinsByAge]:
-    """The largest groups' recent leads beside their baseline or, without one, the others."""
+def wins_by_age(
+    aged: AgedWins, groups: list[str], began: dict[int, int], standing: list[int]
+) -> list[WinsByAge]:
+    """The largest groups' recent leads beside their baseline or, without one, the others.
+
+    `began` has the weeks since each open drift in PPV did, which must not become its baseline. The
+    `standing` groups have a breach of PPV, which their own past would hide.
+    """
     weeks = min(max(int(np.ceil(aged.ends[-1] / 7)), WARM_UP_WEEKS), YEAR)
     wins, at_risk = aged.wins[:weeks].sum(0), aged.at_risk[:weeks].sum(0)
-    past = [each[weeks : weeks + YEAR].sum(0) for each in (aged.wins, aged.at_risk)]
+    past = np.array([each[weeks : weeks + YEAR].sum(0) for each in (aged.wins, aged.at_risk)])
+    for group, since in began.items():
+        before = slice(max(weeks, since), max(weeks, since) + YEAR)
+        past[..., group] = [each[before, :, group].sum(0) for each in (aged.wins, aged.at_risk)]
     others = [each.sum(1, keepdims=True) - each for each in (wins, at_risk)]
-    has_baseline = past[0].sum(0) >= _FEWEST_WINS
+    has_baseline = aged.at_risk[weeks + WARM_UP_WEEKS - 1 :, 0].any(0)
+    has_baseline &= past[0].sum(0) >= _FEWEST_WINS
+    has_baseline[standing] = False
     usual_wins, usual_at_risk = np.where(has_baseline, past, others)
     recent, usual = curve(wins, at_risk), curve(usual_wins, usual_at_risk)
     reached = (at_risk > 0) & (usual_at_risk > 0)
     expected = (due(wins, at_risk, usual) * reached).sum(0)
     largest = np.argsort(-at_risk[0], kind="stable")[:_MOST_GROUPS]
-    slower, _ = slowdown(aged, largest, WEEKS)
+    slower = slower_than_others(aged, largest, WEEKS).factor
+    for place in np.flatnonzero(np.isin(largest, list(began))):
+        slower[[place]] = slower_than_others(aged, largest[[place]], began[largest[place]]).factor
     seen = np.flatnonzero(aged.at_risk[:weeks].any((1, 2)))
     return [
         WinsByAge(

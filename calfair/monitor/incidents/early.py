@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from calfair.drift.ages import AgedWins
+from calfair.drift.ages import AgedWins, slower_than_others
 from calfair.drift.course import is_back
 from calfair.drift.early import EarlyScan, Likelihood, against_baseline
 from calfair.drift.evidence import CHOSEN_WINDOW
@@ -56,6 +56,9 @@ class EarlyIncidents:
             return resolved(incident, watch.as_of, describe_catching_up(reading))
         if incident.severity == "ticket" and self._scan().beyond_campaign[:, group].any():
             incident = paged(watch.monitor, incident)
+        pace = slower_than_others(self.aged, np.array([group]), int(weeks[0]))
+        if pace.kept >= edge * min(baseline, 1):
+            reading = replace(reading, slower=pace.factor.item())
         told = {"summary": describe_early(incident, reading), "qualifier": "early"}
         return incident.model_copy(update=told)
 

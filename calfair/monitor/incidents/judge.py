@@ -17,14 +17,14 @@ from calfair.drift.scan import WARM_UP_WEEKS, Rule
 from calfair.drift.sensitivity import detectable
 from calfair.drift.slides import first_year
 from calfair.drift.watched import PPV, TPR, WATCHED, WatchedRate
-from calfair.drift.weeks import WEEKS, YEAR
+from calfair.drift.weeks import WEEKS, YEAR, weeks_since
 from calfair.memory.drift import DriftMemory, Episode, FirstYear
 from calfair.metrics.ratios import RULES, choose_reference
 from calfair.metrics.totals import ObservedFor
 from calfair.monitor.incidents.aged import Arrivals, wins_by_age
 from calfair.monitor.incidents.early import EarlyIncidents
 from calfair.monitor.incidents.influence import InfluenceIncidents
-from calfair.monitor.incidents.lifecycle import resolved, with_live_waivers
+from calfair.monitor.incidents.lifecycle import resolved, with_live_waivers, with_page_times
 from calfair.monitor.incidents.models import judge_models
 from calfair.monitor.incidents.order import in_order
 from calfair.monitor.incidents.performance import Performance
@@ -95,12 +95,13 @@ def judge(
         for view in views.values()
         for group, count in zip(view.groups, view.leads(settled_through_day), strict=True)
     }
-    by_size = sorted(run.incidents + closed, key=lambda e: -leads.get((e.view, e.group or ""), 0))
+    incidents = with_page_times(run.incidents, current, as_of)
+    by_size = sorted(incidents + closed, key=lambda e: -leads.get((e.view, e.group or ""), 0))
     tickets = join(monitor, as_of, by_size, open_incidents)
     return Judgement(
         incidents=in_order(tickets, leads),
         sensitivity=_sensitivity(ppv),
-        wins_by_age=wins_by_age(arrivals.selected, main.groups) if arrivals else [],
+        wins_by_age=run.wins_by_age(main),
         warming_up=not _is_warm(main, mature if monitor.has_outcomes else settled_through_day),
         memory=DriftMemory(
             last_day=settled_through_day,
@@ -173,7 +174,7 @@ class _Run:
         else:
             aged, last_day = AgedWins.at_maturity(ppv.panel.weekly), self.mature
         ended = max((each.last_day for each in self.episodes.get("performance", [])), default=None)
-        watch = Performance(self.monitor, self.as_of, aged, ppv.panel, last_day, ended)
+        watch = Performance(self.monitor, self.as_of, aged, ppv.panel, last_day, self.mature, ended)
         current = next((each for each in self.current if each.kind == "performance"), None)
         if self.monitor.has_outcomes and ppv.view.groups:
             self.incidents += watch.judge(current, may_open=_is_warm(ppv.view, self.mature))
@@ -208,6 +209,20 @@ class _Run:
             live=live,
             current=[each for each in mine if each.kind == "model"],
         )
+
+    def wins_by_age(self, view: View) -> list[WinsByAge]:
+        if not self.arrivals:
+            return []
+        began, standing = {}, []
+        for each in self.incidents:
+            is_own = (each.state, each.metric, each.view) == ("open", PPV.name, None)
+            if is_own and each.group in view.groups and each.since:
+                group = view.groups.index(each.group)
+                if each.kind == "drift":
+                    began[group] = weeks_since(day_of(self.monitor, each.since), self.settled)
+                else:
+                    standing.append(group)
+        return wins_by_age(self.arrivals.selected, view.groups, began, standing)
 
     def _watch(
         self, view: View, rate: WatchedRate, wanted: str | None, missing: set[str]

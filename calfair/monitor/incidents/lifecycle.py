@@ -38,6 +38,17 @@ def paged(monitor: Monitor, incident: Incident) -> Incident:
     return incident.model_copy(update={"severity": "page", "next_step": command})
 
 
+def with_page_times(now: list[Incident], before: list[Incident], as_of: datetime) -> list[Incident]:
+    """Record that a ticket has become a page in this run."""
+    tickets = {(each.key, each.opened_at) for each in before if each.severity == "ticket"}
+    return [
+        each.model_copy(update={"paged_at": as_of})
+        if each.severity == "page" and (each.key, each.opened_at) in tickets
+        else each
+        for each in now
+    ]
+
+
 def weeks_open(incident: Incident, as_of: datetime) -> int:
     return (as_of - incident.opened_at).days // 7
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from calfair import words
 from calfair.config import Monitor
-from calfair.drift.ages import AgedWins, slowdown
+from calfair.drift.ages import AgedWins, slower_than_others
 from calfair.drift.base_rates import SelectedPerWin
 from calfair.drift.campaigns import beyond_campaign
 from calfair.drift.course import has_lasted, recovered_for, worse_for
@@ -21,7 +21,7 @@ from calfair.drift.evidence import RatePair
 from calfair.drift.findings import Finding, next_finding
 from calfair.drift.panel import FindingKind, Panel
 from calfair.drift.scan import SELDOM
-from calfair.drift.watched import accounts_for
+from calfair.drift.watched import Interval, accounts_for
 from calfair.drift.weeks import YEAR, between, weeks_since
 from calfair.memory.drift import Episode
 from calfair.metrics.intervals import Z
@@ -115,7 +115,8 @@ class RateIncidents:
         incidents = []
         while finding := next_finding(self.panel):
             self.panel.opened.add((finding.kind, finding.group))
-            incidents.append(self.follow(self._open(finding)))
+            if not self._is_told(finding):
+                incidents.append(self.follow(self._open(finding)))
         # A gap that was over before it was seen, as in data that arrived late, wakes nobody.
         return [incident for incident in incidents if incident.state == "open"]
 
@@ -157,7 +158,9 @@ class RateIncidents:
         if not recent.own_size[-1]:
             return incident
         if weeks := recovered_for(recent, side=side, edge=edge, mildest=marks.mildest):
-            return self._resolve(incident, recent[weeks - 1], weeks, marks)
+            # The oldest of those weeks may hold no leads that count.
+            counted = int(np.flatnonzero(windows.pair.weight[:weeks]).max(initial=0)) + 1
+            return self._resolve(incident, recent[weeks - 1], counted, marks)
         if self._is_explained(incident, group, marks):
             return resolved(
                 incident, self.as_of, describe_explained(self.view.label(incident.group or ""))
@@ -209,6 +212,7 @@ class RateIncidents:
 
     def reading(self, incident: Incident, own: float, other: float, weeks: int) -> Figures:
         zone, wanted = self.monitor.zone, self.panel.wanted
+        group = self.view.groups.index(incident.group or "")
         return Figures(
             who=self.view.label(incident.group or ""),
             own=own,
@@ -216,7 +220,9 @@ class RateIncidents:
             since=(incident.since or incident.opened_at).astimezone(zone),
             start=start_of(self.monitor, self._first_day(weeks)).astimezone(zone),
             weeks=weeks,
-            is_reference=isinstance(wanted, int) and self.view.groups[wanted] == incident.group,
+            is_reference=wanted == group,
+            is_partial=bool(self.panel.spent[:weeks, group].any()),
+            sees_base_rates=self.per_win is not None,
             wins=f"{words.win(self.monitor.outcomes.favourable)}s",
         )
 
@@ -234,6 +240,16 @@ class RateIncidents:
                 oldest, newest = ((last_day - day) // 7 for day in (each.first_day, each.last_day))
                 inside[max(newest, 0) : max(oldest + 1, 0), groups.index(each.group)] = True
         return inside
+
+    def _is_told(self, finding: Finding) -> bool:
+        """Whether the group's drifts in the rates that this one follows account for this drift."""
+        side = -1 if finding.now.ratio < finding.baseline else 1
+        drifts = [each for each in self._upstream[finding.group] if each.kind == "drift"]
+        if finding.kind != "drift" or not any(e.marks and e.marks.side == side for e in drifts):
+            return False
+        moves = [_over(each.ratio_low, each.ratio_high, each.baseline or 1) for each in drifts]
+        low, high = (_finite(end) for end in finding.now.interval())
+        return accounts_for(moves, _over(low, high, finding.baseline), self.panel.rule.band)
 
     def _open(self, finding: Finding) -> Incident:
         side = -1 if finding.now.ratio < finding.baseline else 1
@@ -289,7 +305,8 @@ class RateIncidents:
     def _with_slowdown(self, reading: Figures, aged: AgedWins, group: int, gap: float) -> Figures:
         """Call a group slower if that accounts for the `gap` to its edge."""
         weeks = reading.weeks + int(aged.ends[-1]) // 7
-        slower, in_time = (each.item() for each in slowdown(aged, np.array([group]), weeks))
+        found = slower_than_others(aged, np.array([group]), weeks)
+        slower, in_time = found.factor.item(), found.in_time.item()
         return replace(reading, slower=slower) if slower > 1 and gap >= in_time else reading
 
     def _resolve(
@@ -298,12 +315,12 @@ class RateIncidents:
         side = marks.side
         began = incident.since if incident.kind == "drift" else None
         first_day = day_of(self.monitor, began) if began else 0
-        self.remember(incident, first_day, self.last_day - 7 * weeks)
         crossed = -side * np.log(rates.ratio) > -np.log(self.panel.rule.band)
         # A group that began on the far side of parity has only gone back there.
         crossed &= -side * np.log(rates.ratio / marks.target) > -np.log(self.panel.rule.band)
         crossed &= -side * rates.z(1.0) > Z
         read = self._read(incident, rates, weeks, -side, chosen=0)
+        self.remember(incident, first_day, self.last_day - 7 * weeks)
         recovery = (describe_crossing if crossed else describe_recovery)(*read, low=side < 0)
         return resolved(incident, self.as_of, recovery)
 
@@ -336,6 +353,10 @@ class RateIncidents:
 def _widened(episode: Episode) -> Episode:
     first_day, last_day = episode.first_day - _DATING_ERROR, episode.last_day + _DATING_ERROR
     return episode._replace(first_day=first_day, last_day=last_day)
+
+
+def _over(low: float | None, high: float | None, baseline: float) -> Interval:
+    return low and low / baseline, high and high / baseline
 
 
 def _target(finding: Finding, side: int, band: float) -> float:

@@ -9,6 +9,8 @@ from calfair.report.incidents import comparator, start
 from calfair.results.incidents import Incident
 
 _TICKET = " A campaign could do this, so it pages only if it lasts or grows."
+_UNEXPLAINED = " Outcomes do not show that base rates explain it."
+_UNKNOWN = " Whether base rates explain it cannot be seen without outcomes of unselected leads."
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Figures:
     start: datetime
     weeks: int
     is_reference: bool
+    is_partial: bool = False
+    """Whether weeks that belong to a resolved incident were left out."""
+    sees_base_rates: bool = True
     wins: str = "wins"
     """The word for positive outcomes."""
     slower: float = 1
@@ -38,8 +43,7 @@ def describe(incident: Incident, reading: Figures, *, low: bool, outside: bool) 
         text = (
             f"Leads from {reading.who} are slower, not worse: {since}, their {reading.wins} take "
             f"about {words.decimal(reading.slower, 1)} times as long as the other groups', so more "
-            f"come too late to count. PPV next to {rival} is {figures}. "
-            "A longer `outcomes.matures_after` would count them."
+            f"come too late to count. PPV next to {rival} is {figures}."
         )
     elif incident.kind == "drift":
         verb, place = ("fallen", "behind") if low else ("pulled", "ahead of")
@@ -64,7 +68,7 @@ def describe(incident: Incident, reading: Figures, *, low: bool, outside: bool) 
             and incident.marks
             and incident.marks.mildest >= SELDOM
         ):
-            text += " Outcomes do not show that base rates explain it."
+            text += _UNEXPLAINED if reading.sees_base_rates else _UNKNOWN
     else:
         text = f"Next to {rival}, {reading.who} has hardly ever been selected {since}: {figures}."
     return text if outside else f"{text} It looks better, but not yet surely enough to close."
@@ -80,7 +84,16 @@ def describe_early(incident: Incident, reading: Figures) -> str:
     )
     if reading.is_reference:
         text += f" {reading.who} is the reference, so every other ratio will move with it."
+    if reading.slower > 1:
+        return text + only_slower(reading.slower, "the other groups'")
     return text + _TICKET if incident.severity == "ticket" else text
+
+
+def only_slower(factor: float, usual: str) -> str:
+    return (
+        " Their ages suggest that they are only late: "
+        f"they take about {words.decimal(factor, 1)} times as long as {usual}."
+    )
 
 
 def describe_catching_up(reading: Figures) -> str:
@@ -97,6 +110,8 @@ def describe_explained(who: str) -> str:
 def describe_recovery(incident: Incident, reading: Figures, *, low: bool) -> str:
     if incident.kind == "breach" and incident.metric == "selection_rate" and low:
         state = "has picked up against"
+    elif incident.kind == "drift" and incident.qualifier in ("early", "slower"):
+        state = "shows no large fall against"
     elif incident.kind == "drift":
         state = "has made up its fall against" if low else "has lost its gain over"
     else:
@@ -122,6 +137,7 @@ def _subject(incident: Incident, reading: Figures) -> str:
 
 def _figures(incident: Incident, reading: Figures) -> str:
     rates = f"{words.percent(reading.own)} against {words.percent(reading.other)}"
+    rates += " (without the weeks of an earlier incident)" * reading.is_partial
     return rates if incident.ratio is None else f"{rates}, {_ratio(incident)}"
 
 

@@ -8,8 +8,10 @@ from scipy.stats import binom
 from calfair.drift.early import Likelihood
 from calfair.report.early import pace
 from calfair.report.rendering import render
+from calfair.report.verdict import run_verdict
 from tests.monitor.incidents.world import FIRST_DAY, Watcher, counts, moment, won_by
 from tests.monitor.shop import MATURES, Shop, as_exported, leads, week
+from tests.report import samples
 
 
 def watcher(weeks, *changes, cycle="long", **world):
@@ -62,6 +64,43 @@ def test_a_group_that_is_always_slower_is_called_so():
     assert "slower, not worse" in found.incidents[0].summary
     assert found.incidents[0].qualifier == "slower"
     assert slower == {"Serbia": pytest.approx(2.5, abs=0.2)}
+
+
+def test_everyones_slower_cycle_is_a_forecast_and_then_called_slower():
+    watching = watcher(100, ("delay", None, 60, 999, 3), selected=2500)
+    (early,), (mature,) = (watching.run(week).incidents for week in (76, 100))
+
+    assert (early.kind, early.qualifier, mature.qualifier) == ("performance", "early", "slower")
+    assert "only late" in early.summary
+    assert mature.ratio == pytest.approx(won_by(119, "long", 3), abs=0.04)
+
+
+def test_everyones_fall_is_not_called_slower():
+    watching = watcher(100, ("ppv", None, 60, 999, 1 / 3))
+    (early,), (mature,) = (watching.run(week).incidents for week in (70, 100))
+
+    assert (early.qualifier, mature.qualifier) == ("early", None)
+    assert "only late" not in early.summary
+    assert mature.ratio_low < 1 / 3 < mature.ratio_high
+
+
+@pytest.mark.parametrize(("start", "against"), [(30, "baseline"), (0, "others")])
+def test_the_usual_wins_are_not_those_of_an_open_incident(start, against):
+    watching = watcher(80, ("ppv", "Serbia", start, 999, 0.4), cycle="short", selected=2500)
+    watching.through(40, 80, step=40)
+    (serbia,) = (each for each in watching.last.wins_by_age if each.group == "Serbia")
+
+    assert serbia.against == against
+    assert serbia.wins / serbia.expected == pytest.approx(0.4, abs=0.05)
+
+
+def test_a_new_monitor_names_a_group_whose_wins_are_clearly_behind():
+    found = watcher(22, ("ppv", "Serbia", 0, 999, 0.4)).run(22)
+    young = samples.run(status="warming_up", incidents=[], wins_by_age=found.wins_by_age)
+    verdict = run_verdict(young)
+
+    assert "Serbia is worth watching" in verdict.detail
+    assert "by the other groups" in verdict.detail
 
 
 def test_few_wins_make_no_group_slower():

@@ -64,8 +64,14 @@ def test_a_high_ppv_hides_no_low_tpr():
     ]
 
 
-def test_a_tpr_drift_has_the_start_date_of_the_drift_that_it_follows_from():
-    watching = watcher(38, ("ppv", "Serbia", 30, 99, 0.2))
+def test_a_fall_in_tpr_that_one_in_ppv_accounts_for_opens_nothing_more():
+    found = watcher(60, ("ppv", "Serbia", 30, 99, 0.3)).through(33, 60, step=3)
+
+    assert told(found) == [("drift/ppv/Serbia", "page")]
+
+
+def test_a_steeper_fall_in_tpr_has_the_start_date_of_the_drift_beside_it():
+    watching = watcher(38, ("ppv", "Serbia", 30, 99, 0.4), ("missed", "Serbia", 30, 99, 15))
     ppv, _ = watching.run(34).incidents
     watching.open = [ppv.model_copy(update={"since": moment(29)})]
 
@@ -194,6 +200,8 @@ def test_a_move_that_a_campaign_could_cause_is_a_ticket_until_it_lasts():
     (page,) = watching.through(38, 50, step=4)
 
     assert (ticket.severity, page.severity, page.since) == ("ticket", "page", ticket.since)
+    assert ticket.paged_at is None
+    assert moment(34) < page.paged_at < moment(50)
 
 
 def test_a_flood_of_poor_leads_does_not_page():

@@ -185,6 +185,23 @@ def test_a_quote_that_would_swallow_the_rest_is_refused_with_its_line(tmp_path):
         read_table(save(tmp_path / "a.csv", csv(rows, [*HEADER, "notes"])), columns=["score"])
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(("below", "second"), [(1, '"big'), (2, '5" pipe'), (4, '12"'), (20, '"')])
+@pytest.mark.parametrize("columns", [(0, 0), (1, 1), (2, 2), (2, 1)])
+def test_two_stray_quotes_do_not_hide_the_rows_between(tmp_path, columns, below, second, end):
+    rows = [[str(at), "a", "b"] for at in range(40)]
+    rows[10][columns[0]], rows[10 + below][columns[1]] = '"urgent', second
+    text = "".join(",".join(row) + end for row in [["n", "x", "y"], *rows])
+    with pytest.raises(DataError, match=r"quote on line 12 of a.csv is closed only in a later"):
+        read_table(save(tmp_path / "a.csv", text), columns=["n"])
+
+
+def test_a_remark_of_several_lines_may_hold_as_many_commas_as_a_row(tmp_path):
+    remark = "Dear Ann,\nred, green, blue\nyours, Bo"
+    file = save(tmp_path / "a.csv", f'n,x,y\n1,"{remark}",b\n2,a,b\n')
+    assert list(read_table(file)["x"]) == [remark, "a"]
+
+
 @given(
     st.lists(st.lists(st.text('ab,;"\n é', max_size=6), min_size=2, max_size=2), min_size=30),
     st.sampled_from(["\n", "\r\n", "\r"]),

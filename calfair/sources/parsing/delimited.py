@@ -25,6 +25,7 @@ from calfair.sources.parsing.layout import (
     wrong_encoding,
 )
 from calfair.sources.parsing.limits import MAX_LINE_BYTES, check_columns
+from calfair.sources.parsing.quotes import StrayQuotes
 
 _SEPARATORS = ",;\t|"
 _HEAD_BYTES = 130_000  # under the csv module's limit on a cell
@@ -87,7 +88,7 @@ def _blocks(pieces: Iterator[bytes], layout: _Layout, reading: Reading) -> Itera
 def _whole_rows(data: bytes, line: int, layout: _Layout, reading: Reading) -> tuple[Block, bytes]:
     """The rows before the last line end that is not within quotes, and the bytes after it."""
     for cut in _cuts(data):
-        block, closed = _parse(data[:cut], line, layout)
+        block, closed = _parse(data[:cut], line, layout, reading)
         if closed and len(data) - cut <= MAX_LINE_BYTES:
             return block, data[cut:]
     raise DataError(
@@ -115,22 +116,17 @@ def _line_start(data: bytes, before: int) -> int:
 
 def _last_block(data: bytes, line: int, layout: _Layout, reading: Reading) -> Block:
     reading.ends_with_line_end = ended = data.endswith((b"\n", b"\r"))
-    block, closed = _parse(data if ended else data + b"\n", line, layout)
+    block, closed = _parse(data if ended else data + b"\n", line, layout, reading)
     last = int(block.lines[-1])
     if not closed:
-        error = DataError if _quote_swallows_rows(data, layout) else UnfinishedError
+        is_stray = StrayQuotes(data, layout.separator, layout.width).is_left_open()
+        error = DataError if is_stray else UnfinishedError
         raise error(f"A quote on line {last} of {reading.name} is never closed.")
     if footer := footer_rows(_tail(data, layout), layout.width):
         return without_footer(block, footer, reading)
     if not ended and reading.holds_back(bool(block.broken[-1])):
         return block.where(block.lines < last)
     return block
-
-
-def _quote_swallows_rows(data: bytes, layout: _Layout) -> bool:
-    """Whether whole rows follow the open quote. Then it is a stray, and waiting will not help."""
-    below = data[data.rfind(b'"') :].splitlines()[1:]
-    return any(line.count(layout.separator.encode()) == layout.width - 1 for line in below)
 
 
 def _tail(data: bytes, layout: _Layout) -> list[list[str]]:
@@ -145,7 +141,7 @@ def _tail(data: bytes, layout: _Layout) -> list[list[str]]:
     return rows
 
 
-def _parse(data: bytes, line: int, layout: _Layout) -> tuple[Block, bool]:
+def _parse(data: bytes, line: int, layout: _Layout, reading: Reading) -> tuple[Block, bool]:
     """Also whether every quote was closed: an open one swallows the row added at the end."""
     end = _END + layout.separator * layout.width
     ragged: dict[int, str] = {}
@@ -171,7 +167,14 @@ def _parse(data: bytes, line: int, layout: _Layout) -> tuple[Block, bool]:
     closed = ragged.get(len(cells) + len(ragged) - 1) == end
     if closed:
         ragged.popitem()
-    return _with_ragged(cells, ragged, line, layout.separator), closed
+    block = _with_ragged(cells, ragged, line, layout.separator)
+    quotes = StrayQuotes(data, layout.separator, layout.width)
+    if closed and (row := quotes.first_pair(block.cells, ragged)) is not None:
+        raise DataError(
+            f"A quote on line {line + row} of {reading.name} is closed only in a later row, so the "
+            "rows between would be lost. Remove it."
+        )
+    return block, closed
 
 
 def _with_ragged(cells: pa.Table, ragged: dict[int, str], line: int, separator: str) -> Block:

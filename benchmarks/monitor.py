@@ -8,7 +8,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -43,12 +42,14 @@ class Cost:
 
 def calfair(*arguments: object, program: Sequence[object] = (CALFAIR,)) -> Cost:
     """GNU time starts it, because a child of this process would inherit its peak memory."""
-    start = time.perf_counter()
     command = ["/usr/bin/time", "-f%M", *map(str, [*program, *arguments])]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | NO_TELEMETRY)
+    env = os.environ | NO_TELEMETRY
+    seconds, done = best_of(
+        partial(subprocess.run, command, capture_output=True, text=True, env=env), 1
+    )
     if done.returncode:
         sys.exit(done.stderr)
-    return Cost(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024, done.stdout)
+    return Cost(seconds, int(done.stderr.split()[-1]) / 1024, done.stdout)
 
 
 def beside_release(job: str, target: float, command: str, monitor: Path, *options: object) -> Cost:

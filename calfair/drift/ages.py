@@ -109,9 +109,12 @@ class AgedWins:
         wins = self._by_age.cumsum()
         return int(self.ends[np.searchsorted(wins, 0.7 * wins[-1])])
 
-    def wins_and_due(self, group: int, weeks: int) -> tuple[float, float]:
-        """A group's wins in the newest `weeks`, and those that its year before promises by now."""
-        wins, at_risk = self.wins[..., group], self.at_risk[..., group]
+    def wins_and_due(self, group: int, weeks: int, spent: NDArray[np.bool_]) -> tuple[float, float]:
+        """A group's wins in the newest `weeks`, and those that its year before promises by now.
+
+        Its `spent` weeks are left out.
+        """
+        wins, at_risk = (each[..., group] * ~spent[:, None] for each in (self.wins, self.at_risk))
         usual = curve(*(each[weeks : weeks + YEAR].sum(0) for each in (wins, at_risk)))
         return float(wins[:weeks].sum()), float(
             due(wins[:weeks].sum(0), at_risk[:weeks].sum(0), usual).sum()

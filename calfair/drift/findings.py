@@ -9,7 +9,7 @@ from calfair.drift.evidence import RatePair
 from calfair.drift.panel import FindingKind, Panel
 from calfair.drift.scan import LIKELY, Scan, scan
 from calfair.drift.slides import slide
-from calfair.drift.weeks import YEAR, Floats, Weekly
+from calfair.drift.weeks import YEAR, Floats, Weekly, reach_back
 from calfair.drift.windows import SPACED, Windows
 
 _FEWEST_EXPECTED = 5
@@ -151,7 +151,7 @@ def _locate(panel: Panel, kind: FindingKind, group: int) -> Finding:
         group,
         against,
         np.flatnonzero(~panel.pool).tolist() if against is None else [],
-        int(windows.lengths[best]),
+        reach_back(windows.pair.weight[: windows.lengths[best]]),
         windows.now[best],
         float(np.divide(*windows.before[best].smoothed())) if kind == "drift" else 1.0,
     )

@@ -66,6 +66,11 @@ def weeks_since(day: int, last_day: int) -> int:
     return -((day - last_day - 1) // 7)
 
 
+def reach_back(counted: NDArray) -> int:
+    """How many of these weeks it takes to reach the oldest one with leads that count."""
+    return int(np.flatnonzero(counted).max(initial=0)) + 1
+
+
 def over(spans: NDArray, weekly: Floats) -> Floats:
     """Sums over weeks, one for each row of the true-or-false matrix `spans`."""
     sums = spans.astype(float) @ weekly.reshape(len(weekly), weekly[0].size)

@@ -13,6 +13,8 @@ class Episode(NamedTuple):
     last_day: int
     paged: bool = False
     """Whether it was more than a campaign, so that its start and end were no wobble."""
+    caught_up: bool = False
+    """Whether it ended before maturity, because the wins had only been late."""
 
 
 class FirstYear(Result):

@@ -136,6 +136,9 @@ class MessageContext:
         what = f"{_KINDS.get(alert.kind, alert.kind)}{where}"
         is_from_a_replay = notice.change == "opened" and alert.opened_at < self.message.as_of
         change = _CHANGES["ongoing" if is_from_a_replay else notice.change]
+        was = notice.previous
+        if notice.change == "escalated" and was and was.escalations == alert.escalations:
+            change = "Now a page"  # It may only have lasted.
         acts = not notice.closes and (self.on_call or alert.kind in _NEED_A_SHELL)
         runbook = self._runbook(alert)
         return Entry(

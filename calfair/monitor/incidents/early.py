@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calfair.drift.ages import AgedWins, slower_than_others
 from calfair.drift.course import is_back
 from calfair.drift.early import EarlyScan, Likelihood, against_baseline
 from calfair.drift.evidence import CHOSEN_WINDOW
-from calfair.drift.weeks import YEAR, Weekly, weeks_since
+from calfair.drift.weeks import YEAR, Weekly, reach_back, weeks_since
 from calfair.metrics.intervals import Z
 from calfair.monitor.incidents.lifecycle import paged, resolved
 from calfair.monitor.incidents.rates import RateIncidents
@@ -39,7 +39,7 @@ class EarlyIncidents:
         group, against, pool = comparator
         weeks = np.array([min(weeks_since(marks.first_day, self.last_day), YEAR)])
         found = against_baseline(self.aged, self._banded, against, pool, weeks)[0, group]
-        wins, due = self.aged.wins_and_due(group, int(weeks[0]))
+        wins, due = self.aged.wins_and_due(group, int(weeks[0]), self._spent[:, group])
         if not found.moments()[0].any():
             return incident
         found = found.inflated(watch.panel.windows().dispersion[:, group].mean())
@@ -50,16 +50,23 @@ class EarlyIncidents:
         figures = {"ratio": baseline * float(found.ratio), "ratio_low": low}
         incident = incident.model_copy(update=figures | {"ratio_high": high})
         reading = watch.reading(incident, wins, due, int(weeks[0]))
+        reading = replace(reading, is_partial=bool(self._spent[: weeks[0], group].any()))
         edge, mildest = watch.panel.rule.band, marks.mildest / baseline
         if is_back(found, side=-1, edge=edge, mildest=mildest):
             watch.remember(incident, marks.first_day, self.last_day)
             return resolved(incident, watch.as_of, describe_catching_up(reading))
-        if incident.severity == "ticket" and self._scan().beyond_campaign[:, group].any():
+        # Wins that have been late before may be so again, and only mature leads can tell.
+        was_late = any(each.caught_up and each.group == incident.group for each in watch.episodes)
+        may_page = incident.severity == "ticket" and not was_late
+        if may_page and self._scan().beyond_campaign[:, group].any():
             incident = paged(watch.monitor, incident)
         pace = slower_than_others(self.aged, np.array([group]), int(weeks[0]))
         if pace.kept >= edge * min(baseline, 1):
             reading = replace(reading, slower=pace.factor.item())
-        told = {"summary": describe_early(incident, reading), "qualifier": "early"}
+        told = {
+            "summary": describe_early(incident, reading, was_late=was_late),
+            "qualifier": "early",
+        }
         return incident.model_copy(update=told)
 
     def could_be_slower(self, group: int) -> bool:
@@ -87,7 +94,7 @@ class EarlyIncidents:
         against = None if group == panel.reference else panel.reference
         every = np.arange(1, self._scan().weeks[-1] + 1)
         best = int(self._against(None, every)[:, group].z(1).argmin())
-        first_day = self.last_day + 1 - 7 * int(every[best])
+        first_day = self.last_day + 1 - 7 * reach_back(~self._spent[: every[best], group])
         baseline = watch.ratio_before(group, against, first_day)
         found = self._against(against, every[[best]])[0, group]
         if baseline is None or max(baseline, 1) * found.ratio >= panel.rule.band:
@@ -108,11 +115,11 @@ class EarlyIncidents:
 
     def _scan(self) -> EarlyScan:
         panel = self.mature.panel
-        if (key := panel.pool.tobytes()) not in self._scans:
+        if (key := panel.pool.tobytes() + self._spent.tobytes()) not in self._scans:
             self._scans[key] = EarlyScan(
                 self.aged,
                 self.unselected,
-                self.mature.spent(self.last_day),
+                self._spent,
                 self.mature.view.weekly_leads(self.last_day),
                 replace(panel.rule, beside_early=False),
                 panel.pool,
@@ -121,6 +128,10 @@ class EarlyIncidents:
             )
         return self._scans[key]
 
-    @cached_property
+    @property
+    def _spent(self) -> NDArray[np.bool_]:
+        return self.mature.spent(self.last_day)
+
+    @property
     def _banded(self) -> Weekly:
-        return self.aged.banded.without(self.mature.spent(self.last_day)[:, None])
+        return self.aged.banded.without(self._spent[:, None])

@@ -22,7 +22,7 @@ from calfair.drift.findings import Finding, next_finding
 from calfair.drift.panel import FindingKind, Panel
 from calfair.drift.scan import SELDOM
 from calfair.drift.watched import Interval, accounts_for
-from calfair.drift.weeks import YEAR, between, weeks_since
+from calfair.drift.weeks import YEAR, between, reach_back, weeks_since
 from calfair.memory.drift import Episode
 from calfair.metrics.intervals import Z
 from calfair.monitor.incidents.lifecycle import (
@@ -41,11 +41,13 @@ from calfair.monitor.incidents.summaries import (
     describe_recovery,
 )
 from calfair.monitor.incidents.views import View
+from calfair.report.ranking import is_waived
 from calfair.results.incidents import Incident, RecoveryBounds
 from calfair.schedule import day_of, start_of
 
 _DATING_ERROR = 14
 """The days by which the start or end of an incident may be off."""
+_MERGED = "Closed: the gap is not over, but the drift of the same rate now tells it."
 _STEP = 21
 """With this many days left out on each side of a step, no two neighbouring blocks straddle it."""
 
@@ -79,7 +81,8 @@ class RateIncidents:
     def remember(self, incident: Incident, first_day: int, last_day: int) -> None:
         """Set aside the leads behind an incident that resolves."""
         paged = incident.severity == "page"
-        self.episodes.append(Episode(incident.group or "", first_day, last_day, paged))
+        caught_up = self.is_early(incident)
+        self.episodes.append(Episode(incident.group or "", first_day, last_day, paged, caught_up))
         self._set_aside()
 
     def spent(self, last_day: int) -> NDArray[np.bool_]:
@@ -120,6 +123,22 @@ class RateIncidents:
         # A gap that was over before it was seen, as in data that arrived late, wakes nobody.
         return [incident for incident in incidents if incident.state == "open"]
 
+    def merged(self, incidents: list[Incident]) -> list[Incident]:
+        """End each breach whose leads all belong to an open drift, unless someone has waived it."""
+        live = [each for each in incidents if each.state == "open" and each.marks and each.since]
+        drifts = {each.group: each for each in live if each.kind == "drift"}
+
+        def is_told(each: Incident) -> bool:
+            drift = drifts.get(each.group)
+            if each.kind != "breach" or drift is None or each not in live or is_waived(each):
+                return False
+            assert each.marks and each.since and drift.marks and drift.since
+            return each.marks.side == drift.marks.side and each.since >= drift.since
+
+        return [
+            resolved(each, self.as_of, _MERGED) if is_told(each) else each for each in incidents
+        ]
+
     def incident(
         self,
         kind: FindingKind,
@@ -158,8 +177,7 @@ class RateIncidents:
         if not recent.own_size[-1]:
             return incident
         if weeks := recovered_for(recent, side=side, edge=edge, mildest=marks.mildest):
-            # The oldest of those weeks may hold no leads that count.
-            counted = int(np.flatnonzero(windows.pair.weight[:weeks]).max(initial=0)) + 1
+            counted = reach_back(windows.pair.weight[:weeks])
             return self._resolve(incident, recent[weeks - 1], counted, marks)
         if self._is_explained(incident, group, marks):
             return resolved(

@@ -9,7 +9,9 @@ from calfair.report.incidents import comparator, start
 from calfair.results.incidents import Incident
 
 _TICKET = " A campaign could do this, so it pages only if it lasts or grows."
+_LATE_BEFORE = " They have caught up before, so it pages only once its leads are mature."
 _UNEXPLAINED = " Outcomes do not show that base rates explain it."
+_PARTIAL = " (without the weeks of an earlier incident)"
 _UNKNOWN = " Whether base rates explain it cannot be seen without outcomes of unselected leads."
 
 
@@ -74,7 +76,7 @@ def describe(incident: Incident, reading: Figures, *, low: bool, outside: bool) 
     return text if outside else f"{text} It looks better, but not yet surely enough to close."
 
 
-def describe_early(incident: Incident, reading: Figures) -> str:
+def describe_early(incident: Incident, reading: Figures, *, was_late: bool) -> str:
     """Here `reading` holds the wins so far, and those that were to be expected."""
     text = (
         f"{_wins_of(reading)} are late or missing in leads since "
@@ -86,7 +88,9 @@ def describe_early(incident: Incident, reading: Figures) -> str:
         text += f" {reading.who} is the reference, so every other ratio will move with it."
     if reading.slower > 1:
         return text + only_slower(reading.slower, "the other groups'")
-    return text + _TICKET if incident.severity == "ticket" else text
+    if incident.severity == "page":
+        return text
+    return text + (_LATE_BEFORE if was_late else _TICKET)
 
 
 def only_slower(factor: float, usual: str) -> str:
@@ -137,7 +141,7 @@ def _subject(incident: Incident, reading: Figures) -> str:
 
 def _figures(incident: Incident, reading: Figures) -> str:
     rates = f"{words.percent(reading.own)} against {words.percent(reading.other)}"
-    rates += " (without the weeks of an earlier incident)" * reading.is_partial
+    rates += _PARTIAL * reading.is_partial
     return rates if incident.ratio is None else f"{rates}, {_ratio(incident)}"
 
 
@@ -152,4 +156,7 @@ def _wins_of(reading: Figures) -> str:
 
 def _wins(reading: Figures) -> str:
     due = words.count(reading.other)
-    return f"{words.count(reading.own)} so far, where {due} were due at their age"
+    return (
+        f"{words.count(reading.own)} so far, where {due} were due at their age"
+        + _PARTIAL * reading.is_partial
+    )

@@ -103,6 +103,21 @@ def test_a_new_monitor_names_a_group_whose_wins_are_clearly_behind():
     assert "by the other groups" in verdict.detail
 
 
+def test_wins_that_have_caught_up_before_page_only_once_their_leads_are_mature():
+    watching = watcher(80, ("ppv", "Serbia", 70, 999, 0.2), cycle="short", selected=2500)
+    true, late = watching.tables["country"], watching.tables["country"].copy()
+    waiting = (late["group"] == "Serbia") & (late["day"] >= FIRST_DAY + 7 * 66)
+    late.loc[waiting, late.filter(like="won_within").columns] //= 10
+    watching.tables["country"] = late
+    (first,) = watching.run(69).incidents
+    watching.tables["country"] = true
+    (ended,), (again,), (mature,) = (watching.run(week).incidents for week in (70, 74, 80))
+
+    assert [each.severity for each in (first, again, mature)] == ["page", "ticket", "page"]
+    assert "caught up" in ended.summary
+    assert again.since == moment(70)
+
+
 def test_few_wins_make_no_group_slower():
     found = (watcher(5, seed=seed).run(week) for seed in range(4) for week in (3, 5))
 

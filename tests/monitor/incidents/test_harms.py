@@ -159,6 +159,16 @@ def test_a_slow_slide_shows_against_the_first_year():
     assert incident.baseline == pytest.approx(1, abs=0.08)
 
 
+def test_a_drift_takes_over_a_breach_that_lies_within_its_leads():
+    watching = watcher(40, ("ppv", "Serbia", 30, 99, 0.3), missed=0)
+    (drift,) = watching.run(36).incidents
+    later = {"key": "leads/breach/ppv/Serbia", "kind": "breach", "since": moment(32)}
+    watching.open.append(drift.model_copy(update=later))
+
+    found = watching.run(37).incidents
+    assert [(e.kind, e.state) for e in found] == [("drift", "open"), ("breach", "resolved")]
+
+
 def test_a_move_of_the_reference_is_no_slide_of_the_groups_far_below_it():
     standing = [("selection", "Germany", 0, 999, 3), ("selection", "Germany", 60, 999, 3)]
     found = watcher(61, *standing, missed=0).through(60, 61)

@@ -251,7 +251,9 @@ class _Run:
             incidents = [early.follow(incident) for incident in incidents]
             # Young leads show how large a new fall is, where the mature ones hold only its start.
             incidents += early.open_new() if is_warm else []
-        return watch.merged(incidents + (watch.open_new() if is_warm else []))
+        incidents = watch.merged(incidents + (watch.open_new() if is_warm else []))
+        watch.could_be_slower = None  # As a cycle, the two would keep each period's tables alive.
+        return incidents
 
     def _weigh_base_rates(
         self, watch: RateIncidents, watches: dict[WatchedRate, RateIncidents] | None

@@ -14,7 +14,7 @@ class Episode(NamedTuple):
     paged: bool = False
     """Whether it was more than a campaign, so that its start and end were no wobble."""
     caught_up: bool = False
-    """Whether it ended before maturity, because the wins had only been late."""
+    """Whether mature leads never bore it out, because its wins had only been late."""
 
 
 class FirstYear(Result):

@@ -81,7 +81,7 @@ class RateIncidents:
     def remember(self, incident: Incident, first_day: int, last_day: int) -> None:
         """Set aside the leads behind an incident that resolves."""
         paged = incident.severity == "page"
-        caught_up = self.is_early(incident)
+        caught_up = incident.qualifier == "early"
         self.episodes.append(Episode(incident.group or "", first_day, last_day, paged, caught_up))
         self._set_aside()
 

@@ -200,6 +200,19 @@ def everyone(seeds: int) -> None:
         )
         name = "everyone's PPV to a third" + (f", {cycle} cycle" if cycle else "")
         row(name, selected, "median weeks to the ticket", median_weeks(weeks))
+    slide = [("ppv", None, _CHANGE + week, 999, 3 ** (-1 / 45)) for week in range(45)]
+    for selected in (50, 250):
+        tables = (
+            counts(125, seed=SEED + n, selected=selected, changes=slide) for n in range(seeds)
+        )
+        found = (Watcher(table).run(_CHANGE + 52).incidents for table in tables)
+        told = np.array([any(each.kind == "performance" for each in some) for some in found])
+        row(
+            "everyone's PPV slides to a third in 45 weeks",
+            selected,
+            "a ticket in a year",
+            chance(told),
+        )
 
 
 def harms(seeds: int) -> None:

@@ -1,6 +1,7 @@
 """Test whether PPV has fallen for everyone, which no ratio between groups shows.
 
-There is no comparator to cancel the seasons, so the fall must be steep and sudden.
+There is no comparator to cancel the seasons, so the fall must be steep and sudden, or steep
+against the same season a year before.
 """
 
 import numpy as np
@@ -18,6 +19,8 @@ WINDOWS = SPACED[SPACED <= YEAR // 2]
 _STEEP = 0.6
 """Seasons can take PPV down to this share within some months."""
 _PROVEN, _SUDDEN = 3.5, 2.5
+_SEASON = 13
+"""Fewer weeks of last year may have been a promotion's."""
 _FEWEST_EXPECTED = 5
 
 
@@ -52,12 +55,15 @@ def fall(
     if not (over(now, wins) < np.sqrt(_STEEP) * due - np.sqrt(due)).any():
         return np.zeros(due.shape)
     year = against_past(aged, pool, now, before)
-    proven = year.z(_STEEP) < -_PROVEN
-    proven[oldest - WINDOWS < SHORTEST_BASELINE] = False
-    if not proven.any():
-        return np.zeros(proven.shape)
+    is_down = year.z(rule.band) < -_SUDDEN
+    is_down[oldest - WINDOWS < SHORTEST_BASELINE] = False
+    if not is_down.any():
+        return np.zeros(is_down.shape)
     lately = against_past(aged, pool, now, between(WINDOWS, WINDOWS + WARM_UP_WEEKS) & kept)
-    proven &= lately.z(_STEEP) < -_SUDDEN
+    sudden = (year.z(_STEEP) < -_PROVEN) & (lately.z(_STEEP) < -_SUDDEN)
+    slid = against_past(aged, pool, now, between(YEAR, WINDOWS + YEAR)).z(_STEEP) < -_PROVEN
+    slid[(WINDOWS < _SEASON) | (oldest < WINDOWS + YEAR)] = False
+    proven = is_down & (sudden | slid)
     if len(aged.ends) > 1:
         proven &= margin_over_slower(year, aged, WINDOWS) > 0
     # The largest group's fall alone is its drift.

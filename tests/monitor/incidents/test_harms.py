@@ -184,6 +184,22 @@ def test_a_fall_for_everyone_is_one_ticket_that_ends_with_it():
     assert moment(36) < incident.resolved_at <= moment(39)
 
 
+@pytest.mark.parametrize("cycle", [None, "short"])
+def test_a_slow_slide_for_everyone_is_one_ticket(cycle):
+    slide = [("ppv", None, week, 120, 3 ** (-1 / 45)) for week in range(60, 105)]
+    watcher = Watcher(counts(120, changes=slide, cycle=cycle), lag=28 * bool(cycle))
+    (incident,) = watcher.run(115).incidents
+    assert told([incident]) == [("performance/ppv", "ticket")]
+    assert incident.ratio_high < 0.8
+
+
+def test_a_deep_season_for_everyone_opens_nothing():
+    depth = 0.7 + 0.3 * np.cos(2 * np.pi * np.arange(130) / 52)
+    seasons = [("ppv", None, week, week + 1, factor) for week, factor in enumerate(depth)]
+    watcher = Watcher(counts(130, changes=seasons))
+    assert not any(watcher.run(week).incidents for week in range(56, 130, 3))
+
+
 def test_an_accepted_fall_for_everyone_is_told_again_when_it_gets_worse():
     watching = watcher(44, ("ppv", None, 30, 99, 0.4), ("ppv", None, 40, 99, 0.25), missed=0)
     watching.run(33)

@@ -29,7 +29,7 @@ from calfair.sources.parsing.layout import wrong_encoding
 from calfair.sources.parsing.limits import check_unpacked
 from calfair.sources.parsing.workbooks import workbook_blocks
 
-PIECE_BYTES = 8_000_000
+PIECE_BYTES = 16_000_000
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _PART_OF_A_CHARACTER = bytes(range(0x80, 0x100))

@@ -3,9 +3,11 @@
 Each opens the store afresh and takes only strings, numbers and times, so any can be retried.
 """
 
+import gc
 from contextlib import suppress
 from datetime import datetime
 
+import pyarrow as pa
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_incrementing
 
 from calfair.config import Monitor
@@ -84,6 +86,8 @@ def _pull(store: Store, as_of: datetime, accepted_by: str | None, gives_up: bool
         required=model.needs_values if model and store.monitor.scores_leads else (),
         accepted_by=accepted_by,
     ).stage()
+    if batch.parts > 1:
+        _release_memory()
     if batch.cause == UnreachableSourceError.cause and not gives_up:
         raise UnreachableSourceError(batch.stopped)
     if model and deployment:
@@ -92,6 +96,13 @@ def _pull(store: Store, as_of: datetime, accepted_by: str | None, gives_up: bool
             model = model.with_background(model_inputs(leads, model))
         store.models.save(model)
     return batch.model_copy(update={"model": deployment}).save(store)
+
+
+def _release_memory() -> None:
+    """What a large read has used would otherwise stay beside what the periods need."""
+    gc.collect()
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+        pool.release_unused()
 
 
 def score(monitor: Monitor, batch: str, part: int, connect: Connect = from_environment) -> None:

@@ -20,7 +20,7 @@ from calfair.store.store import Store
 Progress = Callable[[str, int, int | None], None]
 
 _MOST_HELD = 32
-_MOST_ROWS_HELD = 500_000
+_MOST_ROWS_HELD = 300_000
 _LONG_SILENCE = timedelta(days=366)
 """Periods this long after the newest lead are skipped, so one lead dated 1975 costs little."""
 
